@@ -1,0 +1,1 @@
+"""Claude Code, Codex and commands behind one protocol. They only emit events."""

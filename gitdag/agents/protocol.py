@@ -1,0 +1,91 @@
+"""What the runner gives an agent for one turn, and what it hears back."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from gitdag.model.definition import Settings
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    prompt: str
+    cwd: Path
+    env: Mapping[str, str]  # The process's whole environment.
+    log: Path  # Readable output is appended here as it happens.
+    settings: Settings
+    session: str | None = None  # The session to go on with; None opens one.
+    allowed: tuple[str, ...] = ()  # Rules that a person has approved for the whole workflow.
+    budget_usd: float | None = None  # What this turn may still spend.
+    read_only: bool = False
+    hooks: bool = False  # Whether the agent's own hooks call `git cdg hook`.
+
+
+class Opened(Struct, frozen=True):
+    """The session's id. `emit` returns once it is recorded, so send it as early as it is known."""
+
+    session: str
+
+
+class Requested(Struct, frozen=True):
+    """The agent waits for an approval."""
+
+    id: str
+    summary: str  # One line for a person, such as "Bash: git push".
+    digest: str  # The same whenever the same thing is asked for again.
+    rules: tuple[str, ...] = ()  # What `approve --always` would allow.
+
+
+class Withdrawn(Struct, frozen=True):
+    id: str
+
+
+class Lingering(Struct, frozen=True):
+    """The agent has stopped talking while its background work goes on; None when it talks again."""
+
+    work: str | None
+
+
+class How(Enum):
+    FINISHED = auto()
+    QUESTION = auto()
+    INTERRUPTED = auto()
+    API_ERROR = auto()
+    USAGE_LIMIT = auto()
+    BUDGET = auto()
+    UNAVAILABLE = auto()  # Missing, logged out or too old.
+    SESSION_LOST = auto()  # `Turn.session` cannot be resumed.
+    CRASHED = auto()
+
+
+class Ended(Struct, frozen=True):
+    """The last event of a turn, sent exactly once, when the agent's own process is gone."""
+
+    how: How
+    message: str = ""  # Its last words, its question, or what went wrong and the fix.
+    output: str = ""  # The last few KB that a command printed.
+    session_cost_usd: float | None = None  # The session's total, earlier turns included.
+    denied: tuple[str, ...] = ()  # Summaries of the tool calls that were denied.
+    all_denied: bool = False  # It called tools, and none was allowed.
+    passing: bool = False  # An API error that another try may not meet.
+    resets_at: float | None = None  # When a usage limit ends, in Unix time.
+
+
+AgentEvent = Opened | Requested | Withdrawn | Lingering | Ended
+Emit = Callable[[AgentEvent], None]
+
+
+class Running(Protocol):
+    """A turn under way. Its methods return at once and are harmless after it has ended."""
+
+    def reply(self, request_id: str, allow: bool, message: str) -> None: ...
+
+    def interrupt(self) -> None:
+        """End the turn and keep the session. `Ended` follows within a few seconds."""
+
+
+class Agent(Protocol):
+    def start(self, turn: Turn, emit: Emit) -> Running:
+        """Begin a turn. `emit` may be called from any thread; failures arrive as `Ended`."""

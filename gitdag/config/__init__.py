@@ -1,0 +1,1 @@
+"""Workflow and settings files: schema, loading and validation."""

@@ -1,0 +1,83 @@
+"""A workflow as it was submitted, with every setting resolved. Durations are in seconds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+BUILT_IN_AGENTS = ("claude", "codex", "manual")
+
+
+class Record(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """Base of all that is stored. Defaults are left out on disk, so they are part of the format."""
+
+
+class Settings(Record, frozen=True):
+    """What may be set on a task, a workflow, the repository or the user."""
+
+    agent: str = "claude"
+    mode: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    allowed_tools: tuple[str, ...] = ()
+    verify: tuple[str, ...] = ()
+    max_rounds: int = 3
+    completion_hooks: tuple[str, ...] = ()
+    timeout: float = 7200.0
+    idle_timeout: float = 600.0
+    park_after: float = 900.0
+    retry_after: tuple[float, ...] = (5.0, 15.0, 45.0)
+    setup: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    allow_dirty: tuple[str, ...] = ()
+
+
+class AgentSetup(Record, frozen=True):
+    """An `[agents.NAME]` table: a command agent, or where a built-in one is installed."""
+
+    command: str | None = None
+    executable: str | None = None
+
+
+class ConflictAgent(Record, frozen=True):
+    """Who mends a landing. What is unset comes from the task."""
+
+    agent: str | None = None
+    mode: str | None = None
+    model: str | None = None
+    command: str | None = None
+
+
+class TaskSpec(Record, frozen=True):
+    id: str
+    title: str
+    prompt: str = ""
+    dependencies: tuple[str, ...] = ()
+    auto_accepted: Literal["always", "none"] | None = None
+    branch_name: str | None = None
+    paths: tuple[str, ...] = ()
+    acceptance: str | None = None
+    command: str | None = None
+    resources: dict[str, float] = {}
+    settings: Settings = Settings()
+
+
+class Definition(Record, frozen=True):
+    """The keys of a workflow file other than its tasks."""
+
+    execution_mode: Literal["isolated-branches", "shared-workspace"] = "isolated-branches"
+    max_concurrency: int = 4
+    base_ref: str | None = None
+    task_auto_accepted: Literal["always", "none"] = "always"
+    dag_auto_accepted: Literal["done", "none"] = "done"
+    merge_conflict_agent: ConflictAgent | None = None
+    budget_usd: float | None = None
+    queue: str = "default"
+    metadata: str | None = None  # As JSON, since TOML has no null.
+    max_workspaces: int = 16
+    notify: str | None = None
+    agents: dict[str, AgentSetup] = {}
+    settings: Settings = Settings()
+
+    @property
+    def shared(self) -> bool:
+        return self.execution_mode == "shared-workspace"

@@ -1,0 +1,73 @@
+"""What workflows and tasks may be called, and the refs that are named after them."""
+
+import re
+
+WORKFLOW_ITSELF = "workflow"  # Stands in for a task id where the workflow lands or saves work.
+NOTES_REF = "refs/notes/cdg"
+HEADS = "refs/heads/"
+MAX_NAME = 64
+_NAME = re.compile(r"[^\W_][\w.-]*")
+
+
+def name_problem(name: str) -> str | None:
+    """Why `name` cannot be part of a ref, a path and a command line, or None."""
+    if not _NAME.fullmatch(name):
+        return "must start with a letter or digit and hold only letters, digits, '.', '_' and '-'"
+    if len(name) > MAX_NAME or len(name.encode()) > 2 * MAX_NAME:
+        return f"is longer than {MAX_NAME} characters"
+    if ".." in name or name.lower().endswith((".", ".lock")):
+        return "cannot be a git ref: it holds '..' or ends in '.' or '.lock'"
+    return None
+
+
+def task_id_problem(task_id: str) -> str | None:
+    if task_id.lower() == WORKFLOW_ITSELF:
+        return "is reserved for the workflow's own snapshots"
+    if task_id.lower().endswith(("-failed", "-blocked")):
+        return "ends in '-failed' or '-blocked', which name a task's side-refs"
+    return name_problem(task_id)
+
+
+def branch_problem(branch: str) -> str | None:
+    """Why `branch` cannot be a task's `branchName`, or None."""
+    parts = branch.split("/")
+    if parts[0].lower() == "cdg":
+        return "is under 'cdg/', which git cdg keeps for itself"
+    if parts[0] in ("HEAD", "refs"):
+        return f"starts with '{parts[0]}', which git would misread"
+    malformed = re.search(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^-|\.$|^@$", branch)
+    if malformed or any(not p or p[0] == "." or p.endswith(".lock") or len(p) > 200 for p in parts):
+        return "is not a valid branch name (see git check-ref-format)"
+    return None
+
+
+def prefix(workflow: str) -> str:
+    return f"cdg/{workflow}/"
+
+
+def state_branch(workflow: str) -> str:
+    return f"cdg/{workflow}/state"
+
+
+def integration_branch(workflow: str) -> str:
+    return f"cdg/{workflow}/integration"
+
+
+def result_branch(workflow: str) -> str:
+    return f"cdg/{workflow}/result"
+
+
+def task_branch(workflow: str, task_id: str) -> str:
+    return f"cdg/{workflow}/task/{task_id}"
+
+
+def snapshot_branch(workflow: str, task_id: str, number: int | str) -> str:
+    return f"cdg/{workflow}/snapshot/{task_id}-{number}"
+
+
+def live_branch(workflow: str, task_id: str) -> str:
+    return snapshot_branch(workflow, task_id, "live")
+
+
+def sessions_ref(workflow: str) -> str:
+    return f"refs/cdg/{workflow}/sessions"

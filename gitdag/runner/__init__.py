@@ -1,0 +1,1 @@
+"""The process that moves a workflow: its loop, workspaces, attempts and landings."""

@@ -1,0 +1,1 @@
+"""The state branch, the one function that changes it, and what derives from it."""
