@@ -1,0 +1,89 @@
+"""One file: its bytes read into a tree, and the problems found in it."""
+
+import os
+import stat
+from functools import cached_property
+from pathlib import Path
+
+from gitdag.config import toml_tree
+from gitdag.config.problems import Fault, Problem, Speller
+from gitdag.config.tree import MAX_BYTES, Trail, Value
+
+_SAVE_AS_UTF8 = "save it as UTF-8"
+
+
+class Document:
+    def __init__(self, path: Path, checkout: Path | None) -> None:
+        inside = checkout is not None and path.is_relative_to(checkout)
+        self.file = str(path.relative_to(checkout) if checkout and inside else path)
+        self.speller = Speller()
+        self.root: Value | None = None  # None if the file could not be parsed.
+        self._errors: list[tuple[int, Problem]] = []
+        self._warnings: list[tuple[int, Problem]] = []
+        try:
+            self._text = _read(path)
+            if path.suffix.lower() in (".yaml", ".yml", ".json"):
+                self._parse_yaml()
+            else:
+                self.root = toml_tree.parse(self._text)
+        except Fault as fault:
+            self._errors.append(self._entry(fault))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for _, problem in sorted(self._errors, key=lambda entry: entry[0])]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for _, problem in sorted(self._warnings, key=lambda entry: entry[0])]
+
+    def error(self, trail: Trail, place: str, message: str, fix: str) -> None:
+        self._errors.append(self._entry(Fault(message, fix, self.line(trail)), place))
+
+    def warn(self, trail: Trail, place: str, message: str, fix: str) -> None:
+        self._warnings.append(self._entry(Fault(message, fix, self.line(trail)), place))
+
+    def line(self, trail: Trail) -> int | None:
+        """The line of a value, or of the nearest thing around it whose line is known."""
+        while trail and trail not in self._lines:
+            trail = trail[:-1]
+        return self._lines[trail] if trail else None
+
+    @cached_property
+    def _lines(self) -> dict[Trail, int]:
+        return toml_tree.lines(self._text)
+
+    def _parse_yaml(self) -> None:
+        from gitdag.config.yaml_tree import Builder
+
+        builder = Builder(self._text)
+        self.root = builder.parse()
+        self._lines = builder.lines
+        self._errors += map(self._entry, builder.errors)
+        self._warnings += map(self._entry, builder.warnings)
+
+    def _entry(self, fault: Fault, place: str = "") -> tuple[int, Problem]:
+        if fault.line:
+            place = f"line {fault.line}, {place}" if place else f"line {fault.line}"
+        return fault.line or 0, Problem(self.file, place, fault.message, fault.fix)
+
+
+def _read(path: Path) -> str:
+    try:
+        # Opening a pipe would wait for a writer, and a device may never end.
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise Fault("is a folder, pipe or device, not a file", "give the path of a saved file")
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Fault(f"cannot be read: {error.strerror}", "check its path and permissions") from None
+    if len(data) > MAX_BYTES:
+        raise Fault("is larger than 10 MB", "split it, or move long texts to files of their own")
+    if b"\0" in data:
+        raise Fault("holds NUL bytes, so it is UTF-16, UTF-32 or not text", _SAVE_AS_UTF8)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = f"is not UTF-8 (byte 0x{error.object[error.start]:02x})"
+        raise Fault(message, _SAVE_AS_UTF8, line) from None

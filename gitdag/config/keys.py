@@ -1,0 +1,236 @@
+"""Every key of workflow and settings files, for the validator, the schema and the docs."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from gitdag.config import values
+from gitdag.config.tree import MAX_TASKS, Value
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Kind:
+    label: str
+    read: Callable[[Value], Any]
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    kind: Kind
+    meaning: str
+    default: str = "none"
+    alias: str | None = None
+    ignored: bool = False
+
+    @cached_property
+    def field(self) -> str:
+        """Its name in the model's records."""
+        return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", self.name)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The keys that one kind of table takes."""
+
+    keys: tuple[Key, ...]
+    home: str = ""  # Where to move one of them that turns up somewhere else.
+
+    @cached_property
+    def spellings(self) -> dict[str, Key]:
+        names = ((name, key) for key in self.keys for name in (key.name, key.alias) if name)
+        return {values.fold(name): key for name, key in names}
+
+
+def _one_of(*choices: str) -> Kind:
+    label = " or ".join(f"`{choice}`" for choice in choices)
+    return Kind(label, partial(values.choice, choices=choices), {"enum": list(choices)})
+
+
+def _list_of(label: str, item: Kind) -> Kind:
+    schema = {"anyOf": [{"type": "array", "items": item.schema}, item.schema]}
+    return Kind(label, partial(values.each, item.read), schema)
+
+
+def _nested(label: str, schema: Schema) -> Kind:
+    """Tables with keys of their own, which the loader reads."""
+    return Kind(label, lambda value: value, schema)
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/definitions/{name}"}
+
+
+_STRING: Schema = {"type": "string", "minLength": 1}
+_POSITIVE: Schema = {"type": "number", "exclusiveMinimum": 0}
+_DURATION: Schema = {"type": "string", "pattern": r"^(\d*\.?\d+ *[A-Za-z]+ *)+$"}
+_ID: Schema = {"type": ["integer", "string"], "minimum": 1, "pattern": r"^[^/\s]+$"}
+
+PROSE = Kind("text", values.any_text, {"type": "string"})
+TEXT = Kind("text", values.phrase, _STRING)
+WORD = Kind("text", values.word, _STRING)
+NAME = Kind("name", values.name, _STRING)
+SCRIPT = Kind("command", values.text, _STRING)
+COUNT = Kind("whole number", values.count, {"type": "integer", "minimum": 1})
+DURATION = Kind("duration", values.duration, _DURATION)
+WAIT = Kind("duration", values.wait, _DURATION)
+COMMANDS = _list_of("commands", TEXT)
+GLOBS = _list_of("globs", Kind("glob", values.inside_path, _STRING))
+ID = Kind("number or name", values.identifier, _ID)
+IDS = Kind("ids", values.identifiers, _list_of("ids", ID).schema)
+POLICY = _one_of("always", "none")
+RESOURCES = Kind(
+    "table of numbers, or names",
+    values.resources,
+    {"anyOf": [{"type": "object", "additionalProperties": _POSITIVE}, _list_of("", WORD).schema]},
+)
+ANYTHING = _nested("anything", {})
+
+SCHEMA_KEY = Key("$schema", PROSE, "Where an editor finds the JSON Schema.")
+AGENTS_KEY = Key(
+    "agents",
+    _nested("tables", {"type": "object", "additionalProperties": _ref("agent")}),
+    "`[agents.NAME]` tables. The nearest table of each name wins.",
+)
+
+WORKFLOW_KEYS = (
+    Key(
+        "tasks",
+        _nested(
+            "list of tables",
+            {"type": "array", "items": _ref("task"), "minItems": 1, "maxItems": MAX_TASKS},
+        ),
+        "The tasks.",
+        "required",
+    ),
+    Key(
+        "executionMode",
+        _one_of("isolated-branches", "shared-workspace"),
+        "Whether each task gets a worktree and a branch, or all run in your checkout.",
+        "`isolated-branches`",
+    ),
+    Key(
+        "maxConcurrency",
+        COUNT,
+        "Tasks running at once. In a shared workspace, changes made at once cannot be told apart.",
+        "4; 1 in `shared-workspace`",
+    ),
+    Key(
+        "baseRef",
+        Kind("branch, tag or commit", values.revision, _STRING),
+        "Where the workflow starts, resolved when it starts.",
+        "what is checked out at submission",
+    ),
+    Key("taskAutoAccepted", POLICY, "Whether finished tasks land without a review.", "`always`"),
+    Key(
+        "dagAutoAccepted",
+        _one_of("done", "none"),
+        "Whether the workflow is accepted once every task is reviewed and has landed.",
+        "`done`",
+    ),
+    Key(
+        "mergeConflictAgent",
+        _nested("table", _ref("mergeConflictAgent")),
+        "Who mends a result that cannot land.",
+        "the task's agent and mode; none for a command task",
+    ),
+    Key("budgetUsd", Kind("number", values.dollars, _POSITIVE), "Spending cap, in US dollars."),
+    Key("queue", NAME, "The queue it waits in. Queues run side by side.", "`default`"),
+    Key("metadata", Kind("anything", values.json_text, {}), "Your own data, kept with the run."),
+    Key("excludeWorkspaces", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
+    AGENTS_KEY,
+    SCHEMA_KEY,
+)
+
+TASK_KEYS = (
+    Key("id", ID, "A positive integer or a short name, unique whatever its case.", "required"),
+    Key("title", PROSE, "What status and commits call it.", "first line of the prompt or command"),
+    Key(
+        "prompt",
+        PROSE,
+        "What the agent is asked to do. A command gets it on standard input.",
+        "required, except for command and manual tasks",
+        alias="details",
+    ),
+    Key("dependencies", IDS, "Tasks that must land before it starts."),
+    Key("autoAccepted", POLICY, "Whether it lands without a review.", "`taskAutoAccepted`"),
+    Key(
+        "branchName",
+        Kind("branch", values.branch, _STRING),
+        "The task's branch. Not under `cdg/`; an existing branch is never overwritten.",
+        "`cdg/WF/task/ID`",
+    ),
+    Key("paths", GLOBS, "What the task may change. Other changes go to a snapshot.", "all"),
+    Key("acceptance", TEXT, "Criteria in words, judged by a reviewing agent."),
+    Key("command", SCRIPT, "A shell command that does the task in place of an agent."),
+    Key("resources", RESOURCES, "What a cluster worker must offer. A name alone means 1."),
+    Key("type", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
+)
+
+SETTING_KEYS = (
+    Key("agent", NAME, "`claude`, `codex`, `manual`, or a name under `agents`.", "`claude`"),
+    Key("mode", WORD, "What the agent may do without asking.", "`acceptEdits` for `claude`"),
+    Key("model", WORD, "The agent's model.", "the agent's own"),
+    Key("effort", WORD, "How hard the model thinks.", "the agent's own"),
+    Key(
+        "allowedTools",
+        _list_of("rules", WORD),
+        "Tools that need no approval, such as `Bash(npm test:*)`. `verify` is always allowed.",
+    ),
+    Key("verify", COMMANDS, "Must pass before a result lands."),
+    Key("maxRounds", COUNT, "Agent turns allowed to pass the checks.", "3"),
+    Key("completionHooks", COMMANDS, "Run on the landed commit."),
+    Key("timeout", DURATION, "Agent time per attempt, waits for a person excluded.", "`2h`"),
+    Key("idleTimeout", DURATION, "Silence before status shows a diagnostic.", "`10m`"),
+    Key("parkAfter", WAIT, "How long an approval may wait in a live session.", "`15m`"),
+    Key(
+        "retryAfter",
+        _list_of("durations", WAIT),
+        "The wait before each retry of a passing API error; `[]` for no retries.",
+        "`5s`, `15s`, `45s`",
+    ),
+    Key("setup", COMMANDS, "Ready a workspace; run for every task."),
+    Key("copy", GLOBS, "Files copied in from your checkout, such as `.env`. They reach no ref."),
+    Key("allowDirty", GLOBS, "Bookkeeping files that are neither committed nor counted as dirt."),
+)
+
+CONFIG_KEYS = (
+    Key("maxWorkspaces", COUNT, "Worktrees in the pool; never under `maxConcurrency`.", "16"),
+    Key("notify", Kind("command", values.phrase, _STRING), "Run to tell you about a run."),
+)
+
+AGENT_KEYS = (
+    Key("command", SCRIPT, "For an agent of your own: gets the prompt on standard input."),
+    Key("executable", WORD, "For `claude` and `codex`: the program to run.", "found on `PATH`"),
+)
+
+CONFLICT_KEYS = (
+    Key("agent", NAME, "The agent that mends the landing.", "the task's"),
+    Key("mode", WORD, "Its mode.", "the task's"),
+    Key("model", WORD, "Its model.", "the task's"),
+    Key("command", SCRIPT, "A shell command to run in place of an agent."),
+)
+
+WORKFLOW = Scope(WORKFLOW_KEYS + SETTING_KEYS, "the top of a workflow file, above any [table]")
+TASK = Scope(TASK_KEYS + SETTING_KEYS, "a task")
+CONFIG = Scope(
+    (*CONFIG_KEYS, AGENTS_KEY, SCHEMA_KEY, *SETTING_KEYS),
+    "the top of .cdg/config.toml or of your own config.toml",
+)
+AGENT = Scope(AGENT_KEYS, "an [agents.NAME] table")
+CONFLICT = Scope(CONFLICT_KEYS)
+
+# What other tools call our keys. These are only suggested, never accepted.
+LOOKALIKES = {
+    **dict.fromkeys(("after", "depends", "dependson", "deps", "needs", "requires"), "dependencies"),
+    **dict.fromkeys(("cmd", "run", "script"), "command"),
+    **dict.fromkeys(("description", "instructions"), "prompt"),
+    **dict.fromkeys(("jobs", "steps"), "tasks"),
+    "name": "title",
+    "permissionmode": "mode",
+}

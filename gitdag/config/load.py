@@ -1,0 +1,174 @@
+"""From files to a definition with every setting resolved, or to every error at once."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from gitdag.config import files, graph, keys, settings
+from gitdag.config.document import Document
+from gitdag.config.problems import Invalid, Problem, listing, shorten
+from gitdag.config.section import Section
+from gitdag.config.settings import Layer
+from gitdag.config.tree import MAX_TASKS, Value, too_many_tasks
+from gitdag.config.values import describe, fold
+from gitdag.model.definition import AgentSetup, Definition, TaskSpec
+
+_NESTED = ("agents", "merge_conflict_agent")
+_PLAIN_FIELDS = tuple(name for name in Definition.__struct_fields__ if name not in _NESTED)
+_ADD_TASKS = "start each task with [[tasks]] in TOML, or with '- id:' under 'tasks:' in YAML"
+
+
+class Loaded(Struct, frozen=True):
+    definition: Definition
+    tasks: tuple[TaskSpec, ...]
+    warnings: tuple[Problem, ...]
+
+
+def user_config_path() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path("git-cdg") / "config.toml"
+
+
+def load_defaults(checkout: Path | None) -> Definition:
+    levels = _configs(checkout)
+    definition, _ = _define(levels)
+    _raise_errors(levels)
+    return definition
+
+
+def load(path: Path, checkout: Path | None) -> Loaded:
+    configs = _configs(checkout)
+    workflow = _open(path, checkout, keys.WORKFLOW)
+    levels = [*configs, workflow]
+    definition, layer = _define(levels)
+    sections = _task_sections(workflow)
+    graph.check(sections)
+    all_read = all(level.document.root is not None for level in levels)
+    tasks = tuple(_task(section, layer, definition, all_read) for section in sections)
+    in_use = {task.settings.agent for task in tasks if task.command is None}
+    mender = settings.read_conflict_agent(workflow, definition.agents, in_use)
+    _raise_errors(levels)
+    _warn_of_unused(workflow, sections, definition, in_use)
+    _warn_of_asking(workflow, tasks)
+    definition = structs.replace(definition, merge_conflict_agent=mender)
+    return Loaded(definition, tasks, tuple(workflow.document.warnings))
+
+
+def _open(path: Path, checkout: Path | None, scope: keys.Scope) -> Section:
+    document = Document(path, checkout)
+    return Section(document, scope, {} if document.root is None else document.root)
+
+
+def _configs(checkout: Path | None) -> list[Section]:
+    paths = [user_config_path(), *([checkout / files.CONFIG] if checkout else [])]
+    return [_open(path, checkout, keys.CONFIG) for path in paths if os.path.lexists(path)]
+
+
+def _raise_errors(levels: list[Section]) -> None:
+    if errors := [problem for level in levels for problem in level.document.errors]:
+        raise Invalid(errors)
+
+
+def _define(levels: list[Section]) -> tuple[Definition, Layer]:
+    layer = Layer()
+    agents: dict[str, AgentSetup] = {}
+    fields: dict[str, Any] = {}
+    for level in levels:
+        layer = layer.under(level)
+        agents |= settings.read_agents(level)
+        fields |= level.pick(_PLAIN_FIELDS)
+    # A file that could not be parsed may well define the agent.
+    if all(level.document.root is not None for level in levels):
+        for level in levels:
+            settings.check_agent_name(level, agents)
+    if fields.get("execution_mode") == "shared-workspace":
+        fields.setdefault("max_concurrency", 1)
+    definition = Definition(**fields, agents=agents, settings=layer.resolve())
+    pool = max(definition.max_workspaces, definition.max_concurrency)
+    return structs.replace(definition, max_workspaces=pool), layer
+
+
+def _task_sections(workflow: Section) -> list[Section]:
+    tables = workflow.values.get("tasks")
+    if not tables:
+        if workflow.document.root is not None and "tasks" not in workflow.faulty:
+            workflow.error(None, "has no tasks", _ADD_TASKS)
+        return []
+    if not isinstance(tables, list):
+        workflow.error("tasks", f"must be a list of tasks, not {describe(tables)}", _ADD_TASKS)
+        return []
+    if len(tables) > MAX_TASKS:
+        workflow.reject("tasks", too_many_tasks())
+        return []
+    key = workflow.spelled["tasks"]
+    return [
+        Section(workflow.document, keys.TASK, table, (key, index), _label(table, index))
+        for index, table in enumerate(tables)
+    ]
+
+
+def _label(table: Value, index: int) -> str:
+    if isinstance(table, dict):
+        for key, value in table.items():
+            if fold(key) == "id" and isinstance(value, str) and value.strip():
+                return f"task {shorten(value.strip())}"
+    return f"entry {index + 1} of tasks"
+
+
+def _task(section: Section, outer: Layer, definition: Definition, all_read: bool) -> TaskSpec:
+    if all_read:
+        settings.check_agent_name(section, definition.agents)
+    settings.check_command_or_agent(section)
+    resolved = outer.under(section).resolve()
+    fields = section.pick(TaskSpec.__struct_fields__)
+    prompt = fields.get("prompt", "").strip()
+    needs_prompt = section.lacks("command") and resolved.agent != "manual"
+    if needs_prompt and not prompt and "prompt" not in section.faulty:
+        fix = 'add a prompt for the agent, a command to run, or agent = "manual"'
+        section.error(None, "has no prompt", fix)
+    task_id = fields.setdefault("id", "")
+    summary = prompt or fields.get("command", "").strip() or task_id
+    first_line = summary.partition("\n")[0].strip()
+    fields["title"] = fields.get("title", "").strip() or shorten(first_line)
+    return TaskSpec(**fields, settings=resolved)
+
+
+def _warn_of_unused(
+    workflow: Section, tasks: list[Section], definition: Definition, in_use: set[str]
+) -> None:
+    if "exclude_workspaces" in workflow.values:
+        workflow.warn("exclude_workspaces", "does nothing", "remove it")
+    _warn_once(tasks, "type", "does nothing", "remove it")
+    if definition.shared:
+        _warn_once(tasks, "branch_name", "does nothing in a shared workspace", "remove it")
+    unlimited = [task for task in tasks if task.values.get("paths") == ()]
+    _warn_once(unlimited, "paths", "is empty, which allows every path", "list some, or remove it")
+    agent = definition.settings.agent
+    if in_use and agent not in in_use:
+        for name in workflow.pick(settings.PER_AGENT):
+            message = f"is for {agent}, which no task uses"
+            workflow.warn(name, message, "set agent beside it, or move it to the tasks")
+
+
+def _warn_once(tasks: list[Section], field: str, message: str, fix: str) -> None:
+    if found := [task for task in tasks if field in task.values]:
+        others = f" (here and on {len(found) - 1:,} more)" if len(found) > 1 else ""
+        found[0].warn(field, message + others, fix)
+
+
+def _warn_of_asking(workflow: Section, tasks: tuple[TaskSpec, ...]) -> None:
+    asking = [
+        task.id
+        for task in tasks
+        if task.command is None and settings.asks_before_every_command(task.settings)
+    ]
+    if asking:
+        workflow.document.warn(
+            (),
+            f"task{'s' if len(asking) > 1 else ''} {listing(asking, 5)}",
+            "Claude will have to ask before every shell command that its own settings do not allow",
+            'list what it may run, as in allowedTools = ["Bash(npm test:*)"], or set verify',
+        )

@@ -1,0 +1,147 @@
+"""Settings from the user's config down to a task, and the agents that they name."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from gitdag.config import keys, values
+from gitdag.config.problems import Fault, listing, quote
+from gitdag.config.section import Section
+from gitdag.model.definition import BUILT_IN_AGENTS, AgentSetup, ConflictAgent, Settings
+
+CLAUDE_ASKING_MODES = ("acceptEdits", "askForPermissions", "default", "manual")
+CLAUDE_MODES = (*CLAUDE_ASKING_MODES, "auto", "bypassPermissions", "dontAsk", "plan", "yolo")
+CLAUDE_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+PER_AGENT = ("mode", "model", "effort")
+_CODEX_PAIRS = re.compile(r"""(?:[\w.-]++=(?:"[^"]*+"|'[^']*+'|[^\s,"']++)++[\s,]*+)++""")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The settings in force at one level."""
+
+    common: dict[str, Any] = field(default_factory=dict)
+    # A mode, model or effort is for the agent in force where it is written.
+    by_agent: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def agent(self) -> str:
+        return str(self.common.get("agent", Settings().agent))
+
+    def under(self, section: Section) -> "Layer":
+        """These settings, overridden by those of a nearer level."""
+        agent = section.values.get("agent", self.agent)
+        if "agent" not in section.faulty:
+            _check_options(section, agent)
+        common = section.pick(Settings.__struct_fields__)
+        own = {name: common.pop(name) for name in PER_AGENT if name in common}
+        options = self.by_agent.get(agent, {}) | own
+        return Layer(self.common | common, self.by_agent | {agent: options})
+
+    def resolve(self) -> Settings:
+        return Settings(**self.common, **self.by_agent.get(self.agent, {}))
+
+
+def read_agents(section: Section) -> dict[str, AgentSetup]:
+    tables = section.values.get("agents", {})
+    if not isinstance(tables, dict):
+        fix = 'write [agents.NAME] with a command under it; to choose one, write agent = "NAME"'
+        section.error("agents", f"must be a table, not {values.describe(tables)}", fix)
+        return {}
+    agents: dict[str, AgentSetup] = {}
+    for spelling, table in tables.items():
+        trail = (section.spelled["agents"], spelling)
+        setup = Section(section.document, keys.AGENT, table, trail, f"agent {quote(spelling)}")
+        try:
+            name = values.name(spelling)
+        except Fault as fault:
+            setup.error(None, fault.message, fault.fix)
+            continue
+        if name in agents:
+            setup.error(None, "is defined twice, in different letter case", "keep one of them")
+        _check_setup(name, setup)
+        agents[name] = AgentSetup(**setup.values)
+    return agents
+
+
+def check_agent_name(section: Section, agents: dict[str, AgentSetup]) -> None:
+    name = section.values.get("agent")
+    if name is None or name in BUILT_IN_AGENTS or name in agents:
+        return
+    known = agents.keys() | BUILT_IN_AGENTS if len(agents) < 100 else {*BUILT_IN_AGENTS}
+    nearest = section.document.speller.nearest(name, known)
+    guess = f"did you mean {quote(nearest)}? Otherwise " if nearest else ""
+    fix = f"{guess}use one of {listing(sorted(known))}, or add [agents.{name}] with a command"
+    section.error("agent", f"there is no agent {quote(name)}", fix)
+
+
+def read_conflict_agent(
+    workflow: Section, agents: dict[str, AgentSetup], in_use: set[str]
+) -> ConflictAgent | None:
+    table = workflow.values.get("merge_conflict_agent")
+    if table is None:
+        return None
+    if isinstance(table, str):
+        table = {"agent": table}
+    spelling = workflow.spelled["merge_conflict_agent"]
+    section = Section(workflow.document, keys.CONFLICT, table, (spelling,), spelling)
+    check_agent_name(section, agents)
+    check_command_or_agent(section)
+    menders = {section.values["agent"]} if "agent" in section.values else in_use
+    if len(menders) > 1 and "model" in section.values:
+        message = f"would go to different agents: {listing(sorted(menders))}"
+        section.error("model", message, "set agent beside it")
+    for agent in sorted(menders):
+        _check_options(section, agent)
+    return ConflictAgent(**section.values) if section.values else None
+
+
+def check_command_or_agent(section: Section) -> None:
+    if "command" in section.values and "agent" in section.values:
+        fix = "remove one: a command runs in place of an agent"
+        section.error("agent", "cannot be set beside command", fix)
+
+
+def asks_before_every_command(settings: Settings) -> bool:
+    return (
+        settings.agent == "claude"
+        and settings.mode in (None, *CLAUDE_ASKING_MODES)
+        and not settings.verify
+        and not any(re.search(r"(^|[\s,])Bash\b", rule) for rule in settings.allowed_tools)
+    )
+
+
+def _check_setup(name: str, setup: Section) -> None:
+    if name == "manual":
+        setup.error(None, "is a person, and has nothing to set", "choose another name")
+    elif name in BUILT_IN_AGENTS:
+        if "command" in setup.values:
+            fix = "use executable to say where it is installed, or choose another name"
+            setup.error("command", f"{name} is built in, and takes no command", fix)
+    elif "executable" in setup.values:
+        setup.error("executable", "is only for claude and codex", "use command instead")
+    elif setup.lacks("command"):
+        setup.error(None, "has no command", "add a command that reads the prompt on standard input")
+
+
+def _check_options(section: Section, agent: str) -> None:
+    for name, given in section.pick(("mode", "effort")).items():
+        try:
+            section.values[name] = _option(agent, name, given)
+        except Fault as fault:
+            aside = "" if "agent" in section.values else "; for another agent, set agent beside it"
+            section.reject(name, Fault(f"{fault.message} for {agent}", fault.fix + aside))
+
+
+def _option(agent: str, name: str, given: str) -> str:
+    if agent == "claude":
+        return values.choice(given, CLAUDE_MODES if name == "mode" else CLAUDE_EFFORTS)
+    if agent != "codex":
+        return given
+    # Which efforts Codex takes depends on the model.
+    if name == "effort" or given.lower() in ("auto", "yolo"):
+        return given.lower()
+    if _CODEX_PAIRS.fullmatch(given):
+        return given
+    fix = "use auto, yolo, or key=value pairs such as sandbox_mode=read-only"
+    raise Fault(f"{quote(given)} is not a valid value", fix)

@@ -1,0 +1,63 @@
+"""The files that `init` writes."""
+
+CONFIG = """\
+# Settings for every workflow of this repository. A workflow or a task can override them,
+# and they override your own git-cdg/config.toml. Remove a "# " to use a line.
+
+# Who does the tasks: claude, codex, manual, or an agent defined at the end of this file.
+# agent = "claude"
+
+# Commands that must pass before a task lands. The agent may always run them.
+# verify = ["make test"]
+
+# What else Claude may run without asking you.
+# allowedTools = ["Bash(git diff:*)", "Bash(make:*)"]
+
+# Commands that ready a workspace, and files to copy into it. Copies are never committed.
+# setup = ["npm ci"]
+# copy = [".env"]
+
+# Agent time per attempt, and the turns that it gets to make verify pass.
+# timeout = "2h"
+# maxRounds = 3
+
+# An agent of your own: a command that reads the prompt on standard input.
+# [agents.mine]
+# command = "./scripts/agent"
+"""
+
+EXAMPLE = '''\
+# Check this workflow with `git cdg dag validate example`; run it with `git cdg run example`.
+# Its results land on the branch cdg/example/integration, and your checkout stays as it is.
+
+# Keys above the first task apply to all of them.
+allowedTools = ["Bash(git log:*)", "Bash(git ls-files:*)"]
+
+# These two depend on nothing, so they run side by side.
+[[tasks]]
+id = "overview"
+title = "Describe the repository"
+prompt = """
+Read this repository and write notes/overview.md: what it is for, how it is laid out
+and how to run its tests, in at most 30 lines.
+"""
+paths = ["notes/**"]
+
+[[tasks]]
+id = "history"
+title = "List the latest commits"
+command = "mkdir -p notes && git log --oneline -20 > notes/history.txt"
+
+# This one starts when both have landed, and sees their files.
+[[tasks]]
+id = "next-steps"
+title = "Suggest what to do next"
+dependencies = ["overview", "history"]
+prompt = """
+Read notes/overview.md and notes/history.txt, then write notes/next-steps.md with
+the three changes that would help this project most.
+"""
+paths = ["notes/**"]
+# Remove the "# " to have it wait for `git cdg task review accept next-steps`.
+# autoAccepted = "none"
+'''

@@ -1,0 +1,35 @@
+"""What TOML and YAML are both parsed into, and the limits on it."""
+
+from typing import TypeAlias
+
+from gitdag.config.problems import Fault
+
+MAX_BYTES = 10 * 1024 * 1024
+MAX_TASKS = 20_000
+MAX_DEPTH = 50
+
+
+class Bare(str):
+    """A scalar without quotes, as typed. Its key decides whether `1.10` is a number or text."""
+
+    __slots__ = ()
+
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+Trail: TypeAlias = tuple[str | int, ...]  # The keys and indexes that lead to a value.
+
+
+def is_null(value: Value) -> bool:
+    return isinstance(value, Bare) and value in ("", "~", "null", "Null", "NULL")
+
+
+def is_boolean(value: Value) -> bool:
+    return isinstance(value, Bare) and value.lower() in ("true", "false")
+
+
+def too_deep(line: int | None = None) -> Fault:
+    return Fault(f"is nested more than {MAX_DEPTH} deep", "flatten the lists and tables", line)
+
+
+def too_many_tasks() -> Fault:
+    return Fault(f"has more than {MAX_TASKS:,} tasks", "split it into several workflows")
