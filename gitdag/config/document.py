@@ -1,5 +1,6 @@
 """One file: its bytes read into a tree, and the problems found in it."""
 
+import io
 import os
 import stat
 from functools import cached_property
@@ -82,7 +83,7 @@ def _read(path: Path) -> str:
     if b"\0" in data:
         raise Fault("holds NUL bytes, so it is UTF-16, UTF-32 or not text", _SAVE_AS_UTF8)
     try:
-        return data.decode("utf-8-sig")
+        return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         message = f"is not UTF-8 (byte 0x{error.object[error.start]:02x})"

@@ -5,7 +5,16 @@ import tomllib
 from collections import Counter
 
 from gitdag.config.problems import Fault, quote
-from gitdag.config.tree import MAX_DEPTH, MAX_TASKS, Bare, Trail, Value, too_deep, too_many_tasks
+from gitdag.config.tree import (
+    MAX_DEPTH,
+    MAX_TASKS,
+    Bare,
+    Trail,
+    Value,
+    paste_fix,
+    too_deep,
+    too_many_tasks,
+)
 
 # Closing quotes are optional so that a string left open is passed over once, not once per quote.
 _STRING_OR_COMMENT = re.compile(
@@ -107,5 +116,6 @@ def _syntax_fault(error: str, text: str) -> Fault:
     fix = next(fixes, "write each line as key = value, a [table] or a # comment")
     if fix == _ONCE:
         cause = "a key or table is given twice"
-    row = rows[line - 1].strip(" \t\r")
+    row = rows[line - 1].strip(" \t")
+    fix = paste_fix(row) or fix
     return Fault(f"is not valid TOML: {cause[0].lower()}{cause[1:]}, in {quote(row)}", fix, line)

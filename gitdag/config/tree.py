@@ -27,6 +27,15 @@ def is_boolean(value: Value) -> bool:
     return isinstance(value, Bare) and value.lower() in ("true", "false")
 
 
+def paste_fix(row: str) -> str | None:
+    """The fix for a line that cannot be parsed because of what came along when it was pasted."""
+    if row.lstrip().startswith("```"):
+        return "remove the Markdown ``` lines around the text"
+    if "\N{NO-BREAK SPACE}" in row:
+        return "replace the no-break spaces (\\xa0) with plain ones"
+    return None
+
+
 def too_deep(line: int | None = None) -> Fault:
     return Fault(f"is nested more than {MAX_DEPTH} deep", "flatten the lists and tables", line)
 

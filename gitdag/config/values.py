@@ -42,7 +42,7 @@ class Faults(Exception):
 
 def fold(word: str) -> str:
     """One form for all the spellings of a key or choice: maxRounds, max_rounds, Max-Rounds."""
-    return _SEPARATORS.sub("", word).casefold()
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", word)).casefold()
 
 
 def describe(value: Value) -> str:
@@ -152,7 +152,7 @@ def each(read: Callable[[Value], T], value: Value) -> tuple[T, ...]:
 
 
 def identifier(value: Value) -> str:
-    return unicodedata.normalize("NFC", text(value).strip())
+    return unicodedata.normalize("NFKC", text(value).strip())
 
 
 def identifiers(value: Value) -> tuple[str, ...]:

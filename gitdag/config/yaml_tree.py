@@ -16,6 +16,7 @@ from gitdag.config.tree import (
     Bare,
     Trail,
     Value,
+    paste_fix,
     too_deep,
     too_many_tasks,
 )
@@ -58,6 +59,10 @@ class Builder:
             character = chr(error.character)
             line = self._text.count("\n", 0, self._text.find(character)) + 1
             raise Fault(f"holds the control character {character}", "remove it", line) from None
+        except (AssertionError, OverflowError, ValueError):
+            # The parser lets these out for an escape past Unicode's end, or an unknown version.
+            fix = "check its %YAML line and its \\U escapes"
+            raise Fault("is not valid YAML", fix) from None
         return {} if self._root is None else self._root
 
     def _take(self, event: Any) -> None:
@@ -143,6 +148,9 @@ class Builder:
         if parent.key is None:
             if not isinstance(node.value, str):
                 raise Fault("has a list or table where a key belongs", _QUOTE_IT, node.line)
+            # Indented with no-break spaces, a task's key would pass for the workflow's.
+            if fix := paste_fix(node.value[:1]):
+                raise Fault(f"the key {quote(node.value)} only looks indented", fix, node.line)
             parent.key = node.value
             first = self.lines.setdefault(self._next(), node.line)
             if parent.key in table:
@@ -170,4 +178,4 @@ class Builder:
         if "\t" in row:
             fix = "use spaces: YAML does not allow tabs here"
         message = f"is not valid YAML: {error.problem}, in {quote(row.strip(' '))}"
-        return Fault(message, fix, line)
+        return Fault(message, paste_fix(row) or fix, line)
