@@ -66,6 +66,7 @@ class Ended(Struct, frozen=True):
     how: How
     message: str = ""  # Its last words, its question, or what went wrong and the fix.
     output: str = ""  # The last few KB that a command printed.
+    exit_code: int | None = None  # Negative for a signal; None if nothing was started.
     session_cost_usd: float | None = None  # The session's total, earlier turns included.
     denied: tuple[str, ...] = ()  # Summaries of the tool calls that were denied.
     all_denied: bool = False  # It called tools, and none was allowed.

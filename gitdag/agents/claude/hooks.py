@@ -1,0 +1,124 @@
+"""What Claude Code's hooks and transcript say about a session. Imported on every hook call."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+Kind = Literal["prompted", "waiting", "proceeding", "stopped", "failed"]
+
+_TAIL_BYTES = 512 * 1024
+_WAITING = ("permission_prompt", "elicitation_dialog")
+_INTERRUPT = "[Request interrupted by user"
+_REJECTION = "The user doesn't want to proceed with this tool use"
+_LOCAL = ("<command-", "<local-command-", "<bash-")  # A person's /command or !command.
+
+
+class HookReport(Struct):
+    kind: Kind
+    session: str
+    message: str
+    transcript: str | None
+
+
+class _Payload(Struct):
+    hook_event_name: str
+    session_id: str
+    transcript_path: str | None = None
+    cwd: str = ""
+    agent_id: str | None = None
+    notification_type: str = ""
+    message: str = ""
+    tool_name: str = ""
+    tool_input: dict[str, Any] = {}
+    error: str = ""
+    last_assistant_message: str | None = None
+    background_tasks: list[Any] = []
+
+
+class _Block(Struct):
+    type: str = ""
+    text: str = ""
+    content: Any = None
+
+
+class _Body(Struct):
+    content: str | list[_Block] = ""
+    model: str = ""
+    stop_reason: str | None = None
+
+
+class _Entry(Struct, rename="camel"):
+    type: str
+    message: _Body
+    is_meta: bool = False
+    is_sidechain: bool = False
+    is_api_error_message: bool = False
+
+
+def parse_hook(payload: bytes) -> HookReport | None:
+    """None for an event that changes nothing for a task."""
+    try:
+        hook = msgspec.json.decode(payload, type=_Payload)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    meaning = None if hook.agent_id else _meaning(hook)
+    return meaning and HookReport(meaning[0], hook.session_id, meaning[1], hook.transcript_path)
+
+
+def interrupted(transcript: Path) -> bool:
+    """Whether the person last interrupted the agent or rejected a tool. No hook fires for that."""
+    entry = _last_entry(transcript)
+    return entry is not None and entry.type == "user" and _is_interrupt(_text(entry))
+
+
+def _meaning(hook: _Payload) -> tuple[Kind, str] | None:
+    match hook.hook_event_name:
+        case "UserPromptSubmit":
+            return "prompted", ""
+        case "PermissionRequest":
+            from gitdag.agents.claude.tools import summarize
+
+            return "waiting", summarize(hook.tool_name, hook.tool_input, hook.cwd)
+        case "Notification" if hook.notification_type in _WAITING:
+            return "waiting", hook.message
+        case "PostToolUse" | "PostToolUseFailure":
+            return "proceeding", ""
+        case "Stop" if not hook.background_tasks:
+            return "stopped", hook.last_assistant_message or ""
+        case "StopFailure":
+            return "failed", hook.last_assistant_message or hook.error
+    return None
+
+
+def _is_interrupt(text: str) -> bool:
+    # A rejection that comes with advice does not stop the agent.
+    return text.startswith(_INTERRUPT) or (text.startswith(_REJECTION) and "STOP what" in text)
+
+
+def _text(entry: _Entry) -> str:
+    content = entry.message.content
+    if isinstance(content, str):
+        return content
+    return (content[-1].text or str(content[-1].content)) if content else ""
+
+
+def _last_entry(transcript: Path) -> _Entry | None:
+    """The last thing said in the main conversation, bookkeeping aside."""
+    try:
+        with transcript.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = file.read().splitlines()
+    except OSError:
+        return None
+    for line in reversed(lines):
+        try:
+            entry = msgspec.json.decode(line, type=_Entry)
+        except (ValueError, msgspec.DecodeError):
+            continue
+        filler = entry.message.model == "<synthetic>" and not entry.is_api_error_message
+        if not (entry.is_meta or entry.is_sidechain or filler or _text(entry).startswith(_LOCAL)):
+            return entry
+    return None

@@ -1,0 +1,84 @@
+"""The command line and environment that Claude Code is started with."""
+
+import json
+import shlex
+import sys
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from gitdag.agents.claude.tools import command_rule
+from gitdag.agents.protocol import Turn
+from gitdag.model.definition import Settings
+
+_MODES = {"yolo": "bypassPermissions", "askForPermissions": "default"}
+_STREAM = "-p --input-format stream-json --output-format stream-json --verbose"
+# With only these tools and no MCP server, no rule in the user's settings has anything to allow.
+_READ_ONLY = "--tools=Read,Grep,Glob --strict-mcp-config --permission-mode=dontAsk"
+# In a headless run the output stream reports the rest, without starting a process for each.
+_HEADLESS_HOOKS = ("Notification", "UserPromptSubmit", "Stop", "StopFailure")
+# What a Claude Code session sets for its own shells. Inherited, they make ours its child.
+NESTING_VARIABLES = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+)
+
+
+def headless_arguments(turn: Turn, session: str) -> list[str]:
+    arguments = [*_STREAM.split(), "--permission-prompt-tool=stdio", *_model(turn.settings)]
+    arguments.append(f"--resume={session}" if turn.session else f"--session-id={session}")
+    if turn.budget_usd is not None:  # The CLI counts it from this process's start.
+        arguments.append(f"--max-budget-usd={max(turn.budget_usd, 1e-6):.6f}")
+    if turn.read_only:  # The user's hooks are commands too, and may write.
+        return [*arguments, *_READ_ONLY.split(), "--settings", '{"disableAllHooks": true}']
+    hooks = {event: _hooks()[event] for event in _HEADLESS_HOOKS} if turn.hooks else {}
+    return [*arguments, *_permissions(turn.settings, turn.allowed, hooks)]
+
+
+def interactive_arguments(settings: Settings, session: str, fresh: bool, hooks: bool) -> list[str]:
+    return [
+        *(["--session-id", session] if fresh else ["--resume", session]),
+        *_model(settings),
+        *_permissions(settings, (), _hooks() if hooks else {}),
+    ]
+
+
+def environment(env: Mapping[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in env.items() if name not in NESTING_VARIABLES}
+    return kept | {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+
+
+def home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
+
+
+def standing_rules(settings: Settings, approved: tuple[str, ...]) -> list[str]:
+    return [*map(command_rule, filter(str.strip, settings.verify)), *approved]
+
+
+def _model(settings: Settings) -> list[str]:
+    chosen = {"model": settings.model, "effort": settings.effort}
+    return [f"--{name}={value}" for name, value in chosen.items() if value]
+
+
+def _permissions(settings: Settings, approved: tuple[str, ...], hooks: dict[str, Any]) -> list[str]:
+    mode = settings.mode or "acceptEdits"
+    extra = {"permissions": {"allow": standing_rules(settings, approved)}, "hooks": hooks}
+    return [
+        *(f"--allowedTools={rule}" for rule in settings.allowed_tools),
+        f"--permission-mode={_MODES.get(mode, mode)}",
+        "--settings",
+        json.dumps(extra),
+    ]
+
+
+def _hooks() -> dict[str, Any]:
+    """The shipped hooks, bound to this interpreter, since `git cdg` may not be on PATH."""
+    command = shlex.join([sys.executable, "-P", "-m", "gitdag", "hook", "claude"])
+    text = (files("gitdag") / "hooks" / "claude-settings.json").read_text(encoding="utf-8")
+    settings = json.loads(text.replace('"git cdg hook claude"', json.dumps(command)))
+    return dict(settings["hooks"])

@@ -1,0 +1,122 @@
+"""An agent's output, kept in bounded memory: the log, the tail and whole lines."""
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+TAIL_BYTES = 8 * 1024
+MAX_LINE_BYTES = 32 * 1024 * 1024
+MAX_MESSAGE = 256 * 1024
+
+
+class Log:
+    """Appends to a turn's log and remembers the end of what it wrote."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("ab", buffering=0)
+        self._tail = b""
+
+    def write(self, data: bytes) -> None:
+        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        with suppress(OSError):  # A full disk must not stop the reading, or the agent blocks.
+            self._file.write(data)
+
+    def say(self, text: str) -> None:
+        if text := last_words(text):
+            self.write(text.encode(errors="replace") + b"\n")
+
+    def tool_call(self, summary: str) -> None:
+        self.say(f"> {one_line(summary)}")
+
+    def tool_result(self, text: str, failed: bool) -> None:
+        lines = text[:2000].strip().splitlines()
+        shown = [line[:200] for line in lines[:5]] + ["…"] * (len(lines) > 5)
+        margin = "  ! " if failed else "    "
+        self.write("".join(f"{margin}{line}\n" for line in shown).encode(errors="replace"))
+
+    @property
+    def tail(self) -> str:
+        return self._tail.decode(errors="replace")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class JsonLines:
+    """Turns chunks into messages. A line that is not one goes to the log as it is."""
+
+    def __init__(self, schema: type[T], handle: Callable[[T], None], log: Log) -> None:
+        self._decoder = msgspec.json.Decoder(schema)
+        self._handle = handle
+        self._log = log
+        self._line = bytearray()
+        self._skipping = False
+
+    def feed(self, chunk: bytes) -> None:
+        *ended, rest = chunk.split(b"\n")
+        for part in ended:
+            self._add(part)
+            self.flush()
+        self._add(rest)
+
+    def flush(self) -> None:
+        line, self._line, self._skipping = self._line, bytearray(), False
+        if not line:
+            return
+        try:
+            message = self._decoder.decode(line)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            try:
+                message = msgspec.convert(_repaired(line), self._decoder.type)
+            except msgspec.ValidationError:  # JSON of a shape that says nothing to us.
+                return
+            except (ValueError, RecursionError):
+                self._log.say(line[:2000].decode(errors="replace"))
+                return
+        del line
+        self._handle(message)
+
+    def _add(self, part: bytes) -> None:
+        if self._skipping:
+            return
+        self._line += part
+        if len(self._line) > MAX_LINE_BYTES:
+            self._log.say(f"[skipped a line of more than {MAX_LINE_BYTES >> 20} MB]")
+            self._line, self._skipping = bytearray(), True
+
+
+def _repaired(line: bytearray) -> object:
+    """JavaScript writes half a surrogate pair when it cuts a string, which msgspec refuses."""
+    import json
+
+    loose = json.loads(line.decode(errors="replace"))
+    return json.loads(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
+
+
+def one_line(text: str, width: int = 300) -> str:
+    line = " ".join(text[: width * 10].split())
+    return line if len(line) <= width and len(text) <= width * 10 else line[: width - 1] + "…"
+
+
+def last_line(text: str) -> str:
+    return next((line.strip() for line in reversed(text.splitlines()) if line.strip()), "")
+
+
+def last_words(text: str) -> str:
+    return text[-MAX_MESSAGE:].strip()
+
+
+def describe_exit(code: int, output: str) -> str:
+    status = f"exited {code}"
+    if code < 0:
+        names = {member.value: member.name for member in signal.Signals}
+        status = f"killed by {names.get(-code, f'signal {-code}')}"
+    line = one_line(last_line(output))
+    return f"{status}: {line}" if line else status
