@@ -13,7 +13,8 @@ CLAUDE_ASKING_MODES = ("acceptEdits", "askForPermissions", "default", "manual")
 CLAUDE_MODES = (*CLAUDE_ASKING_MODES, "auto", "bypassPermissions", "dontAsk", "plan", "yolo")
 CLAUDE_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 PER_AGENT = ("mode", "model", "effort")
-_CODEX_PAIRS = re.compile(r"""(?:[\w.-]++=(?:"[^"]*+"|'[^']*+'|[^\s,"']++)++[\s,]*+)++""")
+_CODEX_VALUE = r""""[^"]*+"|'[^']*+'|\[[^]]*+]|\{[^}]*+}|[^\s,"'[{]++"""
+_CODEX_PAIRS = re.compile(rf"(?:[\w.-]++\s*+=\s*+(?:{_CODEX_VALUE})++[\s,]*+)++")
 
 
 @dataclass(frozen=True)

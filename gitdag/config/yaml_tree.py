@@ -178,4 +178,6 @@ class Builder:
         if "\t" in row:
             fix = "use spaces: YAML does not allow tabs here"
         message = f"is not valid YAML: {error.problem}, in {quote(row.strip(' '))}"
+        if line > 1 and (above := paste_fix(rows[line - 2])):
+            fix = f"{above} on line {line - 1}, or {fix}"
         return Fault(message, paste_fix(row) or fix, line)

@@ -79,6 +79,7 @@ def test_other_encodings_and_pasted_text_name_the_cause(project, text, suffix):
     assert "line 7: is not UTF-8" in project.problem(text.encode("cp1252"), suffix)
     assert "Markdown" in project.problem(f"```\n{text}```\n", suffix)
     assert "no-break" in project.problem(f"{text}\xa0\xa0timeout: 5m\n", suffix)
+    assert "no-break" in project.problem(text.replace(" 2\n", "\xa0 2\n"), suffix)
     assert "has no tasks" in project.problem("", suffix)
 
 

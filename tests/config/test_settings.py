@@ -38,6 +38,12 @@ def test_one_agents_options_do_not_reach_another(project):
     assert "for codex" in project.problem(f'{head}{TASK}mode = "acceptEdits"')
 
 
+def test_codex_pairs_may_hold_lists_and_spaces(project):
+    mode = 'sandbox = read-only roots=["/a", "/b"], env={A = "1"}'
+    (task,) = project.load(f"agent = 'codex'\nmode = '{mode}'\n{TASK}").tasks
+    assert task.settings.mode == mode
+
+
 def test_concurrency_and_pool(project):
     def sizes(head):
         definition = project.load(f"{head}\n{TASK}").definition
