@@ -1,0 +1,27 @@
+"""What can go wrong in git. Each error carries git's own words."""
+
+from gitdag.model.errors import CdgError
+
+
+class GitError(CdgError):
+    """Git failed, or the repository is not as it must be."""
+
+
+class DiskFull(GitError):
+    """There is no space or quota left."""
+
+
+class RefConflict(GitError):
+    """One ref's name is a folder in another's, such as `cdg` and `cdg/x/state`."""
+
+
+class CommitRejected(GitError):
+    """A commit could not be signed, or has no author."""
+
+
+class HookRefused(GitError):
+    """One of the repository's commit hooks said no."""
+
+
+class Unsavable(GitError):
+    """A commit cannot hold this work faithfully."""

@@ -1,0 +1,145 @@
+"""Bringing a worktree's files into an index: its own, or a scratch copy."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gitdag.git import submodules
+from gitdag.git.checkout import Checkout
+from gitdag.git.run import fields, joined, options
+from gitdag.git.status import ABSENT, GITLINK, Change, pathspecs, read_status
+
+_PLACEHOLDER = ".git-cdg-placeholder"
+_MANY_FILES = 8  # From here on, one flush for all is quicker than one for each.
+
+
+class Difference(NamedTuple):
+    path: str
+    old_mode: str
+    old: str
+    new_mode: str
+    new: str
+
+
+class Index:
+    def __init__(self, checkout: Checkout, scratch: Path | None = None) -> None:
+        self._checkout = checkout
+        self._env = {"GIT_INDEX_FILE": str(scratch)} if scratch else {}
+        # Splitting a scratch index would expire the shared file that the real one needs.
+        self._options = options("core.splitIndex=false") if scratch else ()
+        self.dissolved: list[str] = []
+
+    def git(
+        self, *args: str, input: str | None = None, env: Mapping[str, str] | None = None
+    ) -> str:
+        return self._checkout.git(
+            *self._options, *args, input=input, env={**self._env, **(env or {})}
+        )
+
+    def _update(self, paths: Sequence[str], *how: str) -> None:
+        if paths:
+            batched = options("core.fsyncMethod=batch") if len(paths) > _MANY_FILES else ()
+            self.git(*batched, "update-index", *how, "-z", "--stdin", input=joined(paths))
+
+    def changes(self, *, untracked: bool = True) -> list[Change]:
+        checkout = self._checkout
+        found = read_status(self.git, checkout.excluded, untracked=untracked)
+        return [c for c in found if c.staged not in "?A" or not checkout.is_setup_output(c.path)]
+
+    def hidden(self) -> list[str]:
+        """Paths that an agent told git not to look at. In a user's checkout that is their right."""
+        checkout = self._checkout
+        if not checkout.is_workspace or not checkout.index_touched():
+            return []
+        tags = "h" if checkout.settings.is_on("core.sparseCheckout") else "hsS"
+        return [entry[2:] for entry in fields(self.git("ls-files", "-v", "-z")) if entry[0] in tags]
+
+    def reveal(self, paths: Sequence[str]) -> None:
+        self._update(paths, "--no-assume-unchanged")
+        self._update(paths, "--no-skip-worktree")
+
+    def differences(self, reference: str, specs: Sequence[str] = ()) -> list[Difference]:
+        how = ("--cached", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
+        listing = fields(self.git("diff-index", *how, reference, "--", *specs))
+        found = []
+        for record, path in zip(listing[::2], listing[1::2], strict=True):
+            old_mode, new_mode, old, new, _ = record[1:].split()
+            found.append(Difference(path, old_mode, old, new_mode, new))
+        return found
+
+    def revert(self, differences: Sequence[Difference]) -> None:
+        self._put([f"{d.old_mode} {d.old}\t{d.path}" for d in differences])
+
+    def _put(self, entries: Sequence[str]) -> None:
+        if entries:
+            self.git("update-index", "--replace", "-z", "--index-info", input=joined(entries))
+
+    def add(self, changes: Sequence[Change], reference: str, *, suspect: bool) -> None:
+        """Take in `changes`. `suspect` means that someone else has staged or committed too."""
+        top = self._checkout.path
+        self._add_files(changes)
+        links = {change.path for change in changes if change.repository}
+        if suspect:
+            added = (d for d in self.differences(reference) if d.new_mode == GITLINK)
+            links |= {d.path for d in added if (top / d.path / ".git").exists()}
+        if links:
+            declared = submodules.declared(top, self._checkout.env).keys()
+            self._update(sorted(links & declared), "--add", "--replace")
+            nested = links - declared
+            self.dissolve([path for path in nested if not self._checkout.is_setup_output(path)])
+
+    def _add_files(self, changes: Sequence[Change], keep: Sequence[str] = ()) -> None:
+        files = [c for c in changes if not c.repository and c.path not in keep]
+        self._update([c.path for c in files if c.unstaged == "D"], "--force-remove")
+        written = [c.path for c in files if c.unstaged not in ".D"]
+        self._update(written, "--add", "--remove", "--replace")
+
+    def dissolve(self, repositories: Sequence[str]) -> None:
+        """Add these repositories' files in place of a link to a commit that only they have."""
+        placeholders: list[str] = []
+        while repositories:
+            # Git looks into a repository as into any folder once the index has a path in it.
+            empty = self.git("hash-object", "-w", "--stdin")
+            fresh = [f"{path}/{_PLACEHOLDER}" for path in repositories]
+            self._update(repositories, "--force-remove")
+            self._put([f"100644 {empty}\t{path}" for path in fresh])
+            placeholders += fresh
+            self.dissolved += repositories
+            folders = tuple(f"{path}/" for path in repositories)
+            inner = [change for change in self.changes() if change.path.startswith(folders)]
+            self._add_files(inner, keep=placeholders)
+            repositories = [change.path for change in inner if change.repository]
+        self._update(placeholders, "--force-remove")
+
+    def leave_out_excluded(self, reference: str, spare: Sequence[str] = ()) -> None:
+        """Undo whatever was staged or committed that is not the task's work."""
+        checkout = self._checkout
+        unwanted = []
+        if specs := pathspecs(checkout.excluded):
+            unwanted += self.differences(reference, specs)
+        if checkout.tenancy.setup_output:
+            added = (d for d in self.differences(reference) if d.old_mode == ABSENT)
+            unwanted += [d for d in added if checkout.is_setup_output(d.path)]
+        self.revert([d for d in unwanted if d.path not in spare])
+
+    def tree(self) -> str:
+        return self.git("write-tree")
+
+
+@contextmanager
+def scratch_index(checkout: Checkout, tree: str | None = None) -> Iterator[Index]:
+    """A copy of the worktree's index, or else one that holds `tree`."""
+    with tempfile.TemporaryDirectory(prefix="cdg-index-", dir=checkout.git_dir) as folder:
+        file = Path(folder, "index")
+        index = Index(checkout, file)
+        real = checkout.git_dir / "index"
+        if tree or not real.exists():
+            index.git("read-tree", tree or checkout.head())
+        else:
+            # Git uses the index's own time to tell which entries it may trust.
+            with suppress(FileNotFoundError):
+                shutil.copy2(real, file)
+        yield index

@@ -1,0 +1,72 @@
+"""The object store on pygit2: slow to import, and then it starts no process."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import pygit2
+from pygit2.enums import ObjectType, Option, RepositoryOpenFlag
+
+from gitdag.git.run import failure, printable
+from gitdag.git.store_base import REFLOG_MESSAGE, BaseStore, Object
+
+if TYPE_CHECKING:
+    from gitdag.git.repo import Repo
+
+_FAILURES = (pygit2.GitError, OSError, ValueError, KeyError)
+
+
+class Libgit2Store(BaseStore):
+    def __init__(self, repo: "Repo") -> None:
+        super().__init__(repo)
+        self._lock = threading.RLock()
+        pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
+        # A cache would go on finding what gc has removed.
+        pygit2.option(Option.ENABLE_CACHING, False)
+        with self._calling():
+            flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
+            self._library = pygit2.Repository(str(repo.common_dir), flags)
+            self._odb = self._library.odb
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except _FAILURES as error:
+                raise failure(f"git failed: {printable(str(error))}") from error
+
+    def _load(self, oids: Sequence[str], limit: int) -> list[Object]:
+        with self._calling():
+            return [self._load_one(oid, limit) for oid in oids]
+
+    def _load_one(self, oid: str, limit: int) -> Object:
+        try:
+            kind, size = self._odb.read_header(oid)
+            data = self._odb.read(oid)[1] if size <= limit else None
+        except KeyError:
+            return Object("missing", b"")
+        return Object(ObjectType(kind).name.lower(), data)
+
+    def _store(self, objects: Sequence[tuple[str, bytes]]) -> None:
+        with self._calling():
+            for kind, data in objects:
+                self._odb.write(ObjectType[kind.upper()], data)
+
+    def _descends(self, old: str, new: str) -> bool:
+        with self._calling():
+            return self._library.descendant_of(new, old)
+
+    def _swap(self, name: str, new: str | None, old: str | None) -> bool:
+        # To delete, libgit2 rewrites packed-refs from what it read before it took the lock.
+        if new is None or not self.is_commit(new):
+            return super()._swap(name, new, old)
+        user, email = self._repo.settings.identity()
+        with self._calling(), self._library.transaction() as transaction:
+            transaction.lock_ref(name)
+            if self.ref(name) != old:
+                return False
+            signature = pygit2.Signature(printable(user), printable(email))
+            transaction.set_target(name, new, signature, REFLOG_MESSAGE)
+        return True

@@ -1,0 +1,48 @@
+"""Objects and refs, with no worktree, index or hook involved."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+
+class ObjectStore(Protocol):
+    """Safe to call from several threads. Oids are full hex strings; what is written is synced."""
+
+    def ref(self, name: str) -> str | None:
+        """The value of the ref with this full name."""
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        """Refs under a prefix that ends in '/', or matching a whole name. '*' is one part."""
+
+    def set_ref(self, name: str, new: str | None, old: str | None) -> bool:
+        """Move a ref if it is at `old`, and say whether it was. None means no ref."""
+
+    def tree(self, oid: str) -> dict[str, str]:
+        """The names and oids in a tree, or at a commit's root."""
+
+    def tree_of(self, commit: str) -> str: ...
+
+    def parents(self, commit: str) -> list[str]: ...
+
+    def message(self, commit: str) -> str: ...
+
+    def is_commit(self, oid: str) -> bool: ...
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        """Whether `new` is `old` or descends from it."""
+
+    def blobs(self, oids: Sequence[str], limit: int) -> list[bytes]:
+        """Their contents. One that is missing, no blob or over `limit` bytes is an error."""
+
+    def read(self, commit: str, path: str, limit: int) -> bytes | None: ...
+
+    def commit(
+        self,
+        parents: Sequence[str],
+        base: str | None,
+        files: Mapping[str, bytes | None],
+        message: str,
+    ) -> str:
+        """Commit the tree of `base` with `files` written, or deleted if None. No ref moves."""
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """An unsigned commit by the user, or by a fixed identity if they have none."""

@@ -1,0 +1,231 @@
+"""The repository that the user stands in."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from gitdag.git import run
+from gitdag.git.errors import GitError
+from gitdag.git.files import read_text
+from gitdag.git.objects import ObjectStore
+from gitdag.git.plumbing_store import PlumbingStore
+from gitdag.git.settings import Settings
+
+_HEADS = "refs/heads/"
+_WHERE = ("--show-object-format", "--path-format=absolute", "--git-common-dir", "--git-dir")
+
+
+class Repo:
+    def __init__(
+        self,
+        common_dir: Path,
+        git_dir: Path,
+        checkout: Path | None,
+        object_format: str,
+        *,
+        quick: bool = False,
+    ) -> None:
+        self.common_dir = common_dir
+        self.git_dir = git_dir
+        self.checkout = checkout
+        self.object_format = object_format
+        self.null_oid = "0" * (64 if object_format == "sha256" else 40)
+        self.reftable = (common_dir / "reftable").is_dir()
+        self.bare_env = {"GIT_DIR": str(common_dir)}
+        self._quick = quick
+        self._objects: ObjectStore | None = None
+        self._opening = threading.Lock()
+        self._settings: dict[Path, Settings] = {}
+
+    @classmethod
+    def discover(cls, start: Path | None = None, *, quick: bool = False) -> "Repo":
+        """The repository at `start`, or else where git would look. `quick` avoids pygit2."""
+        given = {} if start else _location_variables()
+        where = start or Path()
+        result = run.try_git(where, "rev-parse", *_WHERE, "--show-toplevel", env=given)
+        # Without a worktree git fails at the last question, having answered the others.
+        lines = result.out.split("\n")
+        if "--path-format=absolute" in lines:
+            run.require_version()
+        if len(lines) not in (3, 4):
+            if "not a git repository" in result.err:
+                raise GitError(
+                    "This folder is not in a git repository.",
+                    "Change to your project's folder, or make one with: git init",
+                )
+            raise run.failure(f"Git cannot open this repository: {result.err or result.out}")
+        common_dir, git_dir, *top = (Path(line).resolve() for line in lines[1:])
+        checkout = top[0] if top else None
+        if checkout and "GIT_DIR" in given and "GIT_WORK_TREE" not in given:
+            # Git then takes the current folder for the top, wherever a hook has gone.
+            checkout = _worktree_of(git_dir) or checkout
+        return cls(common_dir, git_dir, checkout, lines[0], quick=quick)
+
+    @property
+    def main_checkout(self) -> Path | None:
+        if self.checkout and self.git_dir == self.common_dir:
+            return self.checkout
+        if named := self.settings_of(self.common_dir).get("core.worktree"):
+            return (self.common_dir / named).resolve()
+        if self.settings_of(self.common_dir).is_on("core.bare"):
+            return None
+        return _worktree_of(self.common_dir)
+
+    @property
+    def objects(self) -> ObjectStore:
+        with self._opening:
+            if self._objects is None:
+                self._objects = self._open_objects()
+            return self._objects
+
+    def _open_objects(self) -> ObjectStore:
+        if not self._quick and self._suits_libgit2():
+            from gitdag.git.libgit2_store import Libgit2Store
+
+            with suppress(GitError):  # It refuses extensions that it does not know.
+                return Libgit2Store(self)
+        return PlumbingStore(self)
+
+    def _suits_libgit2(self) -> bool:
+        # It fetches no missing object, ignores a shared repository's permissions, and does not
+        # notice when a shallow history is deepened.
+        beyond_it = (".promisor", "extensions.partialclone", "core.sharedrepository")
+        return not (
+            self.reftable
+            or self.object_format != "sha1"
+            or (self.common_dir / "shallow").exists()
+            or any(key.endswith(beyond_it) for key in self.settings.all())
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return self.settings_of(self.git_dir if self.git_dir.is_dir() else self.common_dir)
+
+    def settings_of(self, git_dir: Path) -> Settings:
+        """The configuration as the worktree with this git directory sees it."""
+        if git_dir not in self._settings:
+            ask = partial(run.git, self.common_dir, env={"GIT_DIR": str(git_dir)})
+            files = [self.common_dir / "config", git_dir / "config.worktree"]
+            self._settings[git_dir] = Settings(ask, files)
+        return self._settings[git_dir]
+
+    def config(self, key: str) -> str | None:
+        return self.settings.get(key)
+
+    def _location(self) -> tuple[Path, dict[str, str]]:
+        if self.checkout is None or not self.checkout.is_dir() or not self.git_dir.is_dir():
+            return self.common_dir, self.bare_env
+        if (self.checkout / ".git").exists():
+            return self.checkout, {}
+        return self.checkout, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.checkout)}
+
+    def try_git(
+        self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
+    ) -> run.Result:
+        cwd, location = self._location()
+        return run.try_git(cwd, *args, input=input, env={**location, **(env or {})})
+
+    def git(
+        self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
+    ) -> str:
+        """Run git at the top of the user's checkout."""
+        return run.checked(self.try_git(*args, input=input, env=env), args)
+
+    def bare_git(self, *args: str, input: str | bytes | None = None) -> str:
+        """Run a git command that needs no worktree."""
+        return run.git(self.common_dir, *args, input=input, env=self.bare_env)
+
+    def resolve(self, rev: str) -> str | None:
+        """The commit that `rev` names."""
+        if not rev or rev[0] in "-^" or "\0" in rev:
+            return None
+        # In `:/text`, a suffix would become part of the text.
+        peeled = rev if rev.startswith(":/") else f"{rev}^{{commit}}"
+        result = self.try_git("rev-parse", "--quiet", "--verify", "--end-of-options", peeled)
+        return result.out if result.status == 0 else None
+
+    def current_branch(self) -> str | None:
+        if self.reftable:
+            name = self.try_git("symbolic-ref", "--quiet", "HEAD").out
+        else:
+            name = (read_text(self.git_dir / "HEAD") or "").removeprefix("ref: ")
+        return name.removeprefix(_HEADS) if name.startswith(_HEADS) else None
+
+    def worktrees(self) -> dict[Path, Path]:
+        """Each worktree's git directory and folder."""
+        main = self.main_checkout
+        if main is None and not self.settings_of(self.common_dir).is_on("core.bare"):
+            main = self.common_dir  # A separate git directory does not know its checkout.
+        found = {self.common_dir: main} if main else {}
+        with suppress(FileNotFoundError):
+            for git_dir in (self.common_dir / "worktrees").iterdir():
+                if folder := _worktree_of(git_dir):
+                    found[git_dir] = folder
+        return found
+
+    def places(self) -> list[Path]:
+        """The folders in which a git process works on this repository."""
+        return [self.common_dir, *(folder.resolve() for folder in self.worktrees().values())]
+
+    def checked_out(self) -> dict[str, Path]:
+        """The branches that must not move, by full name, each with the worktree that has it."""
+        found = {}
+        for git_dir, folder in self.worktrees().items():
+            head = read_text(git_dir / "HEAD") or ""
+            names = [head.removeprefix("ref: ")] if not self.reftable else []
+            for file in ("rebase-merge/head-name", "rebase-apply/head-name"):
+                names.append(read_text(git_dir / file) or "")
+            names += (read_text(git_dir / "rebase-merge/update-refs") or "").split("\n")
+            if bisected := read_text(git_dir / "BISECT_START"):
+                names.append(_HEADS + bisected)
+            found.update({name: folder for name in names if name.startswith(_HEADS)})
+        if self.reftable:
+            for record in self.bare_git("worktree", "list", "--porcelain", "-z").split("\0\0"):
+                facts = dict(line.partition(" ")[::2] for line in record.split("\0"))
+                if "branch" in facts:
+                    found[facts["branch"]] = Path(facts["worktree"])
+        return found
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        how = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        listing = self.bare_git("diff-tree", *how, "--end-of-options", old, new, "--")
+        return [run.printable(path) for path in run.fields(listing)]
+
+    def count(self, old: str, new: str) -> int:
+        """How many commits `new` has that `old` lacks."""
+        return int(self.git("rev-list", "--count", "--end-of-options", f"{old}..{new}", "--"))
+
+    def maintain(self) -> None:
+        """Pack the repository if git thinks it due, and wait for that. A failure does no harm."""
+        if self.settings.is_on("maintenance.auto", default=True):
+            attended = run.options(
+                "gc.autoDetach=false",
+                "maintenance.autoDetach=false",
+                "core.fsmonitor=false",
+                "core.fsync=objects,reference",
+            )
+            args = ["gc", "--auto", "--quiet"]
+            with run.start(self.common_dir, args, self.bare_env, fixed=attended) as process:
+                process.communicate()
+
+    def show_diff(self, args: Sequence[str]) -> int:
+        """Run `git diff` as if the user had typed it here."""
+        cwd, location = self._location()
+        with suppress(OSError):
+            if Path.cwd().is_relative_to(cwd):
+                cwd = Path.cwd()
+        return subprocess.call(["git", "diff", *args], cwd=cwd, env=run.clean_env() | location)
+
+
+def _location_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if os.environ.get(name)}
+
+
+def _worktree_of(git_dir: Path) -> Path | None:
+    if link := read_text(git_dir / "gitdir"):
+        return Path(os.path.normpath(git_dir / link)).parent
+    return git_dir.parent if git_dir.name == ".git" else None

@@ -1,0 +1,59 @@
+"""Reading `git status`, and the globs that narrow it."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from gitdag.git.run import fields
+
+GITLINK = "160000"
+ABSENT = "000000"
+_STATUS = ("--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
+
+
+class Change(NamedTuple):
+    path: str
+    staged: str  # Status letters, "." for no change and "?" for untracked.
+    unstaged: str
+    repository: bool  # It is a submodule or a nested repository.
+    dirty_inside: bool = False
+
+
+def pathspecs(globs: Iterable[str], *, exclude: bool = False) -> list[str]:
+    """Globs from the top of the tree. One that matches a folder covers what is in it."""
+    magic = ":(glob,exclude)" if exclude else ":(glob)"
+    specs = []
+    for glob in globs:
+        tidy = posixpath.normpath(glob.lstrip("/"))
+        if tidy == ".":
+            specs.append(f"{magic}**")
+        elif tidy.split("/")[0] != "..":
+            specs += [magic + tidy, f"{magic}{tidy}/**"]
+    return specs
+
+
+def read_status(
+    git: Callable[..., str],
+    exclude: Iterable[str] = (),
+    *,
+    untracked: bool = True,
+    env: Mapping[str, str] | None = None,
+) -> list[Change]:
+    """What differs between HEAD, index and files. The index is not written."""
+    listing = git(
+        *("status", *_STATUS, "-uall" if untracked else "-uno", "--"),
+        *pathspecs(exclude, exclude=True),
+        env={"GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+    )
+    changes = []
+    for record in fields(listing):
+        if record[0] == "?":
+            changes.append(Change(record[2:].rstrip("/"), "?", "?", record.endswith("/")))
+        elif record[0] == "1":
+            _, letters, module, _, _, mode, _, _, path = record.split(" ", 8)
+            dirty = module[2:] != ".."
+            changes.append(Change(path, letters[0], letters[1], mode == GITLINK, dirty))
+        elif record[0] == "u":
+            *_, mode, _, _, _, path = record.split(" ", 10)
+            changes.append(Change(path, "U", "D" if mode == ABSENT else "U", mode == GITLINK))
+    return changes

@@ -1,0 +1,223 @@
+"""What both object stores share: git's object formats and the rules for moving a ref."""
+
+import hashlib
+import os
+import re
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from gitdag.git.errors import GitError, RefConflict
+from gitdag.git.locks import PATIENCE, await_locks
+from gitdag.git.refs import OID, FileRefs, ListedRefs, is_ref_name
+from gitdag.git.run import NO_HOOKS, file_errors
+
+if TYPE_CHECKING:
+    from gitdag.git.repo import Repo
+
+REFLOG_MESSAGE = "git cdg"
+_FOLDER, _FILE = b"40000", b"100644"
+_MAX_TREE_OR_COMMIT = 64 << 20
+_RACE = re.compile(r"lock|but expected|exists|unable to resolve|failed to (make|create)", re.I)
+_MAX_BLIND_RETRIES = 20
+
+
+class Object(NamedTuple):
+    kind: str  # "missing" if there is none.
+    data: bytes | None  # None if it is over the limit.
+
+
+class BaseStore(ABC):
+    def __init__(self, repo: "Repo") -> None:
+        self._repo = repo
+        self._refs = ListedRefs(repo.bare_git) if repo.reftable else FileRefs(repo.common_dir)
+        width = hashlib.new(repo.object_format).digest_size
+        self._tree_entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % width, re.DOTALL)
+
+    @abstractmethod
+    def _load(self, oids: Sequence[str], limit: int) -> list[Object]:
+        """The objects in order. The list may end early, at one that is over the limit."""
+
+    @abstractmethod
+    def _store(self, objects: Sequence[tuple[str, bytes]]) -> None: ...
+
+    @abstractmethod
+    def _descends(self, old: str, new: str) -> bool: ...
+
+    def _swap(self, name: str, new: str | None, old: str | None) -> bool:
+        change = (name, new) if new else ("-d", name)
+        command = ("update-ref", "--no-deref", "-m", REFLOG_MESSAGE, *change)
+        self._repo.bare_git(*NO_HOOKS, *command, old or "")
+        return True
+
+    def ref(self, name: str) -> str | None:
+        return self._refs.get(name)
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        return self._refs.matching(*prefixes)
+
+    @file_errors()
+    def set_ref(self, name: str, new: str | None, old: str | None) -> bool:
+        if not is_ref_name(name):
+            raise GitError(f"{name!r} is not a valid name for a ref.")
+        if new == old:
+            return self.ref(name) == old
+        if old is None:
+            self._refuse_clash(name)
+        top = self._repo.common_dir
+        locks = [top / f"{name}.lock", top / "reftable/tables.list.lock"]
+        if new is None:
+            locks.append(top / "packed-refs.lock")
+        deadline, blind = time.monotonic() + PATIENCE, 0
+        while True:
+            try:
+                return self._swap(name, new, old)
+            except GitError as error:
+                if self.ref(name) != old:
+                    return False
+                held = [lock for lock in (*locks, top / "HEAD.lock") if lock.exists()]
+                # With no lock in sight, its holder may just have let go or pruned the folder.
+                blind += not held
+                hopeless = blind > _MAX_BLIND_RETRIES or time.monotonic() > deadline
+                if hopeless or type(error) is not GitError or not _RACE.search(error.message):
+                    raise
+                await_locks(held, self._repo.places())
+
+    def _refuse_clash(self, name: str) -> None:
+        parts = name.split("/")
+        above = ("/".join(parts[:length]) for length in range(3, len(parts)))
+        for other in self.refs(*above, f"{name}/"):
+            short = other.removeprefix("refs/heads/")
+            raise RefConflict(
+                f"Git cannot create {name} while {other} exists.",
+                f"Rename the one in the way: git branch -m {short} NEW-NAME",
+            )
+
+    def tree(self, oid: str) -> dict[str, str]:
+        return {os.fsdecode(name): raw.hex() for name, (_, raw) in self._entries(oid).items()}
+
+    def tree_of(self, commit: str) -> str:
+        return self._header(commit, b"tree ")[0]
+
+    def parents(self, commit: str) -> list[str]:
+        return self._header(commit, b"parent ")
+
+    def message(self, commit: str) -> str:
+        return self._commit(commit).partition(b"\n\n")[2].decode(errors="replace")
+
+    def is_commit(self, oid: str) -> bool:
+        return self._is_oid(oid) and self._load([oid], _MAX_TREE_OR_COMMIT)[0].kind == "commit"
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        if old == new or old in self.parents(new):
+            return True
+        return self.is_commit(old) and self._descends(old, new)
+
+    def blobs(self, oids: Sequence[str], limit: int) -> list[bytes]:
+        return [data for _, data in self._expect(oids, limit, "blob")]
+
+    def read(self, commit: str, path: str, limit: int) -> bytes | None:
+        mode, oid = _FOLDER, commit
+        for name in os.fsencode(path).split(b"/"):
+            entry = self._entries(oid).get(name) if mode == _FOLDER else None
+            if entry is None:
+                return None
+            mode, oid = entry[0], entry[1].hex()
+        return self.blobs([oid], limit)[0]
+
+    def commit(
+        self,
+        parents: Sequence[str],
+        base: str | None,
+        files: Mapping[str, bytes | None],
+        message: str,
+    ) -> str:
+        new: list[tuple[str, bytes]] = []
+        edits = {os.fsencode(path): content for path, content in files.items()}
+        tree = self._edit(base, edits, new) or self._add(new, "tree", b"")
+        return self._conclude(tree.hex(), parents, message, new)
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+        self._expect([tree], _MAX_TREE_OR_COMMIT, "tree")
+        return self._conclude(tree, parents, message, [])
+
+    def _conclude(
+        self, tree: str, parents: Sequence[str], message: str, new: list[tuple[str, bytes]]
+    ) -> str:
+        self._expect(parents, _MAX_TREE_OR_COMMIT, "commit")
+        name, email = self._repo.settings.identity()
+        who = f"{name} <{email}> {int(time.time())} {time.strftime('%z')}"
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in dict.fromkeys(parents))]
+        header = os.fsencode("\n".join([*lines, f"author {who}", f"committer {who}", "", ""]))
+        oid = self._add(new, "commit", header + message_bytes(message))
+        self._store(new)
+        return oid.hex()
+
+    def _edit(
+        self, tree: str | None, edits: Mapping[bytes, bytes | None], new: list[tuple[str, bytes]]
+    ) -> bytes | None:
+        """The raw oid of `tree` after `edits`, or None if nothing is left in it."""
+        entries = self._entries(tree) if tree else {}
+        below: dict[bytes, dict[bytes, bytes | None]] = defaultdict(dict)
+        for path, content in edits.items():
+            name, nested, rest = path.partition(b"/")
+            if name.lower() in (b"", b".", b"..", b".git") or b"\0" in name:
+                raise GitError(f"Git cannot store a file under the name {os.fsdecode(path)!r}.")
+            if nested:
+                below[name][rest] = content
+            elif content is None:
+                entries.pop(name, None)
+            else:
+                entries[name] = _FILE, self._add(new, "blob", content)
+        for name, inner in below.items():
+            mode, raw = entries.get(name, (b"", b""))
+            if edited := self._edit(raw.hex() if mode == _FOLDER else None, inner, new):
+                entries[name] = _FOLDER, edited
+            elif mode == _FOLDER:
+                del entries[name]
+        order = sorted(entries, key=lambda n: n + b"/" if entries[n][0] == _FOLDER else n)
+        data = b"".join(b"%s %s\0%s" % (entries[n][0], n, entries[n][1]) for n in order)
+        return self._add(new, "tree", data) if data else None
+
+    def _add(self, new: list[tuple[str, bytes]], kind: str, data: bytes) -> bytes:
+        new.append((kind, data))
+        header = f"{kind} {len(data)}\0".encode()
+        return hashlib.new(self._repo.object_format, header + data).digest()
+
+    def _entries(self, oid: str) -> dict[bytes, tuple[bytes, bytes]]:
+        [(kind, data)] = self._expect([oid], _MAX_TREE_OR_COMMIT, "tree", "commit")
+        if kind == "commit":
+            [(_, data)] = self._expect([self.tree_of(oid)], _MAX_TREE_OR_COMMIT, "tree")
+        return {name: (mode, raw) for mode, name, raw in self._tree_entry.findall(data)}
+
+    def _commit(self, oid: str) -> bytes:
+        return self._expect([oid], _MAX_TREE_OR_COMMIT, "commit")[0][1]
+
+    def _header(self, commit: str, key: bytes) -> list[str]:
+        lines = self._commit(commit).partition(b"\n\n")[0].split(b"\n")
+        return [os.fsdecode(line[len(key) :]) for line in lines if line.startswith(key)]
+
+    def _is_oid(self, text: str) -> bool:
+        return len(text) == len(self._repo.null_oid) and bool(OID.fullmatch(text))
+
+    def _expect(self, oids: Sequence[str], limit: int, *kinds: str) -> list[tuple[str, bytes]]:
+        for oid in oids:
+            if not self._is_oid(oid):
+                raise GitError(f"{oid[:80]!r} is not the id of a git object.")
+        found = []
+        for oid, (kind, data) in zip(oids, self._load(oids, limit), strict=True):
+            if kind == "missing":
+                raise GitError(f"The object {oid} is missing.", "Fetch it, or run: git fsck")
+            if kind not in kinds:
+                raise GitError(f"The object {oid} is a {kind}, not a {kinds[0]}.")
+            if data is None:
+                raise GitError(f"The object {oid} is over the limit of {limit:,} bytes.")
+            found.append((kind, data))
+        return found
+
+
+def message_bytes(message: str) -> bytes:
+    """A commit message as it is, but for what git cannot store."""
+    return message.replace("\0", "\ufffd").encode(errors="replace")

@@ -1,0 +1,251 @@
+"""A workspace: a linked worktree that is detached, locked and reused between tasks."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gitdag.git import copying, resetting, saving, submodules
+from gitdag.git.checkout import TENANCY_FILE, Checkout
+from gitdag.git.errors import GitError
+from gitdag.git.files import delete, read_text, size_and_time
+from gitdag.git.index import Index, scratch_index
+from gitdag.git.repo import Repo
+from gitdag.git.run import NO_HOOKS, fields, file_errors, options, printable
+from gitdag.git.saving import Saved
+from gitdag.git.sealing import Sealed, Sealing, merge_into_head
+from gitdag.git.status import Change, read_status
+
+__all__ = ["Saved", "Sealed", "Worktree"]
+
+_LOCK_REASON = "git cdg workspace"
+
+
+class Worktree:
+    """`head`, `dirt`, `tracked_changes` and `save` only look, and also serve a user's checkout.
+
+    `allow_dirty` globs are neither committed nor dirt. `private` globs reach no commit at all.
+    """
+
+    def __init__(
+        self,
+        repo: Repo,
+        path: Path,
+        *,
+        env: Mapping[str, str] = {},
+        allow_dirty: Sequence[str] = (),
+        private: Sequence[str] = (),
+    ) -> None:
+        self.repo, self.path, self.env = repo, path, env
+        self.allow_dirty, self.private = allow_dirty, private
+
+    @property
+    def git_dir(self) -> Path:
+        if self.path == self.repo.checkout:
+            return self.repo.git_dir
+        if self.path == self.repo.main_checkout:
+            return self.repo.common_dir
+        if found := self._linked_git_dir():
+            return found
+        raise self._not_ours()
+
+    def _linked_git_dir(self) -> Path | None:
+        """The registration that this folder points to, if it points back."""
+        if not self.path.is_absolute() or self.path.is_symlink():
+            return None
+        link = read_text(self.path / ".git") or ""
+        git_dir = (self.path / link.removeprefix("gitdir: ")).resolve()
+        registered = git_dir.parent == self.repo.common_dir / "worktrees"
+        return git_dir if registered and self._is_registration(git_dir) else None
+
+    def _is_registration(self, git_dir: Path) -> bool:
+        back = read_text(git_dir / "gitdir")
+        here = self.path.parent.resolve() / self.path.name
+        if not back:
+            return False
+        folder = Path(os.path.normpath(git_dir / back)).parent
+        return folder.parent.resolve() / folder.name == here
+
+    def _not_ours(self) -> GitError:
+        return GitError(
+            f"{self.path} is not a workspace of this repository, and was left as it is.",
+            "Move it away if it is in the way.",
+        )
+
+    def _look(self) -> Checkout:
+        return Checkout(
+            self.repo, self.path, self.git_dir, self.env, self.allow_dirty, self.private
+        )
+
+    def _own(self) -> Checkout:
+        if not self.exists():
+            raise self._not_ours()
+        return self._look()
+
+    def exists(self) -> bool:
+        git_dir = self._linked_git_dir()
+        return git_dir is not None and (git_dir / TENANCY_FILE).exists()
+
+    @file_errors()
+    def create(self, commit: str) -> None:
+        """The caller holds a lock: two `git worktree add` at once can take the same name."""
+        if self.exists():
+            raise GitError(f"The workspace {self.path} already exists.")
+        self.remove()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        how = ("--quiet", "--detach", "--lock", f"--reason={_LOCK_REASON}")
+        logged = options("core.logAllRefUpdates=true")
+        self.repo.git(
+            *NO_HOOKS, *logged, "worktree", "add", *how, str(self.path), commit, env=self.env
+        )
+        checkout = self._look()
+        submodules.update(self.path, self.repo.main_checkout, self.env)
+        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+
+    @file_errors()
+    def remove(self) -> None:
+        """Remove the workspace, or what is left of one. Anything else at its path is an error."""
+        if not self.path.is_absolute() or self.path.is_symlink() or self.path.is_file():
+            raise self._not_ours()
+        linked = self._linked_git_dir()
+        occupied = self.path.is_dir() and any(self.path.iterdir())
+        if occupied and not (linked and _made_by_us(linked)):
+            raise self._not_ours()
+        registrations = list(
+            filter(self._is_registration, self.repo.common_dir.glob("worktrees/*"))
+        )
+        if any((found / "locked").exists() and not _made_by_us(found) for found in registrations):
+            raise self._not_ours()
+        # In this order, what an interruption leaves is still known to be ours and not usable.
+        for git_dir in registrations:
+            delete(git_dir / TENANCY_FILE)
+        if occupied:
+            for child in self.path.iterdir():
+                if child.name != ".git":
+                    delete(child)
+        for path in (self.path, *registrations):
+            delete(path)
+
+    def head(self) -> str:
+        return self._look().head()
+
+    @file_errors()
+    def dirt(self) -> list[str]:
+        """Changed and untracked paths, and any operation in progress."""
+        checkout = self._look()
+        operation = checkout.operation()
+        paths = _names(_changes(checkout, untracked=True))
+        return [*paths, f"({operation} is in progress)"] if operation else paths
+
+    @file_errors()
+    def tracked_changes(self) -> list[str]:
+        return _names(_changes(self._look(), untracked=False))
+
+    @file_errors()
+    def reset(self, commit: str) -> None:
+        """Force a clean, detached checkout of `commit`. Ignored files stay."""
+        checkout = self._own()
+        resetting.reset(checkout, commit)
+        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+
+    @file_errors()
+    def reuse(self, commit: str) -> list[str]:
+        """`dirt()`, and if there is none, `reset(commit)`, at much less than the cost of both."""
+        checkout = self._own()
+        if dirt := self.dirt():
+            return dirt
+        resetting.advance(checkout, commit)
+        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+        return []
+
+    @file_errors()
+    def save(self, message: str) -> Saved:
+        """All the work as a commit on top of HEAD, or HEAD if that is all. Nothing here changes.
+
+        What one tree cannot hold (commits that HEAD has left, a staged version, a submodule's
+        files) hangs from further parents.
+        """
+        return saving.save(self._look(), message)
+
+    @file_errors()
+    def restore(self, commit: str) -> None:
+        """Reset to saved work. What `save` committed becomes staged changes again."""
+        self.reset(commit)
+        checkout, store = self._own(), self.repo.objects
+        head = commit
+        while saved := saving.SAVED.search(store.message(head)):
+            merging = saved[2].split()
+            head, *others = store.parents(head)
+            strays = (oid for oid in others if oid not in merging)
+            checkout.tenancy.strays += [
+                o for o in strays if not saving.SAVED.search(store.message(o))
+            ]
+            checkout.set_merge_heads(merging or checkout.merge_heads())
+            if saved[1] == "resolving":
+                checkout.tenancy.merging = merging[0]
+        if head != commit:
+            checkout.tenancy.base, checkout.tenancy.index = head, None
+            checkout.remember()
+            checkout.point_head(head)
+
+    @file_errors()
+    def seal(self, base: str, message: str, paths: Sequence[str] = ()) -> Sealed:
+        """Commit the work as the user would, with their hooks, identity and signing."""
+        return Sealing(self._own(), base, message, paths).run()
+
+    @file_errors()
+    def begin_merge(self, theirs: str) -> list[str]:
+        """Start a merge for someone to finish and `seal` to commit. Returns what conflicts."""
+        checkout = self._own()
+        checkout.clear_locks()
+        if checkout.on_branch():
+            checkout.point_head(checkout.head())
+        checkout.tenancy.merging = theirs
+        checkout.remember()
+        merge_into_head(checkout, theirs)
+        unmerged = fields(checkout.git("ls-files", "--unmerged", "-z"))
+        if not unmerged:
+            submodules.update(self.path, self.repo.main_checkout, self.env)
+        return sorted({printable(entry.partition("\t")[2]) for entry in unmerged})
+
+    @file_errors()
+    def copy_in(self, source: Path) -> list[str]:
+        """Copy the `private` files from `source`. Returns the globs that matched nothing."""
+        return copying.copy_in(self._own(), source, self.private) if self.private else []
+
+    @file_errors()
+    def note_setup_output(self) -> None:
+        """Take the untracked files that are here now for tools, not work, until they change.
+
+        Call it only when no agent has worked here since `reset`, `reuse`, `restore` or `seal`.
+        """
+        checkout = self._own()
+        made = [c.path for c in read_status(checkout.git, checkout.excluded) if c.staged == "?"]
+        checkout.tenancy.setup_output = {os.fsencode(p): size_and_time(self.path / p) for p in made}
+        checkout.remember()
+
+    def hooks_warning(self) -> str | None:
+        checkout = self._look()
+        named = checkout.settings.get("core.hooksPath")
+        if not named or named == os.devnull or checkout.hooks_folder().is_dir():
+            return None
+        return (
+            f"The repository's git hooks will not run: core.hooksPath is {printable(named)}, "
+            "which the workspace lacks. Create it with `setup`, or list it in `copy`."
+        )
+
+
+def _made_by_us(git_dir: Path) -> bool:
+    return read_text(git_dir / "locked") == _LOCK_REASON or (git_dir / TENANCY_FILE).exists()
+
+
+def _changes(checkout: Checkout, *, untracked: bool) -> list[Change]:
+    index = Index(checkout)
+    if hidden := index.hidden():
+        with scratch_index(checkout) as scratch:
+            scratch.reveal(hidden)
+            return scratch.changes(untracked=untracked)
+    return index.changes(untracked=untracked)
+
+
+def _names(changes: Sequence[Change]) -> list[str]:
+    return sorted({printable(change.path) for change in changes})
