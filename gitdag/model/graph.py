@@ -1,0 +1,59 @@
+"""Questions about dependencies."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from gitdag.model.records import Cause, Reason, State, Task
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import ON_BRANCH, UNDECIDED, describe
+
+
+def is_met(task: Task, dependency: Task) -> bool:
+    if dependency.situation is S.LANDED:
+        return True
+    if dependency.situation is S.DROPPED and dependency.review:
+        return dependency.review.downstream == "proceed" or dependency.id in task.waived
+    return dependency.situation in ON_BRANCH and dependency.id in task.waived
+
+
+def unmet(state: State, task: Task) -> list[str]:
+    """The dependencies that keep a task from starting."""
+    if task.started:
+        return []
+    return [other for other in task.dependencies if not is_met(task, state.tasks[other])]
+
+
+def upstream_cause(state: State, task: Task) -> Cause | None:
+    """The hold that a dependency's trouble puts on a task."""
+    for other in map(state.task, unmet(state, task)):
+        if other.situation is S.UNLANDABLE and other.cause:
+            reason = other.cause.reason
+        elif other.situation is S.HOOK_FAILED:
+            reason = Reason.UPSTREAM_HOOK_FAILED
+        elif other.situation is S.DROPPED:
+            reason = Reason.UPSTREAM_HOLD
+        else:
+            continue
+        return Cause(reason, f"task {other.id} is {describe(other)}", upstream=other.id)
+    return None
+
+
+def descendants(state: State, task_ids: Iterable[str]) -> list[Task]:
+    """Every task that depends on these, directly or not, in the file's order."""
+    dependants = defaultdict(list)
+    tasks = state.in_order()
+    for task in tasks:
+        for other in task.dependencies:
+            dependants[other].append(task.id)
+    found: set[str] = set()
+    frontier = list(task_ids)
+    while frontier:
+        fresh = set(dependants[frontier.pop()]) - found
+        found |= fresh
+        frontier.extend(fresh)
+    return [task for task in tasks if task.id in found]
+
+
+def can_be_held_back(task: Task) -> bool:
+    """Whether `--downstream` applies to this dependant."""
+    return task.situation in UNDECIDED and not task.started

@@ -1,0 +1,48 @@
+"""Queue order, which derives from the workflows' own records."""
+
+from collections.abc import Iterable
+
+from gitdag.model.records import Phase, Review, Workflow
+
+
+def place(workflow: Workflow) -> tuple[float, str]:
+    return (workflow.submitted_at, workflow.name)
+
+
+def _precedes(first: Workflow, second: Workflow) -> bool:
+    # There is one checkout, so shared-workspace workflows take turns whatever their queue.
+    same_line = first.queue == second.queue or (first.shared and second.shared)
+    return first.owner.id == second.owner.id and same_line and place(first) < place(second)
+
+
+def _open(workflows: Iterable[Workflow]) -> list[Workflow]:
+    return sorted((w for w in workflows if w.phase is Phase.SUBMITTED), key=place)
+
+
+def ahead_of(workflow: Workflow, workflows: Iterable[Workflow]) -> list[Workflow]:
+    """The undecided workflows that this one waits for, the head first."""
+    if workflow.phase is not Phase.SUBMITTED or workflow.begun:
+        return []
+    return [other for other in _open(workflows) if _precedes(other, workflow)]
+
+
+def behind(workflow: Workflow, workflows: Iterable[Workflow]) -> list[Workflow]:
+    """The workflows that this one's `--downstream` acts on."""
+    waiting = (other for other in _open(workflows) if not other.begun)
+    return [w for w in waiting if w.queue == workflow.queue and _precedes(workflow, w)]
+
+
+def heads(workflows: Iterable[Workflow]) -> list[Workflow]:
+    undecided = _open(workflows)
+    return [workflow for workflow in undecided if not ahead_of(workflow, undecided)]
+
+
+def unheeded(workflow: Workflow, workflows: Iterable[Workflow]) -> list[tuple[str, Review]]:
+    """Decisions ahead of a waiting workflow that hold it or cascade to it, oldest first."""
+    decisions = [
+        (other.name, other.review)
+        for other in workflows
+        if other.review and other.review.downstream != "proceed"
+        if other.review.at > workflow.heeded_at and behind(other, [workflow])
+    ]
+    return sorted(decisions, key=lambda decision: decision[1].at)

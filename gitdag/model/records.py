@@ -1,0 +1,302 @@
+"""What is stored about a workflow and its tasks. Every view derives from these records."""
+
+from collections.abc import Mapping
+from enum import StrEnum, auto
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from gitdag.model.definition import Definition, Record, TaskSpec
+from gitdag.model.errors import Refusal
+from gitdag.model.lifecycle import TaskState
+from gitdag.model.names import WORKFLOW_ITSELF
+
+Oid = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]
+SessionId = Annotated[str, Meta(pattern=r"\A[0-9A-Za-z][0-9A-Za-z_-]{0,127}\Z")]
+Time = Annotated[float, Meta(ge=0, le=1e11)]
+Amount = Annotated[float, Meta(ge=0, le=1e12)]
+Downstream = Literal["proceed", "hold", "cascade"]
+Code = Literal["commit", "snapshot", "discard", "none"]
+
+
+class Situation(StrEnum):
+    """The one stored state of a task. `situations.py` says how each is shown."""
+
+    PLANNING = auto()
+    WAITING = auto()
+    HELD = auto()
+    WORKING = auto()
+    DRAINING = auto()
+    PAUSED = auto()
+    KILLED = auto()
+    FAILED = auto()
+    DONE = auto()
+    LANDING = auto()
+    UNLANDABLE = auto()
+    HOOKS = auto()
+    LANDED = auto()
+    HOOK_FAILED = auto()
+    DROPPED = auto()
+    SHELVED = auto()
+
+
+class Step(StrEnum):
+    """Where an attempt is, or goes on."""
+
+    WORK = auto()
+    ENDING = auto()  # The agent's hook says that the turn is over; its output has yet to agree.
+    SEAL = auto()
+    CHECK = auto()
+
+
+class Phase(StrEnum):
+    PLANNING = auto()
+    SUBMITTED = auto()
+    REVIEWED = auto()
+
+
+class Result(StrEnum):
+    ACCEPTED = auto()
+    AUTO_ACCEPTED = "auto-accepted"
+    CANCELLED = auto()
+    DEFERRED = auto()
+    UNREVIEWED = auto()
+
+    @property
+    def accepts(self) -> bool:
+        return self in (Result.ACCEPTED, Result.AUTO_ACCEPTED)
+
+
+class Reason(StrEnum):
+    """Why a task is not `done`."""
+
+    DEPENDENCY_BLOCKED = auto()
+    QUEUED = auto()
+    STALE_OWNER = auto()
+    PAUSED = auto()
+    KILLED = auto()
+    AWAITING_REVIEW = auto()
+    NO_OUTPUT = auto()
+    HOOK_FAILED = auto()
+    # Holds
+    WORKSPACE_DIRTY = auto()
+    MERGE_CONFLICT = auto()
+    MERGE_CHECK_FAILED = auto()
+    UPSTREAM_HOLD = auto()
+    UPSTREAM_HOOK_FAILED = auto()
+    QUESTION = auto()
+    NEEDS_APPROVAL = auto()
+    BACKGROUND_WORK = auto()
+    AGENT_API_ERROR = auto()
+    USAGE_LIMIT = auto()
+    BUDGET = auto()
+    AGENT_UNAVAILABLE = auto()
+    COMMIT_REJECTED = auto()
+    BRANCH_CONFLICT = auto()
+    DISK_FULL = auto()
+    WORKER_LOST = auto()
+    DIRTY_EXIT = auto()
+    BASE_MISSING = auto()
+    # Failures
+    TIMEOUT = auto()
+    REVIEW_EXHAUSTED = auto()
+    RUNNER_FAILED = auto()
+    SETUP_FAILED = auto()
+
+
+class Cause(Record, frozen=True):
+    reason: Reason
+    detail: str = ""
+    until: Time | None = None  # When it lifts by itself.
+    upstream: str | None = None  # The dependency whose state it follows.
+
+
+class Ask(Record, frozen=True):
+    """An approval that an agent waits for."""
+
+    summary: str
+    id: str | None = None  # None when only the agent's hook has told of it.
+    digest: str | None = None
+    rules: tuple[str, ...] = ()
+
+
+class Reply(Record, frozen=True):
+    """A person's answer to an `Ask`, until the agent has had it."""
+
+    to: Ask
+    allow: bool
+    message: str = ""
+
+
+class Review(Record, frozen=True):
+    result: Result
+    at: Time
+    by: str | None = None
+    message: str | None = None
+    downstream: Downstream = "proceed"
+
+
+class Snapshot(Record, frozen=True):
+    """Work that was set aside. Its place in its list, from 1, names its branch."""
+
+    commit: Oid
+    why: str
+
+
+class Attempt(Record, frozen=True):
+    history: Annotated[tuple[TaskState, ...], Meta(min_length=1)] = (TaskState.QUEUED,)
+    cost_usd: Amount | None = None
+    seconds: Amount = 0.0
+
+
+class Task(Record, frozen=True):
+    # From the definition, so that showing a task reads one small file.
+    id: str
+    title: str
+    position: int
+    dependencies: tuple[str, ...] = ()
+    branch_name: str | None = None
+
+    situation: Situation = Situation.WAITING
+    cause: Cause | None = None
+    review: Review | None = None
+    verdict: Review | None = None  # An acceptance that waits for Seal and Check.
+    left_from: Situation | None = None  # Where an unreviewed task stood.
+    waived: tuple[str, ...] = ()  # Dependencies that a person said to go on without.
+    disposition: str | None = None
+
+    attempts: Annotated[tuple[Attempt, ...], Meta(min_length=1)] = (Attempt(),)
+    step: Step = Step.WORK
+    round: int = 1
+    first_round: int = 1  # Where `maxRounds` counts from.
+    run: int = 0  # Goes up whenever a job loses the task, so that its late events are refused.
+    claim: Literal["live", "lost"] | None = None  # Whether a runner took it up, and still lives.
+    order: Literal["kill", "pause", "restart"] | None = None  # Stop now, and then be this.
+    retry: bool = False  # A person asked for the landing or the hooks again.
+    in_person: bool = False
+    started_at: Time | None = None
+    stopped_at: Time | None = None
+
+    session: SessionId | None = None
+    session_cost_usd: Amount = 0.0
+    brief: str | None = None  # What the agent is told next.
+    ask: Ask | None = None
+    reply: Reply | None = None
+    last_message: str | None = None
+    all_denied: bool = False
+
+    workspace: str | None = None
+    base: Oid | None = None
+    work: Oid | None = None  # The latest saved work, sealed or not.
+    commit: Oid | None = None  # The sealed result: the task branch.
+    side: Literal["failed", "blocked"] | None = None  # The side-ref that holds `work`.
+    verified: Oid | None = None  # The tree that passed `verify`.
+    zero_output: bool = False
+    landed_on: Oid | None = None
+    landed: Oid | None = None
+    snapshots: tuple[Snapshot, ...] = ()
+    notices: tuple[str, ...] = ()
+
+    @property
+    def attempt(self) -> int:
+        return len(self.attempts)
+
+    @property
+    def lifecycle(self) -> TaskState:
+        return self.attempts[-1].history[-1]
+
+    @property
+    def started(self) -> bool:
+        return self.base is not None
+
+    @property
+    def cost_usd(self) -> float | None:
+        costs = [attempt.cost_usd for attempt in self.attempts if attempt.cost_usd is not None]
+        return round(sum(costs), 6) if costs else None
+
+
+class Owner(Record, frozen=True):
+    """The clone that may write a workflow's state."""
+
+    id: str
+    host: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.path}"
+
+
+class Workflow(Record, frozen=True):
+    name: str
+    owner: Owner
+    submitted_at: Time
+    phase: Phase = Phase.SUBMITTED
+    serial: int = 0  # Counts transitions.
+    epoch: int = 0  # Counts take-overs.
+    source: str | None = None  # The workflow file, relative to the checkout if it is inside.
+    queue: str = "default"
+    checkout: str | None = None  # Where a shared-workspace workflow runs.
+    cluster: str | None = None
+    begun: bool = False
+    heeded_at: Time = 0.0  # Decisions ahead of it in the queue are applied up to this time.
+    hold: Cause | None = None
+    review: Review | None = None
+    verdict: Review | None = None  # An acceptance that waits for its tasks to land.
+    base_ref: str | None = None
+    base: Oid | None = None
+    integration: Oid | None = None
+    result: Oid | None = None
+    merged: Oid | None = None
+    update: Task | None = None  # Commits from outside, which land as a task's do.
+    allowed: tuple[str, ...] = ()
+    cost_usd: Amount = 0.0
+    tally: dict[str, int] = {}  # How many tasks carry each mark of `situations.marks`.
+    snapshots: tuple[Snapshot, ...] = ()
+    notices: tuple[str, ...] = ()
+
+    @property
+    def shared(self) -> bool:
+        return self.checkout is not None
+
+    def count(self, *marks: str) -> int:
+        return sum(self.tally.get(mark, 0) for mark in marks)
+
+
+class State:
+    """A workflow at one moment. The mappings may load their records on demand."""
+
+    def __init__(
+        self,
+        workflow: Workflow,
+        definition: Definition,
+        tasks: Mapping[str, Task],
+        specs: Mapping[str, TaskSpec],
+    ) -> None:
+        self.workflow = workflow
+        self.definition = definition
+        self.tasks = tasks
+        self.specs = specs
+
+    @property
+    def name(self) -> str:
+        return self.workflow.name
+
+    def find(self, task_id: str) -> Task | None:
+        return self.workflow.update if task_id == WORKFLOW_ITSELF else self.tasks.get(task_id)
+
+    def task(self, task_id: str) -> Task:
+        if task := self.find(task_id):
+            return task
+        raise Refusal(
+            f"{self.name} has no task '{task_id}'.",
+            f"List its tasks with: git cdg dag status {self.name}",
+        )
+
+    def spec(self, task_id: str) -> TaskSpec:
+        if task_id == WORKFLOW_ITSELF:
+            title = self.task(task_id).title
+            return TaskSpec(task_id, title, settings=self.definition.settings)
+        return self.specs[task_id]
+
+    def in_order(self) -> list[Task]:
+        return sorted(self.tasks.values(), key=lambda task: task.position)

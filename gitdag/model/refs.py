@@ -1,0 +1,90 @@
+"""The branches and notes that a state calls for, and the commits that it names."""
+
+from typing import Any
+
+from gitdag.model import names
+from gitdag.model.records import State, Task, Workflow
+from gitdag.model.schedule import agent_name
+from gitdag.model.situations import RUNNING
+
+
+def task_branch(workflow: Workflow, task: Task) -> str | None:
+    if workflow.shared or not task.commit or task.id == names.WORKFLOW_ITSELF:
+        return None
+    return task.branch_name or names.task_branch(workflow.name, task.id)
+
+
+def side_branch(workflow: Workflow, task: Task) -> str | None:
+    return f"{names.task_branch(workflow.name, task.id)}-{task.side}" if task.side else None
+
+
+def snapshot_branches(workflow: Workflow, task: Task | None = None) -> dict[str, str]:
+    owner_id = task.id if task else names.WORKFLOW_ITSELF
+    return {
+        names.snapshot_branch(workflow.name, owner_id, number): snapshot.commit
+        for number, snapshot in enumerate((task or workflow).snapshots, start=1)
+    }
+
+
+def task_branches(workflow: Workflow, task: Task) -> dict[str, str]:
+    branches = snapshot_branches(workflow, task)
+    if (branch := task_branch(workflow, task)) and task.commit:
+        branches[branch] = task.commit
+    if (side := side_branch(workflow, task)) and task.work:
+        branches[side] = task.work
+    return branches
+
+
+def workflow_branches(workflow: Workflow) -> dict[str, str]:
+    branches = snapshot_branches(workflow)
+    if workflow.integration and not workflow.shared:
+        branches[names.integration_branch(workflow.name)] = workflow.integration
+    if workflow.result:
+        branches[names.result_branch(workflow.name)] = workflow.result
+    return branches
+
+
+def all_branches(state: State) -> dict[str, str]:
+    branches = workflow_branches(state.workflow)
+    for task in state.tasks.values():
+        branches |= task_branches(state.workflow, task)
+    return branches
+
+
+def has_live_snapshot(task: Task | None) -> bool:
+    return task is not None and task.situation in RUNNING
+
+
+def task_commits(task: Task | None) -> list[str]:
+    if task is None:
+        return []
+    named = (task.base, task.work, task.commit, task.landed_on, task.landed)
+    return [*filter(None, named), *(snapshot.commit for snapshot in task.snapshots)]
+
+
+def workflow_commits(workflow: Workflow) -> list[str]:
+    named = (workflow.base, workflow.integration, workflow.result)
+    snapshots = (snapshot.commit for snapshot in workflow.snapshots)
+    return [*filter(None, named), *snapshots, *task_commits(workflow.update)]
+
+
+def noted_commit(workflow: Workflow, task: Task) -> str | None:
+    """The commit that carries this task's note. An empty result has no commit of its own."""
+    own = task.commit != task.base and not workflow.shared
+    return task.commit if own and task.situation not in RUNNING else None
+
+
+def note(state: State, task: Task) -> dict[str, Any]:
+    spec = state.spec(task.id)
+    passed = task.verified is not None or task.landed is not None
+    fields = {
+        "workflow": state.name,
+        "task": task.id,
+        "attempt": task.attempt,
+        "agent": agent_name(spec),
+        "costUsd": task.cost_usd,
+        "checks": list(spec.settings.verify) if passed else [],
+        "result": task.review.result.value if task.review else None,
+        "reviewedBy": (task.review.by or "policy") if task.review else None,
+    }
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,0 +1,1 @@
+"""The events, each with the rule that applies it."""

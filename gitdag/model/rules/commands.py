@@ -1,0 +1,78 @@
+"""Which command applies in which situation, and the refusal when it does not."""
+
+from gitdag.model.advice import next_commands
+from gitdag.model.errors import Refusal
+from gitdag.model.records import Phase, Reason, State, Task
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import REVIEWED, RUNNING, STOPPED, UNDECIDED, describe
+
+_IDLE = UNDECIDED - RUNNING
+_CONTROLLED = RUNNING | {S.WAITING, S.PAUSED, S.KILLED}
+APPLIES_IN: dict[str, frozenset[S]] = {
+    "pause": _CONTROLLED,
+    "kill": _CONTROLLED,
+    "unpause": frozenset({S.DRAINING, S.PAUSED, S.KILLED}),
+    "recover": frozenset(
+        {S.HELD, S.PAUSED, S.DRAINING, S.KILLED, S.FAILED, S.UNLANDABLE, S.HOOK_FAILED}
+    ),
+    "done": RUNNING,
+    "accept": _IDLE,
+    "cancel": _IDLE,
+    "defer": _IDLE,
+    "request-changes": STOPPED | {S.DONE},
+    "rework": _IDLE,
+    "revise": frozenset({S.DONE}),
+    "clear": REVIEWED,
+}
+NEED_STARTED = frozenset({"accept", "request-changes", "rework"})
+STOP_FIRST = frozenset({"accept", "cancel", "defer", "request-changes", "rework"})
+
+
+def applies(command: str, task: Task) -> bool:
+    if command in NEED_STARTED and not task.started:
+        return False
+    if command == "recover" and task.claim == "lost":
+        return True
+    if command in ("pause", "kill") and task.cause and task.cause.reason is Reason.USAGE_LIMIT:
+        return True
+    return task.situation in APPLIES_IN[command]
+
+
+def require(state: State, task_id: str, command: str) -> Task:
+    """The task, if the command applies to it now."""
+    task = state.task(task_id)
+    if command != "clear":
+        require_submitted(state)
+    if applies(command, task):
+        return task
+    if task.situation in RUNNING and command in STOP_FIRST:
+        raise Refusal(
+            f"Task {task.id} is {describe(task)}, so '{command}' has to stop it first.",
+            "Add -k to kill it now, or -p to let its turn end.",
+        )
+    never = " and has not started" if command in NEED_STARTED and not task.started else ""
+    raise refusal(state, task, f"is {describe(task)}{never}, so '{command}' does not apply")
+
+
+def refusal(state: State, task: Task, problem: str) -> Refusal:
+    """Says what state was found, and what would work in it."""
+    commands = next_commands(state, task)
+    if not commands and task.situation in REVIEWED:
+        commands = [f"git cdg task review clear -w {state.name} {task.id}"]
+    commands = commands or [f"git cdg wait {state.name}"]
+    return Refusal(f"Task {task.id} {problem}.", "What works now: " + "\n  or: ".join(commands))
+
+
+def require_submitted(state: State) -> None:
+    workflow = state.workflow
+    if workflow.phase is Phase.PLANNING:
+        raise Refusal(
+            f"{state.name} was cleared and is back in planning.",
+            f"Submit it again: git cdg run {state.name}",
+        )
+    if workflow.review:
+        raise Refusal(
+            f"{state.name} is already {workflow.review.result}, and a result cannot be changed.",
+            f"Clear it (git cdg dag review clear {state.name}), "
+            f"or run it anew: git cdg run --again {state.name}",
+        )

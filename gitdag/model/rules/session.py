@@ -1,0 +1,166 @@
+"""What an agent's own hooks report, from a headless turn or from `task view`."""
+
+from gitdag.model.draft import Draft, Event
+from gitdag.model.errors import Refusal
+from gitdag.model.records import Ask, Phase, State, Step, Task
+from gitdag.model.records import Situation as S
+from gitdag.model.rules.attempt import Late
+from gitdag.model.rules.commands import require
+from gitdag.model.schedule import free_slots
+from gitdag.model.situations import RUNNING, STOPPED
+
+
+def is_tracked_in_view(state: State, task: Task) -> bool:
+    """Whether what happens in `task view` changes this task's state."""
+    open_ = task.situation in STOPPED | RUNNING | {S.DONE}
+    return state.workflow.phase is Phase.SUBMITTED and task.started and open_
+
+
+def has_own_agent_running(task: Task) -> bool:
+    return task.situation in RUNNING and not task.in_person
+
+
+class HookEvent(Event, frozen=True):
+    task: str
+    attempt: int
+    round: int | None  # None in `task view`, whose one process spans rounds.
+    session: str
+
+    def subject(self, draft: Draft) -> Task:
+        task = draft.task(self.task)
+        if self.round is None:
+            current = is_tracked_in_view(draft, task) and not has_own_agent_running(task)
+        else:
+            current = has_own_agent_running(task) and task.round == self.round
+        if not current or (task.attempt, task.session) != (self.attempt, self.session):
+            raise Late(f"This session no longer drives task {self.task}.")
+        return task
+
+
+class Prompted(HookEvent, frozen=True):
+    def apply(self, draft: Draft) -> None:
+        task = self.subject(draft)
+        if task.situation not in RUNNING:
+            if free_slots(draft) <= 0:
+                raise Refusal(
+                    f"All {draft.definition.max_concurrency} slots of {draft.name} are in use.",
+                    "Send the prompt again when a task has finished, or pause one.",
+                )
+            draft.move(
+                task.id,
+                S.WORKING,
+                "prompted by a person",
+                step=Step.WORK,
+                in_person=True,
+                ask=None,
+                verdict=None,
+                first_round=task.round,
+                stopped_at=None,
+            )
+        elif task.step is not Step.WORK and (task.in_person or task.step is Step.ENDING):
+            # A person's prompt takes the task from the job that is sealing or checking it.
+            run = task.run + task.in_person
+            draft.edit(task.id, step=Step.WORK, ask=None, run=run)
+            draft.say(task.id, "prompted again")
+        elif task.in_person:
+            _proceed(draft, task)
+
+
+class Notified(HookEvent, frozen=True):
+    message: str
+
+    def apply(self, draft: Draft) -> None:
+        task = self.subject(draft)
+        if task.situation in RUNNING and not task.ask and not task.reply:
+            draft.edit(task.id, ask=Ask(self.message))
+            draft.say(task.id, "waits for an approval")
+
+
+class Proceeded(HookEvent, frozen=True):
+    def apply(self, draft: Draft) -> None:
+        task = self.subject(draft)
+        if task.situation in RUNNING and task.in_person:
+            _proceed(draft, task)
+
+
+class TurnEnded(HookEvent, frozen=True):
+    message: str
+
+    def apply(self, draft: Draft) -> None:
+        task = self.subject(draft)
+        if task.situation in RUNNING and task.step is Step.WORK:
+            if task.in_person:
+                draft.edit(task.id, last_message=self.message or None)
+                _end_turn_in_person(draft, task)
+            else:
+                draft.edit(task.id, step=Step.ENDING)
+                draft.say(task.id, "turn ended")
+
+
+class TurnBroken(HookEvent, frozen=True):
+    """A person's turn ended with an interrupt, an API error or the closing of the session."""
+
+    def apply(self, draft: Draft) -> None:
+        task = self.subject(draft)
+        if task.situation in RUNNING and task.in_person and task.step is Step.WORK:
+            draft.edit(task.id, order=task.order or "pause", ask=None)
+            draft.say(task.id, "turn interrupted")
+
+
+class ViewOpened(Event, frozen=True):
+    task: str
+    session: str
+
+    def apply(self, draft: Draft) -> None:
+        if draft.task(self.task).session != self.session:
+            draft.edit(self.task, session=self.session, session_cost_usd=0.0)
+            draft.say(self.task, "session opened by a person")
+
+
+class Housed(Event, frozen=True):
+    """A task that had no workspace here has one, for a person to work in."""
+
+    task: str
+    workspace: str
+
+    def apply(self, draft: Draft) -> None:
+        task = draft.task(self.task)
+        if not is_tracked_in_view(draft, task) or has_own_agent_running(task):
+            raise Late(f"Task {self.task} has moved on.", "Run the command again.")
+        if task.workspace != self.workspace:
+            draft.edit(task.id, workspace=self.workspace)
+            draft.say(task.id, "given a workspace")
+
+
+def awaits_its_person(task: Task) -> bool:
+    return task.situation in RUNNING and task.in_person and task.step is Step.WORK
+
+
+class DeclaredDone(Event, frozen=True):
+    """`task done`."""
+
+    task: str
+
+    def apply(self, draft: Draft) -> None:
+        task = require(draft, self.task, "done")
+        if not task.in_person:
+            raise Refusal(
+                f"Task {task.id} is working and is not manual, so it ends its own turn.",
+                "To stop it and take its work: "
+                f"git cdg task review accept -k -w {draft.name} {task.id}",
+            )
+        if awaits_its_person(task):
+            _end_turn_in_person(draft, task)
+
+
+def _proceed(draft: Draft, task: Task) -> None:
+    if task.ask:
+        draft.edit(task.id, ask=None)
+        draft.say(task.id, "goes on")
+
+
+def _end_turn_in_person(draft: Draft, task: Task) -> None:
+    # No agent of ours can be left over from a person's turn, so any runner may seal it.
+    claim = None if task.claim == "lost" else task.claim
+    draft.edit(task.id, step=Step.SEAL, ask=None, brief=None, claim=claim)
+    draft.say(task.id, "turn ended")

@@ -1,0 +1,260 @@
+"""Submitting, beginning, amending and taking over a workflow."""
+
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.draft import Draft, Event
+from gitdag.model.errors import Refusal
+from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import Cause, Owner, Phase, Reason, State, Task, Workflow
+from gitdag.model.records import Situation as S
+from gitdag.model.rules.attempt import Orphaned
+from gitdag.model.rules.commands import require_submitted
+from gitdag.model.schedule import budget_left
+from gitdag.model.situations import ACTIVE, REVIEWED, SETTLED, describe
+
+
+def blank_state(name: str, owner: Owner) -> State:
+    """A workflow that has never been submitted."""
+    return State(Workflow(name, owner, 0.0, Phase.PLANNING), Definition(), {}, {})
+
+
+def name_in_use(name: str, where: str = "") -> Refusal:
+    return Refusal(
+        f"A workflow named {name} has already been submitted{where}.",
+        "Submit this one under another name with --as NAME or --again, "
+        f"or look at that one: git cdg dag status {name}",
+    )
+
+
+class Submitted(Event, frozen=True):
+    definition: Definition
+    specs: tuple[TaskSpec, ...]
+    base_ref: str
+    source: str | None = None
+    checkout: str | None = None
+    cluster: str | None = None
+
+    def apply(self, draft: Draft) -> None:
+        workflow = draft.workflow
+        if workflow.phase is not Phase.PLANNING:
+            raise name_in_use(draft.name)
+        if workflow.base:
+            _require_same(draft, self.definition, "execution_mode")
+        draft.definition = self.definition
+        draft.edit_workflow(
+            phase=Phase.SUBMITTED,
+            submitted_at=draft.now,
+            heeded_at=draft.now,
+            source=self.source,
+            queue=self.definition.queue,
+            checkout=self.checkout if self.definition.shared else None,
+            cluster=self.cluster,
+            base_ref=workflow.base_ref if workflow.base else self.base_ref,
+        )
+        draft.say(
+            WORKFLOW_ITSELF, f"submitted with {len(self.specs)} task{'s' * (len(self.specs) != 1)}"
+        )
+        earlier = draft.in_order()
+        kept = {task.id for task in earlier if task.situation is not S.PLANNING}
+        wanted = {spec.id for spec in self.specs}
+        for task in earlier:
+            if task.situation is S.SHELVED:
+                _unshelve(draft, task)
+            elif task.id not in kept and task.id not in wanted:
+                _remove(draft, task)
+            elif task.id not in kept:
+                draft.new_attempt(task.id, "resubmitted")
+        for position, spec in enumerate(self.specs):
+            if spec.id not in kept:
+                _define(draft, spec, position)
+        if earlier:
+            _require_sound_graph(draft)
+
+
+def _unshelve(draft: Draft, task: Task) -> None:
+    """An accepted result lands again when its workflow comes back."""
+    if draft.workflow.shared:
+        draft.move(task.id, S.LANDED, "counts again")
+    elif task.commit:
+        draft.move(task.id, S.LANDING, "landing again")
+    else:
+        draft.new_attempt(task.id, "resubmitted", review=None, base=None, session=None)
+
+
+def _define(draft: Draft, spec: TaskSpec, position: int) -> None:
+    if draft.specs.get(spec.id) != spec:
+        draft.specs.changes[spec.id] = spec
+    task = draft.tasks.get(spec.id) or Task(spec.id, spec.title, position)
+    copied = {"title": spec.title, "dependencies": spec.dependencies, "position": position}
+    draft.put(spec.id, replace(task, branch_name=spec.branch_name, **copied))
+
+
+def _remove(draft: Draft, task: Task) -> None:
+    for snapshot in task.snapshots:
+        draft.snapshot(WORKFLOW_ITSELF, snapshot.commit, f"task {task.id}: {snapshot.why}")
+    draft.put(task.id, None)
+    draft.specs.changes[task.id] = None
+    draft.say(task.id, "removed")
+
+
+def _require_same(state: State, new: Definition, *fields: str) -> None:
+    keys = dict(zip(Definition.__struct_fields__, Definition.__struct_encode_fields__, strict=True))
+    for field in fields:
+        if getattr(new, field) != getattr(state.definition, field):
+            raise Refusal(
+                f"'{keys[field]}' cannot change once {state.name} has been submitted.",
+                f"Put it back, or start over: git cdg dag review clear {state.name}",
+            )
+
+
+def _require_sound_graph(state: State) -> None:
+    """Tasks that were kept and tasks that were reread must still fit together."""
+    graph = {task.id: task.dependencies for task in state.tasks.values()}
+    hint = "Tasks that are running or decided keep their definition. Change the file to fit them."
+    if len({task_id.lower() for task_id in graph}) < len(graph):
+        raise Refusal("A new task's id differs from a kept task's only by letter case.", hint)
+    for task_id, dependencies in graph.items():
+        if missing := [other for other in dependencies if other not in graph]:
+            raise Refusal(
+                f"Task {task_id} depends on task {missing[0]}, which would be gone.", hint
+            )
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as cycle:
+        path = " -> ".join(reversed(cycle.args[1]))
+        raise Refusal(f"The tasks would form a cycle: {path}.", hint) from None
+
+
+class Begun(Event, frozen=True):
+    """The workflow is at the head of its queue. `base` counts only the first time."""
+
+    base: str
+
+    def apply(self, draft: Draft) -> None:
+        workflow = draft.workflow
+        if wants_to_begin(workflow):
+            base = workflow.base or self.base
+            draft.edit_workflow(begun=True, base=base, integration=workflow.integration or base)
+            draft.say(WORKFLOW_ITSELF, f"begun at {base[:7]}")
+
+
+def wants_to_begin(workflow: Workflow) -> bool:
+    return workflow.phase is Phase.SUBMITTED and not workflow.begun and not workflow.hold
+
+
+class CannotBegin(Event, frozen=True):
+    cause: Cause
+
+    def apply(self, draft: Draft) -> None:
+        if wants_to_begin(draft.workflow):
+            draft.edit_workflow(hold=self.cause)
+            draft.say(WORKFLOW_ITSELF, f"held ({self.cause.reason})")
+
+
+def lacks_baseline(workflow: Workflow) -> bool:
+    return workflow.hold is not None and workflow.hold.reason is Reason.WORKSPACE_DIRTY
+
+
+class BaselineTaken(Event, frozen=True):
+    """A shared checkout's uncommitted changes are what the workflow starts from."""
+
+    commit: str
+
+    def apply(self, draft: Draft) -> None:
+        if lacks_baseline(draft.workflow):
+            draft.snapshot(WORKFLOW_ITSELF, self.commit, "the checkout before the workflow began")
+            draft.edit_workflow(base=self.commit, hold=None)
+            draft.say(WORKFLOW_ITSELF, "baseline taken")
+
+
+class Amendment(Struct):
+    """How a reread file differs from what runs."""
+
+    added: list[TaskSpec]
+    changed: list[TaskSpec]  # As they will be stored.
+    removed: list[str]
+    kept: dict[str, str]  # Tasks whose change does not apply, and why.
+
+
+def amendment(state: State, specs: Sequence[TaskSpec]) -> Amendment:
+    plan = Amendment([], [], [], {})
+    for spec in specs:
+        task = state.tasks.get(spec.id)
+        if not task:
+            plan.added.append(spec)
+            continue
+        old = new = state.spec(spec.id)
+        if task.situation in REVIEWED - ACTIVE - SETTLED:
+            # Its checks and hooks still have to pass, so they can be corrected.
+            new = replace(old, settings=spec.settings)
+        elif task.situation not in REVIEWED | ACTIVE:
+            new = spec
+        if new != old:
+            plan.changed.append(new)
+        if new != spec:
+            plan.kept[spec.id] = describe(task)
+    wanted = {spec.id for spec in specs}
+    for task in state.in_order():
+        if task.id not in wanted:
+            if task.started or task.review or task.workspace:
+                plan.kept[task.id] = describe(task)
+            else:
+                plan.removed.append(task.id)
+    return plan
+
+
+class Amended(Event, frozen=True):
+    definition: Definition
+    specs: tuple[TaskSpec, ...]
+
+    def apply(self, draft: Draft) -> None:
+        require_submitted(draft)
+        _require_same(draft, self.definition, "execution_mode", "queue")
+        if draft.workflow.base:
+            _require_same(draft, self.definition, "base_ref")
+        elif self.definition.base_ref:
+            draft.edit_workflow(base_ref=self.definition.base_ref)
+        plan = amendment(draft, self.specs)
+        positions = {spec.id: position for position, spec in enumerate(self.specs)}
+        draft.definition = self.definition
+        draft.say(WORKFLOW_ITSELF, "amended")
+        for task_id in plan.removed:
+            _remove(draft, draft.task(task_id))
+        for spec in (*plan.added, *plan.changed):
+            draft.say(spec.id, "changed" if spec.id in draft.tasks else "added")
+            _define(draft, spec, positions[spec.id])
+        _require_sound_graph(draft)
+        if budget_left(draft) != 0:
+            for task in draft.in_order():
+                if task.cause and task.cause.reason is Reason.BUDGET:
+                    draft.move(task.id, S.WAITING, "budget raised")
+
+
+class TakenOver(Event, frozen=True):
+    """Another clone becomes the owner. The old owner's workspaces and runner mean nothing here."""
+
+    owner: Owner
+    checkout: str | None
+
+    def apply(self, draft: Draft) -> None:
+        workflow = draft.workflow
+        if workflow.owner == self.owner:
+            return
+        checkout = self.checkout if workflow.shared else None
+        if workflow.shared and not checkout:
+            raise Refusal(
+                f"{draft.name} runs in a checkout, and this clone has none.",
+                "Take it over from a clone that is not bare.",
+            )
+        draft.edit_workflow(
+            owner=self.owner, epoch=workflow.epoch + 1, checkout=checkout, cluster=None
+        )
+        draft.say(WORKFLOW_ITSELF, "taken over by another clone")
+        Orphaned().apply(draft)
+        for task in (*draft.in_order(), *filter(None, [draft.workflow.update])):
+            draft.edit(task.id, workspace=None)

@@ -1,0 +1,126 @@
+"""A person's decision about a whole workflow, and its effect on those behind it."""
+
+from gitdag.model.draft import Draft, Event
+from gitdag.model.errors import Refusal
+from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import Cause, Code, Downstream, Phase, Reason, Review
+from gitdag.model.records import Situation as S
+from gitdag.model.rules.commands import refusal, require_submitted
+from gitdag.model.rules.landing import drop_update
+from gitdag.model.rules.review import (
+    RESULTS,
+    accept_or_seal,
+    choose_code,
+    choose_downstream,
+    reopen,
+    require_quiet,
+    return_to_planning,
+)
+from gitdag.model.rules.verdicts import conclude, drop, put_work_away
+from gitdag.model.situations import REVIEWED, RUNNING, UNDECIDED, describe
+
+
+class ReviewWorkflow(Event, frozen=True):
+    decision: str
+    by: str | None = None
+    message: str | None = None
+    code: Code | None = None
+    downstream: Downstream | None = None
+    behind: tuple[str, ...] = ()  # The workflows that wait for this one.
+
+    def apply(self, draft: Draft) -> None:
+        code = choose_code(draft, self.decision, self.code)
+        if self.decision != "clear":
+            require_submitted(draft)
+        hint = "Add -k to kill them now, or -p to let their turns end."
+        require_quiet(draft, self.decision, RUNNING, hint)
+        if self.decision == "clear":
+            _clear(draft)
+            return
+        downstream = choose_downstream(self.decision, self.downstream, self.behind)
+        review = Review(RESULTS[self.decision], draft.now, self.by, self.message, downstream)
+        if review.result.accepts:
+            _accept(draft, review)
+        else:
+            _abandon(draft, review, code)
+
+
+def _passed_on(review: Review) -> Review:
+    """The workflow's `--downstream` is about other workflows, not about its tasks."""
+    return Review(review.result, review.at, review.by, review.message)
+
+
+def _accept(draft: Draft, review: Review) -> None:
+    tasks = draft.in_order()
+    for task in (*tasks, *filter(None, [draft.workflow.update])):
+        if task.situation in (S.UNLANDABLE, S.HOOK_FAILED) or task.claim == "lost":
+            raise refusal(draft, task, f"is {describe(task)}, so {draft.name} cannot be accepted")
+    for task in tasks:
+        if task.situation in UNDECIDED and task.started:
+            accept_or_seal(draft, task, _passed_on(review))
+    draft.edit_workflow(verdict=review)
+    draft.say(WORKFLOW_ITSELF, "acceptance asked for")
+
+
+def _abandon(draft: Draft, review: Review, code: Code) -> None:
+    drop_update(draft)
+    for task in draft.in_order():
+        if task.situation in UNDECIDED and task.started:
+            drop(draft, task.id, _passed_on(review), code)
+        elif task.situation in REVIEWED - {S.DROPPED}:
+            if code == "discard":
+                put_work_away(draft, task.id, code, "")
+            draft.move(task.id, S.SHELVED, "shelved", landed=None, landed_on=None)
+    workflow = draft.workflow
+    if workflow.integration and workflow.integration != workflow.base:
+        if code == "snapshot":
+            draft.snapshot(WORKFLOW_ITSELF, workflow.integration, review.result.value)
+        elif code == "commit":
+            if workflow.result:
+                draft.snapshot(WORKFLOW_ITSELF, workflow.result, "an earlier result")
+            draft.edit_workflow(result=workflow.integration)
+    draft.edit_workflow(integration=workflow.base)
+    conclude(draft, review)
+
+
+def _clear(draft: Draft) -> None:
+    tasks = [task for task in draft.in_order() if task.situation is not S.PLANNING]
+    if not tasks and draft.workflow.base is None:
+        raise Refusal(
+            f"{draft.name} is already in planning.", f"Submit it: git cdg run {draft.name}"
+        )
+    drop_update(draft)
+    for task in tasks:
+        return_to_planning(draft, task)
+    workflow = draft.workflow
+    for tip in (workflow.integration, workflow.result):
+        if tip and tip != workflow.base:
+            draft.snapshot(WORKFLOW_ITSELF, tip, "cleared")
+    draft.edit_workflow(base=None, integration=None, result=None, allowed=(), notices=())
+    reopen(draft)
+
+
+class Heeded(Event, frozen=True):
+    """A workflow that waits applies the decision of one that was ahead of it."""
+
+    ahead: str
+    review: Review
+
+    def apply(self, draft: Draft) -> None:
+        workflow, review = draft.workflow, self.review
+        if workflow.phase is not Phase.SUBMITTED or workflow.begun:
+            return
+        if review.at <= workflow.heeded_at:
+            return
+        draft.edit_workflow(heeded_at=review.at)
+        if review.downstream == "hold":
+            detail = f"{self.ahead}, ahead of it in the queue, was {review.result}"
+            draft.edit_workflow(hold=Cause(Reason.UPSTREAM_HOLD, detail))
+            draft.say(WORKFLOW_ITSELF, "held (upstream_hold)")
+        elif review.downstream == "cascade":
+            # Its own decision goes no further: all behind it heed the first one themselves.
+            _abandon(
+                draft,
+                Review(review.result, draft.now, review.by, f"after {self.ahead}"),
+                "snapshot",
+            )

@@ -1,0 +1,143 @@
+"""The tables that turn a stored situation into the board, the lifecycle and the outcome."""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from gitdag.model.lifecycle import TaskState
+from gitdag.model.records import Reason, Task
+from gitdag.model.records import Situation as S
+
+
+class Outcome(StrEnum):
+    DONE = auto()
+    FAILED = auto()
+    HOOK_FAILED = auto()
+    BLOCKED = auto()
+    SKIPPED = auto()
+
+
+class Pair(NamedTuple):
+    status: str
+    substatus: str
+
+
+BLOCKED = Pair("pending", "blocked")
+ON_HOLD = Pair("pending", "on-hold")
+WORKING = Pair("in-progress", "working")
+DRAINING = Pair("in-progress", "draining")
+PAUSED = Pair("stopped", "paused")
+KILLED = Pair("stopped", "killed")
+DONE = Pair("done", "done")
+PAIRS = (BLOCKED, ON_HOLD, WORKING, DRAINING, PAUSED, KILLED, DONE)
+
+
+class Row(NamedTuple):
+    words: str
+    pair: Pair | None
+    lifecycle: TaskState | None  # None: it keeps the one it had, but is no longer `running`.
+    outcome: Outcome | None
+    reason: Reason | None = None  # None: its cause's, or its result.
+
+
+_T, _O, _R = TaskState, Outcome, Reason
+SITUATIONS: dict[S, Row] = {
+    S.PLANNING: Row("cleared, back in planning", None, None, None),
+    S.WAITING: Row("waiting to start", BLOCKED, None, _O.BLOCKED, _R.QUEUED),
+    S.HELD: Row("on hold", ON_HOLD, None, _O.BLOCKED),
+    S.WORKING: Row("working", WORKING, _T.RUNNING, None),
+    S.DRAINING: Row("draining", DRAINING, _T.RUNNING, None),
+    S.PAUSED: Row("paused", PAUSED, None, _O.BLOCKED, _R.PAUSED),
+    S.KILLED: Row("killed", KILLED, None, _O.BLOCKED, _R.KILLED),
+    S.FAILED: Row("failed", ON_HOLD, _T.FAILED, _O.FAILED),
+    S.DONE: Row("done, awaiting review", DONE, _T.AWAITING_REVIEW, _O.BLOCKED, _R.AWAITING_REVIEW),
+    S.LANDING: Row("accepted and landing", None, _T.COMMITTED, None),
+    S.UNLANDABLE: Row("accepted but unable to land", None, _T.COMMITTED, _O.BLOCKED),
+    S.HOOKS: Row("landed, running its hooks", None, _T.COMMITTED, None),
+    S.LANDED: Row("accepted and landed", None, _T.COMMITTED, _O.DONE),
+    S.HOOK_FAILED: Row("landed with a red hook", None, _T.COMMITTED, _O.HOOK_FAILED),
+    S.DROPPED: Row("decided without landing", None, _T.CANCELLED, _O.SKIPPED),
+    S.SHELVED: Row("accepted in a workflow that was not", None, _T.COMMITTED, _O.SKIPPED),
+}
+
+RUNNING = frozenset({S.WORKING, S.DRAINING})
+FINISHING = frozenset({S.LANDING, S.HOOKS})
+ACTIVE = RUNNING | FINISHING  # A runner should be at work on these.
+STOPPED = frozenset({S.WAITING, S.HELD, S.PAUSED, S.KILLED})
+UNDECIDED = frozenset(situation for situation, row in SITUATIONS.items() if row.pair)
+REVIEWED = frozenset(S) - UNDECIDED - {S.PLANNING}
+SETTLED = frozenset({S.LANDED, S.DROPPED, S.SHELVED})
+ON_BRANCH = frozenset({S.HOOKS, S.LANDED, S.HOOK_FAILED})
+KEEPS_WORKSPACE = ACTIVE | STOPPED | {S.DONE, S.UNLANDABLE}
+
+FAILURES = frozenset({_R.TIMEOUT, _R.REVIEW_EXHAUSTED, _R.RUNNER_FAILED, _R.SETUP_FAILED})
+
+
+class WorkflowRow(NamedTuple):
+    some: tuple[frozenset[S], ...]  # Each of these sets has a task in it.
+    pair: Pair
+
+
+def _row(pair: Pair, *some: frozenset[S] | set[S]) -> WorkflowRow:
+    return WorkflowRow(tuple(map(frozenset, some)), pair)
+
+
+# The first row that fits wins. A hold on the workflow itself counts as a held task.
+WORKFLOW_STATUS = (
+    _row(Pair("in-progress", "killed-with-active"), RUNNING, {S.KILLED}),
+    _row(Pair("in-progress", "paused-with-active"), RUNNING, {S.PAUSED}),
+    _row(Pair("in-progress", "draining-with-working"), {S.DRAINING}, {S.WORKING}),
+    _row(DRAINING, {S.DRAINING}),
+    _row(WORKING, FINISHING | {S.WORKING}),
+    _row(KILLED, {S.KILLED}),
+    _row(PAUSED, {S.PAUSED}),
+    _row(ON_HOLD, {S.HELD, S.FAILED, S.UNLANDABLE}),
+    _row(BLOCKED, {S.WAITING}),
+    _row(DONE),
+)
+
+LOST = "lost"
+ASKING = "asking"
+
+
+def reason_mark(reason: Reason) -> str:
+    return f"reason:{reason}"
+
+
+def workspace_mark(path: str) -> str:
+    return f"workspace:{path}"
+
+
+def marks(task: Task) -> list[str]:
+    """What a task adds to its workflow's tally, which spares `status` from reading tasks."""
+    found: list[str] = [task.situation.value]
+    if task.cause:
+        found.append(reason_mark(task.cause.reason))
+    if task.workspace:
+        found.append(workspace_mark(task.workspace))
+    if task.claim == "lost":
+        found.append(LOST)
+    if task.ask and task.situation in RUNNING:
+        found.append(ASKING)
+    return found
+
+
+def lifecycle_after(task: Task) -> TaskState:
+    """The lifecycle that a task's situation calls for, given the one that it has."""
+    wanted = SITUATIONS[task.situation].lifecycle
+    if wanted is None:
+        return _T.BLOCKED if task.lifecycle is _T.RUNNING else task.lifecycle
+    if wanted is _T.RUNNING and task.ask:
+        return _T.BLOCKED
+    if wanted is _T.CANCELLED and task.lifecycle is _T.FAILED:
+        return _T.FAILED
+    return wanted
+
+
+def describe(task: Task) -> str:
+    """A task's state in a few words, for a refusal."""
+    if task.situation is S.DROPPED and task.review:
+        return task.review.result.value
+    words = SITUATIONS[task.situation].words
+    if task.claim == "lost":
+        return f"{words} (stale owner)"
+    return f"{words} ({task.cause.reason})" if task.cause else words

@@ -1,0 +1,319 @@
+"""What a person or a program is shown. A view's fields, in camel case, are its JSON."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from gitdag.model import refs
+from gitdag.model.advice import ADVICE, next_commands, reason_of, spell, workflow_commands
+from gitdag.model.graph import unmet
+from gitdag.model.lifecycle import TaskState
+from gitdag.model.names import integration_branch
+from gitdag.model.records import Phase, Reason, Result, State, Step, Task, Workflow
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import (
+    ACTIVE,
+    ASKING,
+    LOST,
+    ON_HOLD,
+    REVIEWED,
+    RUNNING,
+    SITUATIONS,
+    WORKFLOW_STATUS,
+    Outcome,
+    Pair,
+    reason_mark,
+)
+
+
+class Surroundings(Struct, frozen=True):
+    """What the state cannot know about itself."""
+
+    runner_alive: bool = False
+    owned: bool = True  # By this clone.
+    ahead: str | None = None  # The workflow that it waits for.
+    silent_for: Mapping[str, float] = {}  # Seconds, for tasks past their `idleTimeout`.
+
+
+class View(Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class TaskView(View, frozen=True, kw_only=True):
+    id: str
+    title: str
+    phase: Phase
+    status: str | None
+    substatus: str | None
+    result: Result | None
+    lifecycle: TaskState
+    outcome: Outcome | None
+    reason: str | None
+    attempt: int
+    workspace: str | None
+    branch: str | None
+    commit: str | None
+    side_ref: str | None
+    waiting: str | None
+    stale_owner: bool
+    zero_output: bool
+    cost_usd: float | None
+    dependencies: tuple[str, ...]
+    base_commit: str | None
+    activity: str | None  # What a runner is doing with it.
+    detail: str | None  # Goes with `reason`.
+    diagnostic: str | None
+    disposition: str | None
+    next: list[str]  # Commands that move it on.
+    needs_person: bool
+    resets_at: float | None
+    started_at: float | None
+    stopped_at: float | None
+    last_message: str | None
+    snapshots: list[str]
+    notices: tuple[str, ...]
+
+
+class WorkflowView(View, frozen=True, kw_only=True):
+    name: str
+    phase: Phase
+    status: str | None = None
+    substatus: str | None = None
+    result: Result | None = None
+    reason: str | None = None
+    diagnostic: str | None = None
+    base: str | None = None
+    detail: str | None = None
+    next: list[str] = []
+    base_ref: str | None = None
+    branch: str | None = None
+    queue: str | None = None
+    waits_for: str | None = None
+    owner: str | None = None  # Only if it is another clone.
+    stale_owner: bool = False
+    merged: bool = False
+    cost_usd: float | None = None
+    total: int = 0
+    landed: int = 0
+    running: int = 0
+    waiting_for_person: int = 0
+
+
+def clock(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).astimezone().strftime("%Y-%m-%d %H:%M %Z")
+
+
+def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
+    workflow = state.workflow
+    stale = task.situation in ACTIVE and (task.claim == "lost" or not around.runner_alive)
+    reason = reason_of(state, task, stale)
+    result = task.review.result if task.review else None
+    skipped = workflow.review.result if task.situation is S.SHELVED and workflow.review else result
+    outcome = _outcome(task, reason)
+    pair = _pair(task, reason)
+    commands = next_commands(state, task, stale)
+    if stale and task.claim is None:  # No runner ever had it, so there is only one to start.
+        commands = spell(("dag recover {dag}",), state.name)
+    if commands and not around.owned:
+        commands = spell(("dag recover --take-over {dag}",), state.name)
+    waiting = None if stale else _waiting(task)
+    follows = task.situation is S.WAITING or bool(task.cause and task.cause.upstream)
+    own_business = not follows or reason is Reason.UPSTREAM_HOLD
+    return TaskView(
+        id=task.id,
+        title=task.title,
+        phase=_phase(task),
+        status=pair.status if pair else None,
+        substatus=pair.substatus if pair else None,
+        result=result,
+        lifecycle=task.lifecycle,
+        outcome=outcome,
+        reason=skipped if outcome is Outcome.SKIPPED else reason,
+        attempt=task.attempt,
+        workspace=task.workspace,
+        branch=refs.task_branch(workflow, task),
+        commit=None if workflow.shared else task.commit,
+        side_ref=refs.side_branch(workflow, task),
+        waiting=waiting,
+        stale_owner=stale and around.owned,
+        zero_output=task.zero_output,
+        cost_usd=task.cost_usd,
+        dependencies=task.dependencies,
+        base_commit=task.base,
+        activity=None if stale else _activity(task),
+        detail=_detail(state, task, reason, around),
+        diagnostic=_task_diagnostic(workflow, task, stale, around),
+        disposition=_disposition(task),
+        next=commands,
+        needs_person=bool(waiting or commands)
+        and own_business
+        and reason is not Reason.USAGE_LIMIT,
+        resets_at=task.cause.until if task.cause else None,
+        started_at=task.started_at,
+        stopped_at=task.stopped_at,
+        last_message=task.last_message,
+        snapshots=list(refs.snapshot_branches(workflow, task)),
+        notices=task.notices,
+    )
+
+
+def _phase(task: Task) -> Phase:
+    if task.situation is S.PLANNING:
+        return Phase.PLANNING
+    return Phase.REVIEWED if task.situation in REVIEWED else Phase.SUBMITTED
+
+
+def _pair(task: Task, reason: Reason | None) -> Pair | None:
+    if task.review and task.review.result is Result.UNREVIEWED and task.left_from:
+        return SITUATIONS[task.left_from].pair
+    if task.situation is S.WAITING and reason not in (Reason.QUEUED, Reason.DEPENDENCY_BLOCKED):
+        return ON_HOLD
+    return SITUATIONS[task.situation].pair
+
+
+def _outcome(task: Task, reason: Reason | None) -> Outcome | None:
+    if reason is Reason.STALE_OWNER:
+        return Outcome.BLOCKED
+    return Outcome.FAILED if reason is Reason.NO_OUTPUT else SITUATIONS[task.situation].outcome
+
+
+def _waiting(task: Task) -> str | None:
+    if task.ask:
+        where = " (answer in its session)" if task.in_person else ""
+        return f"approval for {task.ask.summary}" if task.ask.id else task.ask.summary + where
+    if task.cause and task.cause.reason is Reason.QUESTION:
+        return f"an answer to: {task.cause.detail}"
+    if task.situation in RUNNING and task.in_person and task.step is Step.WORK:
+        return f"a person's turn in {task.workspace}" + (f" ({task.brief})" if task.brief else "")
+    return None
+
+
+def _activity(task: Task) -> str | None:
+    if task.situation in RUNNING:
+        doing = {Step.WORK: "working", Step.CHECK: "checking"}.get(task.step, "sealing")
+        doing = "stopping" if task.order else doing
+        return doing if task.round == 1 else f"{doing}, round {task.round}"
+    return {S.LANDING: "landing", S.HOOKS: "running hooks"}.get(task.situation)
+
+
+def _detail(state: State, task: Task, reason: Reason | None, around: Surroundings) -> str | None:
+    if reason is None:
+        return None
+    if reason is Reason.STALE_OWNER and not around.owned:
+        return f"it runs in, or was left by, {state.workflow.owner}"
+    if reason is Reason.DEPENDENCY_BLOCKED:
+        ids = unmet(state, task)
+        more = f" and {len(ids) - 8} more" if len(ids) > 8 else ""
+        return f"waits for task{'s' * (len(ids) > 1)} {', '.join(ids[:8])}{more}"
+    if reason is Reason.QUEUED and around.ahead:
+        return f"waits for {around.ahead} to be reviewed"
+    if reason is Reason.PAUSED and task.in_person and task.brief:
+        return task.brief
+    if reason is Reason.AWAITING_REVIEW and task.all_denied:
+        return "every tool call of its last turn was denied"
+    cause = task.cause or state.workflow.hold
+    if cause and cause.reason is reason and cause.detail:
+        return cause.detail + (f"; resumes at {clock(cause.until)}" if cause.until else "")
+    return ADVICE[reason].meaning
+
+
+def _task_diagnostic(
+    workflow: Workflow, task: Task, stale: bool, around: Surroundings
+) -> str | None:
+    if stale:
+        return "no runner has this task" if around.owned else f"owned by {workflow.owner}"
+    if task.id in around.silent_for:
+        seconds = around.silent_for[task.id]
+        span = f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
+        return f"no output for {span}; look with: git cdg task logs -w {workflow.name} {task.id}"
+    return None
+
+
+def _disposition(task: Task) -> str | None:
+    if task.verdict:
+        return "to be accepted once sealed and checked"
+    review = task.review
+    if not review:
+        return task.disposition
+    by = f" by {review.by}" if review.by else ""
+    return f"{review.result}{by}" + (f": {review.message}" if review.message else "")
+
+
+def workflow_pair(workflow: Workflow) -> Pair:
+    present = {situation for situation in S if workflow.count(situation)}
+    if workflow.hold:
+        present.add(S.HELD)
+    if not workflow.begun:
+        present = (present - ACTIVE) | {S.WAITING}
+    return next(row.pair for row in WORKFLOW_STATUS if all(present & some for some in row.some))
+
+
+def workflow_view(workflow: Workflow, around: Surroundings, can_move: bool = False) -> WorkflowView:
+    """From the workflow's own record alone. `can_move`: a runner would find something to do."""
+    name = workflow.name
+    pair = workflow_pair(workflow) if workflow.phase is Phase.SUBMITTED else None
+    active = workflow.count(*ACTIVE) if workflow.begun else 0
+    stale = bool(workflow.count(LOST) or (active and not around.runner_alive))
+    reason, detail, commands = _workflow_reason(workflow, active)
+    diagnostic = None
+    if not around.owned:
+        if workflow.phase is Phase.SUBMITTED:
+            diagnostic = f"owned by {workflow.owner}"
+            commands = spell(("dag recover --take-over {dag}",), name)
+    elif stale or (can_move and not around.runner_alive):
+        diagnostic = "its runner is gone" if stale else "work could move, and no runner is there"
+        commands = spell(("dag recover {dag}",), name)
+    return WorkflowView(
+        name=name,
+        phase=workflow.phase,
+        status=pair.status if pair else None,
+        substatus=pair.substatus if pair else None,
+        result=workflow.review.result if workflow.review else None,
+        reason=reason,
+        diagnostic=diagnostic,
+        base=workflow.base,
+        detail=detail,
+        next=commands or _next_for_the_whole(workflow, pair),
+        base_ref=workflow.base_ref,
+        branch=integration_branch(name) if workflow.integration and not workflow.shared else None,
+        queue=workflow.queue,
+        waits_for=around.ahead,
+        owner=None if around.owned else str(workflow.owner),
+        stale_owner=stale and around.owned,
+        merged=workflow.merged is not None,
+        cost_usd=round(workflow.cost_usd, 6) or None,
+        total=workflow.count(*S) - (workflow.update is not None),
+        landed=workflow.count(S.LANDED, S.HOOKS, S.HOOK_FAILED),
+        running=workflow.count(*RUNNING),
+        waiting_for_person=workflow.count(ASKING, S.DONE, *map(reason_mark, _ASKED)),
+    )
+
+
+_ASKED = (Reason.QUESTION, Reason.NEEDS_APPROVAL)
+
+
+def _workflow_reason(workflow: Workflow, active: int) -> tuple[str | None, str | None, list[str]]:
+    update = workflow.update
+    if update and update.cause:
+        commands = spell(("dag recover {dag}", "dag update --abort {dag}"), workflow.name)
+        return update.cause.reason, f"{update.title}: {update.cause.detail}", commands
+    if workflow.phase is not Phase.SUBMITTED:
+        return None, None, []
+    if hold := workflow.hold:
+        return hold.reason, hold.detail, workflow_commands(workflow.name, hold.reason)
+    causes = (reason for reason in Reason if workflow.count(reason_mark(reason)))
+    return (None if active else next(causes, None)), None, []
+
+
+def _next_for_the_whole(workflow: Workflow, pair: Pair | None) -> list[str]:
+    name = workflow.name
+    if workflow.phase is Phase.PLANNING:
+        return spell(("run {dag}",), name)
+    if pair and workflow.count(*S) == workflow.count(S.LANDED, S.DROPPED):
+        return spell(("dag review accept {dag}",), name)
+    accepted = workflow.review is not None and workflow.review.result.accepts
+    unmerged = workflow.integration != workflow.base and not workflow.merged
+    if accepted and unmerged and not workflow.shared and not workflow.update:
+        return spell(("finish {dag} --merge",), name)
+    return []
