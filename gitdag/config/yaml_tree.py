@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+import yaml
+from yaml import MarkedYAMLError, events
+from yaml.reader import ReaderError
 
 from gitdag.config.problems import Fault, quote
 from gitdag.config.tree import (
@@ -51,7 +51,7 @@ class Builder:
 
     def parse(self) -> Value:
         try:
-            for event in YAML(typ="safe", pure=True).parse(self._text):
+            for event in yaml.parse(self._text, yaml.CSafeLoader):
                 self._take(event)
         except MarkedYAMLError as error:
             raise self._syntax_fault(error) from None
@@ -59,10 +59,6 @@ class Builder:
             character = chr(error.character)
             line = self._text.count("\n", 0, self._text.find(character)) + 1
             raise Fault(f"holds the control character {character}", "remove it", line) from None
-        except (AssertionError, OverflowError, ValueError):
-            # The parser lets these out for an escape past Unicode's end, or an unknown version.
-            fix = "check its %YAML line and its \\U escapes"
-            raise Fault("is not valid YAML", fix) from None
         return {} if self._root is None else self._root
 
     def _take(self, event: Any) -> None:
