@@ -1,5 +1,6 @@
 """An agent's output, kept in bounded memory: the log, the tail and whole lines."""
 
+import re
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ T = TypeVar("T")
 TAIL_BYTES = 8 * 1024
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_MESSAGE = 256 * 1024
+_SURROGATES = rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
 
 
 class Log:
@@ -50,10 +52,10 @@ class Log:
 
 
 class JsonLines:
-    """Turns chunks into messages. A line that is not one goes to the log as it is."""
+    """Turns chunks into messages. Any other text goes to the log as it is."""
 
     def __init__(self, schema: type[T], handle: Callable[[T], None], log: Log) -> None:
-        self._decoder = msgspec.json.Decoder(schema)
+        self._schema = schema
         self._handle = handle
         self._log = log
         self._line = bytearray()
@@ -70,18 +72,12 @@ class JsonLines:
         line, self._line, self._skipping = self._line, bytearray(), False
         if not line:
             return
-        try:
-            message = self._decoder.decode(line)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            try:
-                message = msgspec.convert(_repaired(line), self._decoder.type)
-            except msgspec.ValidationError:  # JSON of a shape that says nothing to us.
-                return
-            except (ValueError, RecursionError):
-                self._log.say(line[:2000].decode(errors="replace"))
-                return
-        del line
-        self._handle(message)
+        message = decode(line, self._schema)
+        if message is not None:
+            del line
+            self._handle(message)
+        elif not line.startswith(b'{"type"'):
+            self._log.say(line[:2000].decode(errors="replace"))
 
     def _add(self, part: bytes) -> None:
         if self._skipping:
@@ -92,12 +88,15 @@ class JsonLines:
             self._line, self._skipping = bytearray(), True
 
 
-def _repaired(line: bytearray) -> object:
-    """JavaScript writes half a surrogate pair when it cuts a string, which msgspec refuses."""
-    import json
-
-    loose = json.loads(line.decode(errors="replace"))
-    return json.loads(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
+def decode(data: bytes | bytearray, schema: type[T]) -> T | None:
+    """None for what is not JSON of that shape."""
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(data, type=schema)
+    # JavaScript writes half a surrogate pair when it cuts a string, which msgspec refuses.
+    mended = re.sub(_SURROGATES, lambda match: match[1] or b"?", data).decode(errors="replace")
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(mended, type=schema)
+    return None
 
 
 def one_line(text: str, width: int = 300) -> str:

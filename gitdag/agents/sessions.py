@@ -56,11 +56,11 @@ def view_command(
 
 
 def has_session(name: str, session: str, env: Mapping[str, str]) -> bool:
-    return _transcript(name, session, env) is not None
+    return transcript_path(name, session, env) is not None
 
 
 def export_transcript(name: str, session: str, env: Mapping[str, str]) -> bytes | None:
-    path = _transcript(name, session, env)
+    path = transcript_path(name, session, env)
     try:
         return path.read_bytes() if path else None
     except OSError:
@@ -74,7 +74,7 @@ def import_transcript(
     if name not in ("claude", "manual", "codex"):
         return
     _check(session)
-    path = _transcript(name, session, env)
+    path = transcript_path(name, session, env)
     if path and path.stat().st_size >= len(data):
         return
     path = path or _new_transcript(name, session, cwd, env)
@@ -100,7 +100,7 @@ def _check(session: str) -> None:
         )
 
 
-def _transcript(name: str, session: str, env: Mapping[str, str]) -> Path | None:
+def transcript_path(name: str, session: str, env: Mapping[str, str]) -> Path | None:
     if not _SESSION_ID.fullmatch(session):
         return None
     if name == "codex":

@@ -69,8 +69,8 @@ class Bench:
                 watched.ended()
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + TIMEOUT
+def wait_for(condition, timeout=TIMEOUT):
+    deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)

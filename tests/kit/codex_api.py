@@ -9,6 +9,7 @@ scripted.py says how a step is chosen.
 
 import json
 import re
+import subprocess
 import uuid
 from pathlib import Path
 
@@ -40,6 +41,7 @@ __all__ = [
     "Step",
     "cli_env",
     "find_cli",
+    "sandbox_problem",
     "shell",
     "usage_limit",
 ]
@@ -104,6 +106,13 @@ def cli_env(home: Path, base_url: str) -> dict[str, str]:
         "TMPDIR": str(home / "tmp"),
         "CODEX_HOME": str(home / ".codex"),
     }
+
+
+def sandbox_problem(env: dict[str, str]) -> str | None:
+    """Why the sandbox cannot start here: some systems forbid user namespaces."""
+    argv = [find_cli(), "sandbox", "--", "true"]
+    tried = subprocess.run(argv, env=env, cwd=env["HOME"], capture_output=True, text=True)
+    return f"Codex cannot start its sandbox: {tried.stderr}" if tried.returncode else None
 
 
 def _said(body: Json) -> str:

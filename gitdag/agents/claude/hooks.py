@@ -1,11 +1,13 @@
 """What Claude Code's hooks and transcript say about a session. Imported on every hook call."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
+
+from gitdag.agents.output import decode
 
 Kind = Literal["prompted", "waiting", "proceeding", "stopped", "failed"]
 
@@ -58,20 +60,28 @@ class _Entry(Struct, rename="camel"):
     is_api_error_message: bool = False
 
 
+class _LiveSession(Struct, rename="camel"):
+    session_id: str
+    status: str = ""
+    prompted_at: float = 0
+    status_updated_at: float = 0
+
+
 def parse_hook(payload: bytes) -> HookReport | None:
     """None for an event that changes nothing for a task."""
-    try:
-        hook = msgspec.json.decode(payload, type=_Payload)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    hook = decode(payload, _Payload)
+    if not hook or hook.agent_id:
         return None
-    meaning = None if hook.agent_id else _meaning(hook)
+    meaning = _meaning(hook)
     return meaning and HookReport(meaning[0], hook.session_id, meaning[1], hook.transcript_path)
 
 
 def interrupted(transcript: Path) -> bool:
     """Whether the person last interrupted the agent or rejected a tool. No hook fires for that."""
     entry = _last_entry(transcript)
-    return entry is not None and entry.type == "user" and _is_interrupt(_text(entry))
+    if not entry or entry.type != "user":
+        return False
+    return _is_interrupt(_text(entry)) or _took_prompt_back(transcript)
 
 
 def _meaning(hook: _Payload) -> tuple[Kind, str] | None:
@@ -90,7 +100,24 @@ def _meaning(hook: _Payload) -> tuple[Kind, str] | None:
             return "stopped", hook.last_assistant_message or ""
         case "StopFailure":
             return "failed", hook.last_assistant_message or hook.error
+        case "SessionEnd" if hook.transcript_path and _is_mid_turn(Path(hook.transcript_path)):
+            return "failed", "The session was closed before its turn ended."
     return None
+
+
+def _is_mid_turn(transcript: Path) -> bool:
+    entry = _last_entry(transcript)
+    return bool(entry and (entry.type == "user" or entry.message.stop_reason == "tool_use"))
+
+
+def _took_prompt_back(transcript: Path) -> bool:
+    """Escape before the reply begins is not in the transcript, only in the CLI's live record."""
+    for path in transcript.parent.parent.parent.glob("sessions/*.json"):
+        with suppress(OSError):
+            live = decode(path.read_bytes(), _LiveSession)
+            if live and live.session_id == transcript.stem and live.status == "idle":
+                return 0 < live.prompted_at < live.status_updated_at
+    return False
 
 
 def _is_interrupt(text: str) -> bool:
@@ -114,9 +141,7 @@ def _last_entry(transcript: Path) -> _Entry | None:
     except OSError:
         return None
     for line in reversed(lines):
-        try:
-            entry = msgspec.json.decode(line, type=_Entry)
-        except (ValueError, msgspec.DecodeError):
+        if not (entry := decode(line, _Entry)):
             continue
         filler = entry.message.model == "<synthetic>" and not entry.is_api_error_message
         if not (entry.is_meta or entry.is_sidechain or filler or _text(entry).startswith(_LOCAL)):

@@ -6,6 +6,7 @@ import time
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from gitdag.agents.protocol import Turn
 from gitdag.model.definition import Settings
@@ -21,8 +22,10 @@ _PAIR = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^]]*]|\{[^}]*}|[^\s,])+""")
 
 def headless_arguments(turn: Turn) -> list[str]:
     arguments = ["exec", "--json", "--skip-git-repo-check", *_config(turn.settings, turn.read_only)]
-    if turn.read_only:  # A user's rule can let a command out of the sandbox.
-        arguments.append("--ignore-rules")
+    # Otherwise it waits for the network without end, and the task times out instead of holding.
+    arguments.append("--config=features.unbounded_connection_retries=false")
+    if turn.read_only:
+        arguments += _nothing_outside_the_sandbox(turn.env)
     return [*arguments, "resume", "--", turn.session, "-"] if turn.session else [*arguments, "-"]
 
 
@@ -40,11 +43,25 @@ def new_transcript(session: str, env: Mapping[str, str]) -> Path:
 
 
 def needs_login(env: Mapping[str, str]) -> bool:
+    provider = _user_config(env).get("model_provider", "openai")
+    return provider == "openai" and not env.get("CODEX_API_KEY")
+
+
+def _nothing_outside_the_sandbox(env: Mapping[str, str]) -> list[str]:
+    servers = _user_config(env).get("mcp_servers", {})
+    return [
+        "--ignore-rules",
+        "--config=notify=[]",
+        *(f"--config=features.{name}=false" for name in ("hooks", "apps", "plugins")),
+        *(f"--config=mcp_servers.{name}.enabled=false" for name in servers),
+    ]
+
+
+def _user_config(env: Mapping[str, str]) -> dict[str, Any]:
     try:
-        config = tomllib.loads((home(env) / "config.toml").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        config = {}
-    return config.get("model_provider", "openai") == "openai" and not env.get("CODEX_API_KEY")
+        return tomllib.loads((home(env) / "config.toml").read_text(encoding="utf-8"))
+    except (OSError, ValueError):  # Codex itself reports a broken file.
+        return {}
 
 
 def _config(settings: Settings, read_only: bool) -> list[str]:

@@ -1,0 +1,150 @@
+"""One turn of `codex exec --json`."""
+
+import os
+import re
+import signal
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gitdag.agents.codex import endings, options
+from gitdag.agents.output import JsonLines, last_words, one_line
+from gitdag.agents.programs import CODEX, locate
+from gitdag.agents.protocol import Emit, Ended, How, Opened, Running, Turn
+from gitdag.agents.sessions import transcript_path
+from gitdag.agents.turn import EndedEarly, ProcessTurn
+from gitdag.model.errors import CdgError
+
+_EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
+_SPENT_WINDOW = re.compile(rb'"used_percent":1\d\d[^}]*"resets_at":(\d+)')
+
+
+class _Change(Struct):
+    path: str
+
+
+class _Item(Struct):
+    type: str
+    id: str = ""
+    status: str = ""
+    text: str = ""
+    message: str = ""
+    command: str = ""
+    aggregated_output: str = ""
+    changes: list[_Change] = []
+    tool: str = ""
+    query: str = ""
+
+
+class _Error(Struct):
+    message: str
+
+
+class _Event(Struct):
+    type: str
+    thread_id: str = ""
+    message: str = ""
+    item: _Item | None = None
+    error: _Error | None = None
+
+
+class CodexAgent:
+    def __init__(self, executable: str) -> None:
+        self.executable = executable
+
+    def start(self, turn: Turn, emit: Emit) -> Running:
+        return _CodexTurn(self.executable, turn, emit).begin()
+
+
+class _CodexTurn(ProcessTurn):
+    def __init__(self, executable: str, turn: Turn, emit: Emit) -> None:
+        super().__init__(turn, emit)
+        self._executable = executable
+        self._session = ""
+        self._reply = ""
+        self._calls: set[str] = set()
+        self._denied: list[str] = []
+        self._result: Ended | None = None
+
+    def run(self) -> Ended:
+        path = locate(self._executable, self.turn.env)
+        if not path:
+            raise EndedEarly(How.UNAVAILABLE, CODEX.missing(self._executable))
+        try:
+            arguments = options.headless_arguments(self.turn)
+        except CdgError as error:
+            raise EndedEarly(How.UNAVAILABLE, f"{error.message} {error.hint}") from error
+        prompt = self.turn.prompt.strip() or "Go on."
+        self.spawn([path, *arguments], self.turn.env, prompt.encode(errors="replace"))
+        self.child.close_input()
+        lines = JsonLines(_Event, self._handle, self.log)
+        code = self.child.follow(lines.feed, self.log.write)
+        lines.flush()
+        return replace(
+            self._result or endings.without_result(code, self.log.tail, bool(self._session)),
+            exit_code=code,
+            denied=tuple(dict.fromkeys(self._denied)),
+            all_denied=0 < len(self._calls) <= len(self._denied),
+            resets_at=self._resets_at(),
+        )
+
+    def stop(self) -> None:
+        if not self._result:
+            self._result = Ended(How.INTERRUPTED)
+            self.child.send_signal(signal.SIGINT)
+            self.child.end_after(_EXIT_GRACE)
+
+    def _handle(self, event: _Event) -> None:
+        match event.type:
+            case "thread.started":
+                self._session = event.thread_id
+                if event.thread_id != self.turn.session:
+                    self.emit(Opened(event.thread_id))
+            case "item.started" | "item.completed" if event.item:
+                self._on_item(event.item, done=event.type == "item.completed")
+            case "error":
+                self.log.say(event.message)
+            case "turn.completed":
+                self._conclude(endings.from_reply(self._reply))
+            case "turn.failed" if event.error:
+                self._conclude(endings.from_error(last_words(event.error.message)))
+
+    def _conclude(self, result: Ended) -> None:
+        with self.lock:
+            self._result = self._result or result
+            self.child.end_after(_EXIT_GRACE)
+
+    def _on_item(self, item: _Item, done: bool) -> None:
+        if item.type == "agent_message":
+            self._reply = last_words(item.text)
+            self.log.say(self._reply)
+        elif item.type == "error":
+            self.log.say(f"[{item.message}]")
+        elif summary := self._summarize(item):
+            if item.id not in self._calls:
+                self._calls.add(item.id)
+                self.log.tool_call(summary)
+            if done:
+                self.log.tool_result(item.aggregated_output, item.status == "failed")
+                # Where the sandbox cannot start, every command fails and the turn "completes".
+                if item.status == "declined" or item.aggregated_output.startswith("bwrap: "):
+                    self._denied.append(one_line(summary))
+
+    def _summarize(self, item: _Item) -> str:
+        if item.changes:
+            paths = (change.path.removeprefix(f"{self.turn.cwd}/") for change in item.changes)
+            return f"Edit: {', '.join(paths)}"
+        if item.command:
+            return f"Shell: {item.command}"
+        return item.tool or (item.query and f"Search: {item.query}")
+
+    def _resets_at(self) -> float | None:
+        """The error gives the time only in local words; the transcript has the number."""
+        limited = self._result and self._result.how is How.USAGE_LIMIT
+        if limited and (path := transcript_path("codex", self._session, self.turn.env)):
+            with suppress(OSError), path.open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - 65536))
+                latest = file.read().rpartition(b'"rate_limits":')[2]
+                return max(map(float, _SPENT_WINDOW.findall(latest)), default=None)
+        return None

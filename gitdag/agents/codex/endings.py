@@ -1,0 +1,43 @@
+"""How a turn of Codex ended. Its errors come only as sentences."""
+
+import re
+
+from gitdag.agents.output import describe_exit, last_line, one_line
+from gitdag.agents.programs import CODEX
+from gitdag.agents.protocol import Ended, How
+
+_QUESTION = re.compile(r"[*_` ]*QUESTION:[*_` ]*(.*)")
+_STATUS = re.compile(r"status:? (\d{3})")
+_LOGGED_OUT = re.compile(r"status:? 401|(log|sign) in again|refresh token|Missing environment var")
+_PASSING = re.compile(
+    r"high demand|at capacity|overloaded|stream disconnected|connection failed|timed out", re.I
+)
+
+
+def from_reply(text: str) -> Ended:
+    if asked := _QUESTION.match(last_line(text)):
+        return Ended(How.QUESTION, asked[1] or text)
+    return Ended(How.FINISHED, text)
+
+
+def from_error(text: str) -> Ended:
+    if "usage limit" in text:
+        return Ended(How.USAGE_LIMIT, text)
+    if _LOGGED_OUT.search(text):
+        return Ended(How.UNAVAILABLE, CODEX.logged_out(one_line(text)))
+    if match := _STATUS.search(text):
+        status = int(match[1])
+        return Ended(How.API_ERROR, text, passing=status in (408, 409, 429) or status >= 500)
+    return Ended(How.API_ERROR, text, passing=bool(_PASSING.search(text)))
+
+
+def without_result(code: int, output: str, started: bool) -> Ended:
+    if not started:
+        if "thread/resume" in output:
+            return Ended(How.SESSION_LOST, one_line(last_line(output)))
+        if unknown := re.search(r"(unexpected argument|unrecognized subcommand) '.*?'", output):
+            return Ended(How.UNAVAILABLE, CODEX.too_old(unknown[0]))
+        if "Error loading config" in output:
+            fix = "Correct the task's `mode`, or Codex's config.toml."
+            return Ended(How.UNAVAILABLE, f"{one_line(output)}. {fix}")
+    return Ended(How.CRASHED, f"Codex gave no result and {describe_exit(code, output)}")
