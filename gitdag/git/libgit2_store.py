@@ -62,11 +62,9 @@ class Libgit2Store(BaseStore):
         # To delete, libgit2 rewrites packed-refs from what it read before it took the lock.
         if new is None or not self.is_commit(new):
             return super()._swap(name, new, old)
-        user, email = self._repo.settings.identity()
         with self._calling(), self._library.transaction() as transaction:
             transaction.lock_ref(name)
             if self.ref(name) != old:
                 return False
-            signature = pygit2.Signature(printable(user), printable(email))
-            transaction.set_target(name, new, signature, REFLOG_MESSAGE)
+            transaction.set_target(name, new, message=REFLOG_MESSAGE)
         return True

@@ -48,6 +48,7 @@ FIXED = options(
     "core.safecrlf=false",
     "color.ui=false",
     "i18n.commitEncoding=UTF-8",
+    "index.sparse=false",  # A forced checkout fails on one whose patterns have changed.
     "log.showSignature=false",
     "rerere.enabled=false",
     "submodule.recurse=false",
