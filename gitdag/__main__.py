@@ -1,0 +1,7 @@
+"""`python -m gitdag` is `git cdg`."""
+
+import sys
+
+from gitdag.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""Approvals and questions, put to the person at the terminal without ever blocking on them."""
+
+import os
+import select
+import sys
+import termios
+from collections.abc import Sequence
+
+from gitdag.cli.live import in_foreground
+from gitdag.cli.text import echo, one_line, paint
+from gitdag.model.records import Reason
+from gitdag.model.views import TaskView
+from gitdag.ops import control
+from gitdag.ops.project import Done, Project
+
+_APPROVAL = "Allow it? [y]es, [n]o, [a]lways, [l]ater:"
+_QUESTION = "Your answer (Enter for later):"
+
+
+def _is_question(task: TaskView) -> bool:
+    return task.reason == Reason.QUESTION
+
+
+def _can_be_answered(task: TaskView) -> bool:
+    """By the core's own advice, which knows of stale tasks, other owners and open sessions."""
+    replies = ("git cdg task approve ", "git cdg task answer ")
+    return bool(task.waiting and task.next and task.next[0].startswith(replies))
+
+
+class Asker:
+    def __init__(self, project: Project, workflow: str) -> None:
+        self._project = project
+        self._workflow = workflow
+        self._put_off: set[tuple[str, str | None]] = set()
+        self._input_ended = False
+        self.open: TaskView | None = None
+
+    def next_among(self, tasks: Sequence[TaskView]) -> TaskView | None:
+        if self._input_ended or not in_foreground():
+            return None
+        waiting = [task for task in tasks if _can_be_answered(task)]
+        self._put_off &= {(task.id, task.waiting) for task in waiting}
+        return next((t for t in waiting if (t.id, t.waiting) not in self._put_off), None)
+
+    def ask(self, task: TaskView) -> None:
+        # What was typed before the request was on the screen is no reply to it.
+        termios.tcflush(0, termios.TCIFLUSH)
+        self.open = task
+        prompt = _QUESTION if _is_question(task) else _APPROVAL
+        echo(paint(f"Task {one_line(task.id)}: {prompt} ", "yellow", bold=True), nl=False)
+
+    def drop(self, why: str = "") -> None:
+        if self.open:
+            self.open = None
+            termios.tcflush(0, termios.TCIFLUSH)
+            echo(paint(why, "dim"))
+
+    def drop_if_settled(self, tasks: Sequence[TaskView]) -> None:
+        if asked := self.open:
+            same = (t for t in tasks if (t.id, t.waiting) == (asked.id, asked.waiting))
+            if not any(map(_can_be_answered, same)):
+                self.drop(" (settled elsewhere)")
+
+    def read(self, timeout: float) -> str | None:
+        """The line that was typed, if there is one by then."""
+        if not select.select([0], [], [], timeout)[0]:
+            return None
+        typed = os.read(0, 1 << 16)
+        if not typed:
+            self._input_ended = True
+            self.drop()
+            return None
+        while select.select([0], [], [], 0)[0] and (more := os.read(0, 1 << 16)):
+            typed += more  # The further lines of a paste.
+        return typed.decode(sys.stdin.encoding, "replace").strip()
+
+    def reply(self, typed: str) -> Done | None:
+        """Act on a line. One that is no reply leaves the request to be asked again."""
+        task, self.open = self.open, None
+        assert task
+        word = typed.lower()
+        where = (self._project, self._workflow, [task.id])
+        if not typed if _is_question(task) else word in ("l", "later"):
+            self._put_off.add((task.id, task.waiting))
+        elif _is_question(task):
+            return control.answer(*where, typed)
+        elif word in ("y", "yes", "a", "always", "n", "no"):
+            return control.reply(*where, word[0] != "n", always=word[0] == "a")
+        return None

@@ -1,0 +1,106 @@
+"""`pause`, `unpause`, `kill` and `recover`, for tasks and for workflows."""
+
+from typing import Literal
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project, print_done
+
+Control = Literal["pause", "unpause", "kill", "recover"]
+
+
+def _apply(command: Control, workflow: str | None, ids: list[str] | None = None) -> None:
+    from gitdag.ops.control import control
+
+    print_done(control(get_project(), workflow, command, ids))
+
+
+def _for_tasks(command: Control, text: str) -> click.Command:
+    usage = examples(f"git cdg task {command} 2", f"git cdg task {command} -w feature 2 docs")
+
+    @click.command(command, help=text, epilog=usage)
+    @common.tasks_argument
+    @common.workflow_option
+    def apply(ids: list[str], workflow: str | None) -> None:
+        _apply(command, workflow, ids)
+
+    return apply
+
+
+def _for_workflow(command: Control, text: str) -> click.Command:
+    @click.command(command, help=text, epilog=examples(f"git cdg dag {command} feature"))
+    @common.workflow_argument
+    def apply(workflow: str | None) -> None:
+        _apply(command, workflow)
+
+    return apply
+
+
+task_pause = _for_tasks(
+    "pause",
+    """Let a task end its turn, and stop it there.
+
+    A working task drains, and is then paused. One that waits to start is paused at once.
+    """,
+)
+task_unpause = _for_tasks("unpause", "Continue a draining, paused or killed task.")
+task_kill = _for_tasks(
+    "kill",
+    """Interrupt a task now, keeping its work and its session.
+
+    A task that has not started becomes paused.
+    """,
+)
+task_recover = _for_tasks(
+    "recover",
+    """Continue a task that is held, stopped, stale or failed.
+
+    It goes on in its original session. A failed task gets a new attempt that starts from its
+    saved work, with the failure in its prompt. A landing or a red hook is tried again. A task
+    that is done needs `task review` instead.
+    """,
+)
+dag_pause = _for_workflow(
+    "pause",
+    """Let working tasks end their turns, and start no more.
+
+    Tasks that are held, done or reviewed are skipped.
+    """,
+)
+dag_unpause = _for_workflow("unpause", "Continue every draining, paused or killed task.")
+dag_kill = _for_workflow(
+    "kill",
+    """Interrupt every task now, keeping work and sessions.
+
+    Tasks that have not started become paused. Those that are held, done or reviewed are skipped.
+    """,
+)
+
+
+@click.command(
+    epilog=examples("git cdg dag recover feature", "git cdg dag recover --take-over feature")
+)
+@common.workflow_argument
+@click.option("--take-over", is_flag=True, help="First make this clone the workflow's owner.")
+@click.option(
+    "--offline", is_flag=True, help="Take over although the backup remote cannot be reached."
+)
+def dag_recover(workflow: str | None, take_over: bool, offline: bool) -> None:
+    """Continue whatever is held, stopped, stale or failed.
+
+    It also repairs the workflow's refs, and starts a runner if anything can move. Run it after a
+    crash or a reboot.
+    """
+    from gitdag.ops.control import control
+
+    if offline and not take_over:
+        raise click.UsageError("--offline goes with --take-over.", click.get_current_context())
+    project = get_project()
+    if take_over:
+        from gitdag.ops import takeover
+
+        taken = takeover.take_over(project, workflow, offline)
+        print_done(taken)
+        workflow = taken.workflow
+    print_done(control(project, workflow, "recover", None))

@@ -1,0 +1,157 @@
+"""Commands that read a workflow file: `validate`, `submit`, `amend`, `schema`; and `update`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project, print_done, print_json, print_lines
+from gitdag.cli.text import echo, labelled, one_line, paint, plural, safe, warn
+
+if TYPE_CHECKING:
+    from gitdag.ops.project import Project
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_CHANGE_COLOURS = {"+ ": "green", "- ": "red", "~ ": "cyan", "! ": "yellow"}
+
+
+def submission_options(command: _Command) -> _Command:
+    options = (
+        click.option("as_name", "--as", metavar="NAME", help="Submit it under another name."),
+        click.option("--again", is_flag=True, help="Submit it under the next free name: WF-2, ..."),
+        click.option(
+            "--cluster",
+            metavar="ADDRESS",
+            help="Run attempts on the workers of this Dask scheduler; `local` starts one.",
+        ),
+        common.yes_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def submit_file(
+    project: "Project",
+    workflow: str,
+    as_name: str | None,
+    again: bool,
+    cluster: str | None,
+    yes: bool,
+    *,
+    err: bool = False,
+) -> str:
+    """Submit it, once a person at a terminal has agreed to its warnings. Returns its name."""
+    from gitdag.ops import submit as ops
+
+    if as_name is not None and again:
+        raise click.UsageError("Give --as or --again, not both.", click.get_current_context())
+    submission = ops.prepare(project, workflow, as_name=as_name, again=again)
+    _print_remarks(submission.notes, submission.warnings)
+    if submission.warnings and common.can_prompt():
+        common.confirm(f"Submit {submission.name} all the same?", yes)
+    ops.submit(project, submission, cluster=cluster)
+    echo(f"Submitted {safe(submission.name)}: {plural(submission.task_count, 'task')}.", err=err)
+    return submission.name
+
+
+def _print_remarks(notes: list[str], warnings: list[str]) -> None:
+    for note in notes:
+        print_lines(labelled("note", note), err=True)
+    for warning in warnings:
+        warn(warning)
+
+
+@click.command(
+    epilog=examples("git cdg dag validate feature", "git cdg dag validate drafts/big.yaml --json")
+)
+@common.required_workflow_argument
+@common.json_option
+def validate(workflow: str, as_json: bool) -> None:
+    """Check a workflow file, and report every error at once.
+
+    Each error has its file, its place and a fix. The exit code is 1 if there is any.
+    """
+    from gitdag.config.problems import Invalid
+    from gitdag.ops import submit as ops
+
+    project = get_project(quick=True)
+    try:
+        checked = ops.validate(project, workflow)
+    except Invalid as invalid:
+        if as_json:
+            unknown = {"name": None, "path": None, "total": None}
+            print_json({"valid": False, **unknown, "warnings": [], "problems": invalid.problems})
+        raise
+    if as_json:
+        known = {"name": checked.name, "path": safe(str(checked.path)), "total": checked.task_count}
+        print_json({"valid": True, **known, "warnings": checked.warnings, "problems": []})
+        return
+    _print_remarks(checked.notes, checked.warnings)
+    echo(f"{one_line(checked.name)} is valid: {plural(checked.task_count, 'task')}.")
+
+
+@click.command(
+    epilog=examples(
+        "git cdg dag submit feature",
+        "git cdg dag submit feature --again",
+        "git cdg dag submit drafts/big.yaml --as nightly -y",
+    )
+)
+@common.required_workflow_argument
+@submission_options
+def submit(workflow: str, as_name: str | None, again: bool, cluster: str | None, yes: bool) -> None:
+    """Start a workflow in the background, and return at once.
+
+    The definition is stored with the state, so later edits to the file change nothing until
+    `dag amend`. At a terminal, warnings are confirmed first. A name that is in use is refused,
+    unless that workflow was cleared.
+    """
+    name = safe(submit_file(get_project(), workflow, as_name, again, cluster, yes))
+    echo(f"Follow it with `git cdg run {name}`, or look in with `git cdg dag status {name}`.")
+
+
+@click.command(epilog=examples("git cdg dag amend feature", "git cdg dag amend -y"))
+@common.workflow_argument
+@common.yes_option
+def amend(workflow: str | None, yes: bool) -> None:
+    """Apply edits of the file and the config to a submitted workflow.
+
+    It shows the difference and asks first. It can add tasks, change settings, and change tasks
+    that are neither running nor reviewed.
+    """
+    from gitdag.ops import amend as ops
+
+    project = get_project()
+    proposal = ops.propose(project, workflow)
+    print_lines(paint(safe(line), _CHANGE_COLOURS.get(line[:2])) for line in proposal.lines)
+    _print_remarks([], proposal.warnings)
+    if proposal.empty:
+        echo(f"Nothing to amend in {safe(proposal.workflow)}.")
+        return
+    common.confirm(f"Apply this to {proposal.workflow}?", yes)
+    print_done(ops.amend(project, proposal))
+
+
+@click.command(epilog=examples("git cdg dag update feature", "git cdg dag update --abort feature"))
+@common.workflow_argument
+@click.option("--abort", is_flag=True, help="Give up an update that could not land.")
+def update(workflow: str | None, abort: bool) -> None:
+    """Land the base branch's new commits on the integration branch.
+
+    They land as a task's result does: a conflict goes to `mergeConflictAgent`, and the merged
+    tree must pass `verify`.
+    """
+    from gitdag.ops import amend as ops
+
+    print_done(ops.update(get_project(), workflow, abort=abort))
+
+
+@click.command(epilog=examples("git cdg schema > .cdg/schema.json"))
+@click.option("--json", is_flag=True, expose_value=False, help="Print JSON, as it does anyway.")
+def schema() -> None:
+    """Print the JSON Schema of workflow files, for an editor."""
+    from gitdag.config.schema import json_schema
+
+    print_json(json_schema())

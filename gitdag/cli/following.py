@@ -1,0 +1,190 @@
+"""Following a run until it is at rest."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from gitdag.cli.common import can_prompt, print_lines
+from gitdag.cli.exits import print_error
+from gitdag.cli.show import parts
+from gitdag.cli.show.progress import Changes, standing_lines
+from gitdag.cli.text import duration, is_terminal, one_line, safe
+from gitdag.model.errors import CdgError
+from gitdag.ops.follow import Follower
+from gitdag.ops.project import Project
+
+if TYPE_CHECKING:
+    from gitdag.cli.asking import Asker
+    from gitdag.cli.live import Region
+    from gitdag.model.views import TaskView
+    from gitdag.ops.status import Report
+
+TICK = 0.2
+MOST_ROWS = 16
+_NEXT_INTERRUPT = ("Ctrl-C pauses", "Ctrl-C again kills", "Ctrl-C again stops following")
+
+
+def wait_for_rest(project: Project, name: str) -> None:
+    """Says nothing, unless the wait would go on for want of a person or of a limit's reset."""
+    follower = Follower(project, name)
+    told: dict[str, list[str]] = {}
+    while not follower.at_rest:
+        report = follower.poll(60)
+        if report and not follower.at_rest:
+            now = {task.id: lines for task in report.tasks if (lines := _hold_up(task))}
+            for task_id, lines in now.items():
+                print_lines(lines if lines != told.get(task_id) else [], err=True)
+            told = now
+
+
+def _hold_up(task: "TaskView") -> list[str]:
+    if not (task.resets_at or (task.waiting and task.outcome is None)):
+        return []
+    title = one_line(f"Task {task.id}: {task.title}")
+    return [title, *parts.note_lines(parts.task_notes(task), 2), *parts.next_lines(task.next, 2)]
+
+
+def follow(project: Project, name: str, *, to_stderr: bool) -> None:
+    with ExitStack() as stack:
+        region = asker = None
+        if is_terminal() and not to_stderr:
+            from gitdag.cli.live import Region
+
+            region = stack.enter_context(Region())
+        if can_prompt() and sys.stdout.isatty() and not to_stderr:
+            from gitdag.cli.asking import Asker
+
+            asker = Asker(project, name)
+        following = _Following(project, name, region, asker, to_stderr)
+        stack.enter_context(following.counting_interrupts())
+        following.until_at_rest()
+
+
+class _Following:
+    def __init__(
+        self,
+        project: Project,
+        name: str,
+        region: "Region | None",
+        asker: "Asker | None",
+        to_stderr: bool,
+    ) -> None:
+        self._project = project
+        self._name = name
+        self._region = region
+        self._asker = asker
+        self._to_stderr = to_stderr
+        self._follower = Follower(project, name)
+        self._changes = Changes(tell_of_work=region is None)
+        self._report: Report | None = None
+        self._untold = False  # News waits while a prompt is open.
+        self._began = time.monotonic()
+        self._interrupts = 0
+        self._heeded = 0
+
+    @contextmanager
+    def counting_interrupts(self) -> Iterator[None]:
+        """The loop acts on Ctrl-C between its steps, so that none is cut in half."""
+
+        def count(*_: object) -> None:
+            self._interrupts += 1
+            if self._interrupts >= len(_NEXT_INTERRUPT):
+                raise KeyboardInterrupt
+
+        before = {
+            signal.SIGINT: signal.signal(signal.SIGINT, count),
+            # By an exception, so that the terminal gets its cursor and its echo back.
+            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda n, _: sys.exit(128 + n)),
+        }
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def until_at_rest(self) -> None:
+        while True:
+            interrupts = self._interrupts
+            try:
+                if self._step():
+                    return
+            except CdgError:
+                if self._interrupts == interrupts:  # Otherwise Ctrl-C also hit a git of ours.
+                    raise
+                self._follower = Follower(self._project, self._name)
+
+    def _step(self) -> bool:
+        """Whether the following is over."""
+        if self._heeded < self._interrupts:
+            self._stop_tasks()
+        if self._asker and self._asker.open:
+            self._attend_prompt(self._asker)
+            return False
+        report = self._poll(TICK)
+        if self._untold:
+            self._untold = False
+            self._print(self._changes.lines(report.workflow, report.tasks))
+        if self._asker and self._may_ask() and (task := self._asker.next_among(report.tasks)):
+            self._introduce(task)
+            self._asker.ask(task)
+            return False
+        if self._follower.at_rest or (self._heeded and report.workflow.waits_for):
+            return True
+        if self._region:
+            footer = f"{duration(time.monotonic() - self._began)}  {_NEXT_INTERRUPT[self._heeded]}"
+            room = min(self._region.height - 6, MOST_ROWS)
+            self._region.draw(standing_lines(report.workflow, report.tasks, room, footer))
+        return False
+
+    def _poll(self, timeout: float) -> "Report":
+        if not self._follower.at_rest and (report := self._follower.poll(timeout)):
+            self._report, self._untold = report, True
+        assert self._report
+        return self._report
+
+    def _may_ask(self) -> bool:
+        """After Ctrl-C, only for a turn that cannot end without a reply."""
+        return not self._heeded or (self._heeded == 1 and not self._follower.at_rest)
+
+    def _introduce(self, task: "TaskView") -> None:
+        """Put the request just above its prompt."""
+        self._print(["", *parts.note_lines([("Waiting", task.waiting or "")], 0)])
+
+    def _attend_prompt(self, asker: "Asker") -> None:
+        typed = asker.read(TICK)
+        if self._follower.at_rest:  # A reply from elsewhere may have set it going again.
+            self._follower = Follower(self._project, self._name)
+        asker.drop_if_settled(self._poll(0).tasks)
+        if typed is None or not asker.open:
+            return
+        try:
+            if done := asker.reply(typed):
+                self._print([safe(line) for line in done.lines])
+        except CdgError as error:
+            print_error(error.message, error.hint)
+        self._follower = Follower(self._project, self._name)
+
+    def _stop_tasks(self) -> None:
+        from gitdag.ops.control import control
+
+        self._heeded = self._interrupts
+        if self._asker:
+            self._asker.drop()
+        if self._heeded == 1:
+            self._print(["Pausing: working tasks end their turns first. Ctrl-C again kills them."])
+        else:
+            self._print(["Killing. The work so far and the sessions are kept."])
+        try:
+            control(self._project, self._name, "pause" if self._heeded == 1 else "kill", None)
+        except CdgError as error:
+            self._print([safe(error.message)])
+        self._follower = Follower(self._project, self._name)
+
+    def _print(self, lines: list[str]) -> None:
+        if self._region:
+            self._region.print_above(lines)
+        else:
+            print_lines(lines, err=self._to_stderr)

@@ -1,0 +1,32 @@
+"""The entry point. It imports nothing until it knows what is asked of it."""
+
+import os
+import sys
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    # Claude Code runs this after every tool call, and importing click would double its time.
+    if arguments == ["hook", "claude"]:
+        return answer_claude_hook()
+
+    from gitdag.cli.exits import exit_code_of
+    from gitdag.cli.root import invoke
+
+    return exit_code_of(lambda: invoke(arguments))
+
+
+def answer_claude_hook() -> int:
+    """Exit 2 makes Claude Code block the prompt. No fault of ours may disturb its session."""
+    try:
+        from gitdag.ops.hook import claude_hook
+
+        objection = claude_hook(sys.stdin.buffer.read())
+    except Exception:
+        if os.environ.get("CDG_DEBUG") == "1":
+            raise
+        return 0
+    if objection is None:
+        return 0
+    print(objection, file=sys.stderr)
+    return 2

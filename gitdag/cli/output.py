@@ -1,0 +1,145 @@
+"""What tasks produced: `logs` and `diff`."""
+
+import zlib
+from collections.abc import Sequence
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project, print_json
+from gitdag.cli.exits import PIPE_CLOSED, REFUSED, WRONG_USAGE
+from gitdag.cli.text import echo, one_line, paint, safe
+
+_TASK_COLOURS = ("cyan", "magenta", "blue", "green", "yellow")
+_FOR_GIT = "gitdag.for_git"
+# `git diff` exits 1 for --exit-code, 129 for wrong usage, and by a signal if its reader left.
+_GIT_EXITS = {0: 0, 129: WRONG_USAGE, -13: PIPE_CLOSED, PIPE_CLOSED: PIPE_CLOSED}
+
+_follow_option = click.option(
+    "-f", "--follow", is_flag=True, help="Go on printing until the work comes to rest."
+)
+_lines_option = click.option(
+    "-n", "--lines", type=click.IntRange(min=0), metavar="N", help="Only the last N lines."
+)
+
+
+@click.command(epilog=examples("git cdg dag logs -n 20", "git cdg dag logs feature -f"))
+@common.workflow_argument
+@_follow_option
+@_lines_option
+@common.json_option
+def dag_logs(workflow: str | None, follow: bool, lines: int | None, as_json: bool) -> None:
+    """Print every task's output, each line after its task's id.
+
+    --json gives a list of objects with `task` and `line`; with -f, one object on each line.
+    """
+    _print_logs(workflow, None, lines, follow, as_json)
+
+
+@click.command(epilog=examples("git cdg task logs 2 -n 50", "git cdg task logs -f 2 docs"))
+@common.tasks_argument
+@common.workflow_option
+@_follow_option
+@_lines_option
+@common.json_option
+def task_logs(
+    ids: list[str], workflow: str | None, follow: bool, lines: int | None, as_json: bool
+) -> None:
+    """Print what a task's agent, commands and checks said.
+
+    --json gives a list of objects with `task` and `line`; with -f, one object on each line.
+    """
+    _print_logs(workflow, ids, lines, follow, as_json)
+
+
+def _print_logs(
+    workflow: str | None, ids: list[str] | None, lines: int | None, follow: bool, as_json: bool
+) -> None:
+    from gitdag.ops.logs import read_logs
+
+    entries = read_logs(get_project(quick=True), workflow, ids, lines, follow)
+    if as_json and not follow:
+        print_json([{"task": task_id, "line": line} for task_id, line in entries])
+        return
+    for task_id, line in entries:
+        if as_json:
+            print_json({"task": task_id, "line": line}, compact=True)
+        else:
+            echo((_prefix(task_id) if ids is None or len(ids) > 1 else "") + _readable(line))
+
+
+def _prefix(task_id: str) -> str:
+    colour = _TASK_COLOURS[zlib.crc32(task_id.encode()) % len(_TASK_COLOURS)]
+    return paint(f"{one_line(task_id)} | ", colour)
+
+
+def _readable(line: str) -> str:
+    """A tool's own colours are dropped rather than spelt out."""
+    return safe(click.unstyle(line).rstrip("\r\n"))
+
+
+class _DiffCommand(click.Command):
+    """Keeps for git the options that are not its own, and all that follows `--`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        flags = {flag for param in self.get_params(ctx) for flag in param.opts}
+        own = [a for a in args[:end] if not a.startswith("-") or a.partition("=")[0] in flags]
+        ctx.meta[_FOR_GIT] = [a for a in args[:end] if a not in own] + args[end:]
+        return super().parse_args(ctx, own)
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[GIT-OPTIONS]", "[-- PATH...]"]
+
+
+@click.command(
+    cls=_DiffCommand,
+    epilog=examples("git cdg dag diff --stat", "git cdg dag diff feature -- src/"),
+)
+@common.workflow_argument
+@common.json_option
+def dag_diff(workflow: str | None, as_json: bool) -> None:
+    """Show what has landed since the base, through `git diff`.
+
+    Git's own options and pager apply; join an option to its value, as in -U5. --json gives the
+    two commits, `from` and `to`, and the changed `files`.
+    """
+    _show_diffs(workflow, [None], as_json)
+
+
+@click.command(
+    cls=_DiffCommand,
+    epilog=examples("git cdg task diff 2 --stat", "git cdg task diff 2 --word-diff -- docs/"),
+)
+@common.tasks_argument
+@common.workflow_option
+@common.json_option
+def task_diff(ids: list[str], workflow: str | None, as_json: bool) -> None:
+    """Show a task's change, through `git diff`.
+
+    Git's own options and pager apply; join an option to its value, as in -U5. Here -w picks the
+    workflow, so spell out git's --ignore-all-space. --json gives the two commits, `from` and `to`,
+    and the changed `files`.
+    """
+    _show_diffs(workflow, ids, as_json)
+
+
+def _show_diffs(workflow: str | None, ids: Sequence[str | None], as_json: bool) -> None:
+    from gitdag.ops.diff import diff_range
+
+    context = click.get_current_context()
+    for_git = context.meta[_FOR_GIT]
+    if as_json and for_git:
+        context.fail("--json lists every changed file, and takes no git options or paths.")
+    project = get_project(quick=True)
+    ranges = [diff_range(project, workflow, task_id) for task_id in ids]
+    if as_json:
+        changes = [
+            {"from": old, "to": new, "files": project.repo.changed_paths(old, new)}
+            for old, new in ranges
+        ]
+        print_json(changes if len(changes) > 1 else changes[0])
+        return
+    for old, new in ranges:
+        if code := _GIT_EXITS.get(project.repo.show_diff([old, new, *for_git]), REFUSED):
+            context.exit(code)

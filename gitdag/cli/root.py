@@ -1,0 +1,192 @@
+"""The tree of commands. A command's module is imported only when the command is wanted."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from gitdag.cli.common import examples
+
+PROGRAM = "git cdg"
+Sections = dict[str, dict[str, str]]  # Heading, then name, then "module:attribute".
+
+
+class LazyGroup(click.Group):
+    def __init__(self, name: str, sections: Sections, **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self.sections = sections
+        self.places = {name: place for part in sections.values() for name, place in part.items()}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name, place in self.places.items() if _exists(place)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        place = self.places.get(cmd_name)
+        if place is None or not _exists(place):
+            return None
+        command: click.Command = getattr(import_module(_module(place)), place.partition(":")[2])
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.places and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command '{ctx.command_path} {args[0]}'.{_near(ctx, args[0])}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        longest = max(map(len, self.places))
+        for heading, names in self.sections.items():
+            rows = [
+                (name.ljust(longest), command.get_short_help_str(formatter.width - longest - 4))
+                for name in names
+                if (command := self.get_command(ctx, name)) and not command.hidden
+            ]
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
+def _module(place: str) -> str:
+    return f"gitdag.cli.{place.partition(':')[0]}"
+
+
+def _exists(place: str) -> bool:
+    module = _module(place)
+    return bool(find_spec(module.rpartition(".")[0]) and find_spec(module))
+
+
+def _near(ctx: click.Context, word: str) -> str:
+    """The commands of that name in other groups, or else the nearest one in this group."""
+    from difflib import get_close_matches
+
+    groups = {"": cli, "dag ": dag, "task ": task}
+    groups |= {"dag review ": dag_review, "task review ": task_review}
+    found = [f"{PROGRAM} {path}{word}" for path, group in groups.items() if word in group.places]
+    if not found and isinstance(ctx.command, LazyGroup):
+        close = get_close_matches(word.lower(), ctx.command.places, n=1)
+        found = [f"{ctx.command_path} {name}" for name in close]
+    return " Did you mean " + " or ".join(f"'{c}'" for c in found) + "?" if found else ""
+
+
+def _in(module: str, *names: str, prefix: str = "") -> dict[str, str]:
+    return {name: f"{module}:{prefix}{name.replace('-', '_')}" for name in names}
+
+
+_CONTROLS = ("pause", "unpause", "kill", "recover")
+
+cli = LazyGroup(
+    "cdg",
+    {
+        "Start": {**_in("setup", "init"), **_in("deliver", "plan"), **_in("run", "run")},
+        "Look": {
+            **_in("status", "status"),
+            **_in("board.command", "board"),
+            **_in("run", "wait", "summary"),
+        },
+        "Steer": _in("root", "dag", "task"),
+        "Deliver and back up": {
+            **_in("deliver", "finish"),
+            **_in("clones", "sync", "restore"),
+        },
+        "Maintain": {
+            **_in("setup", "doctor", "prune"),
+            **_in("files", "schema"),
+            **_in("deliver", "plugin"),
+            **_in("completion", "completion"),
+            **_in("root", "hook"),
+        },
+    },
+    help="""Run a graph of coding-agent tasks in a git repository.
+
+    Each task works in its own worktree, passes a review gate and lands on the branch
+    cdg/WF/integration. All state is kept in refs. WF is a workflow's name, or the path of its file.
+    """,
+    epilog=examples(
+        "git cdg init                     # write an example workflow",
+        "git cdg run feature              # run .cdg/dags/feature.toml",
+        "git cdg dag status feature       # see what each task is doing",
+        "git cdg task review accept 2     # let a finished task land",
+        "git cdg finish feature --merge   # take the result into your branch",
+    ),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+click.version_option(package_name="gitdag", message="git cdg %(version)s")(cli)
+
+dag = LazyGroup(
+    "dag",
+    {
+        "Submit and change": _in("files", "validate", "submit", "amend", "update"),
+        "Look": {
+            "ls": "status:status",
+            **_in("status", "status", prefix="dag_"),
+            **_in("graph", "graph"),
+            **_in("output", "logs", "diff", prefix="dag_"),
+        },
+        "Steer": {**_in("control", *_CONTROLS, prefix="dag_"), "review": "root:dag_review"},
+    },
+    help="""Submit, look at and steer a whole workflow.
+
+    Where WF is left out, it is the head of the queue, or else the latest submitted.
+    """,
+    epilog=examples("git cdg dag submit feature", "git cdg dag status", "git cdg dag pause"),
+)
+
+task = LazyGroup(
+    "task",
+    {
+        "Look": {
+            **_in("status", "status", prefix="task_"),
+            **_in("output", "logs", "diff", prefix="task_"),
+        },
+        "Reply": _in("replies", "approve", "deny", "answer", "view", "done"),
+        "Steer": {**_in("control", *_CONTROLS, prefix="task_"), "review": "root:task_review"},
+    },
+    help="""Look at, answer and steer single tasks.
+
+    -w picks the workflow. Several ids succeed or are refused together.
+    """,
+    epilog=examples("git cdg task status 1", "git cdg task recover -w feature 2 docs"),
+)
+
+dag_review = LazyGroup(
+    "review",
+    {"Decisions": _in("review", "accept", "cancel", "defer", "clear", prefix="dag_")},
+    help="""Decide a workflow, which lets the next in its queue start.
+
+    The decision passes to each undecided task that had begun. The rest become unreviewed.
+    """,
+    epilog=examples("git cdg dag review accept feature"),
+)
+
+task_review = LazyGroup(
+    "review",
+    {
+        "Decide": _in("review", "accept", "cancel", "defer", prefix="task_"),
+        "Send back": _in("review", "request-changes", "rework", "revise", "clear", prefix="task_"),
+    },
+    help="""Decide what becomes of a task's work.
+
+    A result cannot be changed, only cleared. Accepting never touches your own branch.
+    """,
+    epilog=examples("git cdg task diff 2", "git cdg task review accept 2"),
+)
+
+hook = LazyGroup(
+    "hook",
+    {"Commands": {"claude": "replies:claude_hook", "git": "setup:git_hook"}},
+    help="What the hooks of Claude Code and git call.",
+    hidden=True,
+)
+
+
+def invoke(arguments: Sequence[str]) -> None:
+    if arguments[:1] == ["__complete"]:
+        from gitdag.cli.completion import print_candidates
+
+        print_candidates(cli, arguments[1:])
+        return
+    with cli.make_context(PROGRAM, list(arguments)) as context:
+        cli.invoke(context)

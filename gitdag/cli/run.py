@@ -1,0 +1,110 @@
+"""`run`, `wait` and `summary`: the commands that end with the account of a run."""
+
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project, print_json, print_lines
+from gitdag.cli.files import submission_options, submit_file
+from gitdag.cli.text import echo, warn
+
+if TYPE_CHECKING:
+    from gitdag.ops.project import Project
+
+_EXIT_CODES = (
+    "The exit code is 3 if anything failed or the exit was dirty, or else 4 if the workflow is "
+    "not accepted."
+)
+
+
+@click.command(
+    help=f"""Submit a workflow, follow it, and print its summary.
+
+    One that is already submitted is only followed: nothing is recovered. At a terminal, approvals
+    and questions are asked as they come. Ctrl-C pauses the workflow, and a second Ctrl-C kills
+    its tasks. If the terminal closes, the run goes on.
+
+    {_EXIT_CODES} With --json, progress goes to stderr.
+    """,
+    epilog=examples(
+        "git cdg run feature",
+        "git cdg run feature --again",
+        "git cdg run drafts/big.yaml -y --json > summary.json",
+    ),
+)
+@common.workflow_argument
+@submission_options
+@common.json_option
+def run(
+    workflow: str | None,
+    as_name: str | None,
+    again: bool,
+    cluster: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    from gitdag.cli.following import follow
+    from gitdag.ops.submit import already_submitted, file_has_changed
+
+    project = get_project()
+    workflow = workflow or project.name(None)
+    name = None if again or as_name is not None else already_submitted(project, workflow)
+    if name is None:
+        name = submit_file(project, workflow, as_name, again, cluster, yes, err=as_json)
+    else:
+        echo(f"{name} was submitted before. To run it anew, add --again.", err=True)
+        if file_has_changed(project, name):
+            warn(f"The file has changed since. To apply the changes: git cdg dag amend {name}")
+        if cluster:
+            warn("--cluster is ignored: it counts only when a workflow is submitted.")
+    common.print_warnings(project)
+    follow(project, name, to_stderr=as_json)
+    echo(err=as_json)
+    _end_with_summary(project, name, as_json)
+
+
+@click.command(
+    help=f"""Wait until a run is at rest, and print its summary.
+
+    It waits through live approvals, manual turns and usage limits, and names them on stderr.
+    Ctrl-C ends only the waiting. {_EXIT_CODES}
+    """,
+    epilog=examples("git cdg dag submit feature && git cdg wait feature"),
+)
+@common.workflow_argument
+@common.json_option
+def wait(workflow: str | None, as_json: bool) -> None:
+    from gitdag.cli.following import wait_for_rest
+
+    project = get_project(quick=True)
+    name = project.name(workflow)
+    wait_for_rest(project, name)
+    _end_with_summary(project, name, as_json)
+
+
+@click.command(
+    help=f"""Say what landed, what needs you and what broke.
+
+    Every task has one of five outcomes: done, failed, hook_failed, blocked or skipped. `blocked`
+    is no failure: the task waits. While tasks are still at work there is no summary, so use
+    `wait` or `dag status`. {_EXIT_CODES}
+    """,
+    epilog=examples("git cdg summary feature", "git cdg summary --json"),
+)
+@common.workflow_argument
+@common.json_option
+def summary(workflow: str | None, as_json: bool) -> None:
+    _end_with_summary(get_project(quick=True), workflow, as_json)
+
+
+def _end_with_summary(project: "Project", workflow: str | None, as_json: bool) -> NoReturn:
+    from gitdag.cli.show.summary import summary_lines
+    from gitdag.ops import status
+
+    account = status.summary(project, workflow)
+    if as_json:
+        print_json(account)
+    else:
+        print_lines(summary_lines(account))
+    raise click.exceptions.Exit(account.exit_code)

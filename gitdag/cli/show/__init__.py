@@ -1,0 +1,1 @@
+"""Views as lines of text: safe, coloured, and ready for `echo`."""

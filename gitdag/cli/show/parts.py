@@ -1,0 +1,126 @@
+"""The pieces that every listing is made of."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from gitdag.cli.text import labelled, one_line, paint, safe
+from gitdag.model.advice import ADVICE
+from gitdag.model.records import Reason
+from gitdag.model.situations import Outcome
+from gitdag.model.views import TaskView, WorkflowView
+
+ZERO_OUTPUT = ADVICE[Reason.NO_OUTPUT].meaning
+
+# Red is kept for what is broken: to wait is not to fail.
+OUTCOME_COLOURS = {
+    Outcome.DONE: "green",
+    Outcome.FAILED: "red",
+    Outcome.HOOK_FAILED: "red",
+    Outcome.BLOCKED: "yellow",
+    Outcome.SKIPPED: "dim",
+}
+_STATE_COLOURS = {
+    "in-progress": "cyan",
+    "stopped": "magenta",
+    "on-hold": "yellow",
+    "done": "green",
+    "accepted": "green",
+    "auto-accepted": "green",
+}
+
+
+@cache
+def _badge(words: tuple[str, ...], remark: str | None = None, colour: str | None = None) -> str:
+    colour = colour or next((_STATE_COLOURS[w] for w in words if w in _STATE_COLOURS), "dim")
+    text = "[" + "] [".join(words) + (f" ({one_line(remark)})]" if remark else "]")
+    return paint(text, colour)
+
+
+def _words(view: TaskView | WorkflowView) -> tuple[str, ...]:
+    if view.status and view.substatus:
+        return view.status, view.substatus
+    return (view.result or view.phase,)
+
+
+def task_badge(task: TaskView, owner: str | None = None) -> str:
+    """The board's `[status] [substatus]` or, once there is none, the result."""
+    if task.reason == Reason.STALE_OWNER and task.status:
+        if task.stale_owner:
+            return _badge(_words(task), "stale owner", "yellow")
+        return _badge(_words(task), owner)
+    broken = task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED)
+    unlanded = task.outcome is Outcome.BLOCKED and not task.status
+    return _badge(_words(task), None, "red" if broken else "yellow" if unlanded else None)
+
+
+def workflow_badge(workflow: WorkflowView) -> str:
+    if workflow.stale_owner:
+        return _badge(_words(workflow), "stale owner", "yellow")
+    elsewhere = workflow.owner if workflow.status == "in-progress" else None
+    badge = _badge(_words(workflow), elsewhere)
+    return badge + (f" ({workflow.reason})" if workflow.reason else "")
+
+
+def task_remark(task: TaskView) -> str:
+    """What the badge leaves unsaid."""
+    if task.zero_output and task.status == "done":
+        return ZERO_OUTPUT
+    if task.outcome is Outcome.DONE:
+        return "landed, zero output" if task.zero_output else "landed"
+    if task.outcome is Outcome.HOOK_FAILED:
+        return "landed, a hook is red"
+    if task.outcome and task.result and task.result.accepts:
+        return "not landed"
+    return "" if task.activity in (None, "working") else task.activity or ""
+
+
+def reason_text(view: TaskView | WorkflowView) -> str:
+    return f"{view.reason}: {view.detail}" if view.detail else str(view.reason)
+
+
+def next_lines(commands: Sequence[str], indent: int) -> list[str]:
+    margin = " " * indent
+    return [
+        f"{margin}{paint('  or:' if index else 'Next:', 'dim')} {paint(one_line(c), bold=True)}"
+        for index, c in enumerate(commands)
+    ]
+
+
+def clipped(text: str, most: int = 8) -> str:
+    """A listing shows the start and the end of a long text; `task status` shows all of it."""
+    lines = text.strip("\n").split("\n")
+    if len(lines) > most:
+        left_out = len(lines) - most + 1
+        lines[2 : 2 + left_out] = [f"... {left_out:,} more lines"]
+    return "\n".join(line if len(line) <= 400 else line[:400] + "..." for line in lines)
+
+
+def task_notes(task: TaskView) -> list[tuple[str, str]]:
+    """Why a task stands where it does, as labels and texts."""
+    explained = task.reason and task.outcome is not Outcome.SKIPPED
+    repeats = task.waiting and task.detail and task.waiting.endswith(task.detail)
+    notes = {
+        "Reason": (task.reason if repeats else reason_text(task)) if explained else None,
+        "Waiting": task.waiting,
+        "Diagnostic": task.diagnostic,
+        "Disposition": task.disposition,
+    }
+    return [(label, text) for label, text in notes.items() if text]
+
+
+def note_lines(notes: Sequence[tuple[str, str]], indent: int) -> list[str]:
+    lines = []
+    for label, text in notes:
+        colour = "yellow" if label in ("Waiting", "Diagnostic") else "dim"
+        # Nobody should approve a command of which they saw only a part.
+        lines += labelled(label, text if label == "Waiting" else clipped(text), indent, colour)
+    return lines
+
+
+def heading(text: str, colour: str | None = None) -> list[str]:
+    return ["", paint(text, colour, bold=True)]
+
+
+def notice_lines(notices: Sequence[str]) -> list[str]:
+    items = ["  - " + safe(clipped(notice)).replace("\n", "\n    ") for notice in notices]
+    return heading("Notices") + items if items else []

@@ -1,0 +1,97 @@
+"""A run as it goes: a line for each change, and a few lines for how it stands."""
+
+import time
+from collections.abc import Sequence
+
+from gitdag.cli.show import parts
+from gitdag.cli.show.workflows import progress, task_row, workflow_note_lines
+from gitdag.cli.text import duration, one_line, pad, paint, width
+from gitdag.model.situations import BLOCKED, Outcome
+from gitdag.model.views import TaskView, WorkflowView
+
+_BAR = 20
+_MOST_ALIKE = 20  # Beyond this, tasks that change alike at once are counted and not listed.
+
+
+class Changes:
+    """Tells of each task when what would be said of it has changed."""
+
+    def __init__(self, *, tell_of_work: bool) -> None:
+        self._tell_of_work = tell_of_work  # Not where a live display shows it.
+        self._views: dict[str, TaskView] = {}
+        self._told: dict[str, list[str]] = {}
+        self._told_of_workflow: list[str] = []
+
+    def lines(self, workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
+        first = not self._views
+        changed = [task for task in tasks if self._views.get(task.id) is not task]
+        self._views.update((task.id, task) for task in changed)
+        ids = max((width(task.id) for task in tasks), default=0) if changed else 0
+        news: dict[str, list[list[str]]] = {}
+        for task in changed:
+            badge = parts.task_badge(task, workflow.owner)
+            told = self._about(task, badge, ids)
+            old_news = first and task.outcome in (Outcome.DONE, Outcome.SKIPPED)
+            if told and told != self._told.get(task.id) and not old_news:
+                news.setdefault(badge if not task.waiting else task.id, []).append(told)
+            self._told[task.id] = told
+        lines = self._about_workflow(workflow)
+        # What ended comes before what it let start.
+        for badge, alike in sorted(news.items(), key=lambda item: "in-progress" in item[0]):
+            lines += [line for told in alike[:_MOST_ALIKE] for line in told]
+            if len(alike) > _MOST_ALIKE:
+                lines.append(f"... and {len(alike) - _MOST_ALIKE:,} more {badge}")
+        stamp = paint(time.strftime("%H:%M:%S"), "dim")
+        return [f"{' ' * 8 if line[:1] in ('', ' ') else stamp}  {line}" for line in lines]
+
+    def _about(self, task: TaskView, badge: str, ids: int) -> list[str]:
+        waits_its_turn = (task.status, task.substatus) == BLOCKED and not task.result
+        at_work = task.outcome is None and not (task.waiting or task.diagnostic)
+        if waits_its_turn or (at_work and not self._tell_of_work):
+            return []
+        notes = [note for note in parts.task_notes(task) if note[0] != "Disposition"]
+        return [
+            task_row(task, pad(badge, len("[in-progress] [working]")), ids),
+            *parts.note_lines(notes, ids + 2),
+            *parts.next_lines(task.next, ids + 2),
+        ]
+
+    def _about_workflow(self, workflow: WorkflowView) -> list[str]:
+        name = one_line(workflow.name)
+        told = []
+        if notes := workflow_note_lines(workflow, 2):
+            told = [f"{name}  {parts.workflow_badge(workflow)}", *notes]
+        elif workflow.waits_for:
+            told = [f"{name} waits for {one_line(workflow.waits_for)} to be reviewed"]
+        same, self._told_of_workflow = told == self._told_of_workflow, told
+        return [] if same else list(told)
+
+
+def standing_lines(
+    workflow: WorkflowView, tasks: Sequence[TaskView], room: int, footer: str
+) -> list[str]:
+    """The tasks at work, as many as there is room for, over a bar for the whole."""
+    active = sorted((t for t in tasks if t.outcome is None), key=lambda task: not task.waiting)
+    shown = active if len(active) <= room else active[: max(room - 1, 0)]
+    ids = max((width(task.id) for task in shown), default=0)
+    doings = [_doing(task) for task in shown]
+    column = max(map(width, doings), default=0)
+    lines = [""]
+    for task, doing in zip(shown, doings, strict=True):
+        age = duration(time.time() - task.started_at) if task.started_at else ""
+        name = pad(paint(one_line(task.id), bold=True), ids)
+        lines.append(f"  {name}  {pad(doing, column)}  {age:>6}  {one_line(task.title)}")
+    if len(shown) < len(active):
+        lines.append(paint(f"  ... and {len(active) - len(shown):,} more", "dim"))
+    filled = _BAR * workflow.landed // max(workflow.total, 1)
+    bar = paint("#" * filled, "green") + paint("-" * (_BAR - filled), "dim")
+    failed = sum(task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED) for task in tasks)
+    broken = ", " + paint(f"{failed:,} failed", "red") if failed else ""
+    whole = f"{paint(one_line(workflow.name), bold=True)}  [{bar}]  {progress(workflow)}{broken}"
+    return [*lines, whole, paint(footer, "dim")]
+
+
+def _doing(task: TaskView) -> str:
+    if task.waiting:
+        return paint("needs you", "yellow")
+    return paint("draining" if task.substatus == "draining" else task.activity or "", "cyan")
