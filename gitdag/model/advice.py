@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from gitdag.model.graph import unmet
 from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import Phase, State, Step, Task
 from gitdag.model.records import Reason as R
 from gitdag.model.records import Situation as S
-from gitdag.model.records import State, Step, Task
-from gitdag.model.situations import RUNNING, SITUATIONS
+from gitdag.model.situations import ACTIVE, RUNNING, SETTLED, SITUATIONS
 
 
 class Advice(NamedTuple):
@@ -19,7 +19,8 @@ class Advice(NamedTuple):
 _RECOVER = "task recover {task}"
 _DAG_RECOVER = "dag recover {dag}"
 _ACCEPT = "task review accept {task}"
-_MEND = (_RECOVER, "task review clear {task}")
+_CLEAR = "task review clear {task}"
+_MEND = (_RECOVER, _CLEAR)
 ADVICE: dict[R, Advice] = {
     R.DEPENDENCY_BLOCKED: Advice("a dependency has not landed", ()),
     R.QUEUED: Advice("it waits for a slot, a workspace or the queue", ()),
@@ -78,6 +79,8 @@ def reason_of(state: State, task: Task, stale: bool = False) -> R | None:
         return R.STALE_OWNER
     if task.cause:
         return task.cause.reason
+    if task.situation in ACTIVE and not state.workflow.begun:  # Resubmitted, to land again.
+        return R.QUEUED
     if task.situation is S.WAITING:
         workflow = state.workflow
         if workflow.begun and unmet(state, task):
@@ -89,16 +92,26 @@ def reason_of(state: State, task: Task, stale: bool = False) -> R | None:
     return SITUATIONS[task.situation].reason
 
 
+def shows_on_hold(state: State, task: Task) -> bool:
+    """Whether only a hold on its workflow keeps a task waiting."""
+    waits = task.situation is S.WAITING
+    return waits and reason_of(state, task) not in (R.DEPENDENCY_BLOCKED, R.QUEUED)
+
+
 def next_commands(state: State, task: Task, stale: bool = False) -> list[str]:
     """The commands that move a task on, the likeliest first. None if it needs nobody."""
     reason = reason_of(state, task, stale)
     if task.id == WORKFLOW_ITSELF:
         return spell((_DAG_RECOVER, "dag update --abort {dag}"), state.name) if reason else []
+    if state.workflow.phase is Phase.PLANNING:
+        return [] if task.situation in SETTLED else spell(("run {dag}",), state.name)
     if reason is None:
         return spell(_while_running(task), state.name, task.id)
-    if task.situation is S.WAITING and reason not in (R.DEPENDENCY_BLOCKED, R.QUEUED):
+    if shows_on_hold(state, task):
         return workflow_commands(state.name, reason)
-    own = spell(ADVICE[reason].commands, state.name, task.id)
+    busy = state.workflow.count(*ACTIVE)  # Nothing can be cleared meanwhile.
+    usable = tuple(line for line in ADVICE[reason].commands if not (busy and line == _CLEAR))
+    own = spell(usable, state.name, task.id)
     if task.cause and task.cause.upstream:
         upstream = state.task(task.cause.upstream)
         theirs = next_commands(state, upstream)
@@ -110,5 +123,5 @@ def _while_running(task: Task) -> tuple[str, ...]:
     if task.situation not in RUNNING:
         return ()
     if task.in_person:
-        return ("task done {task}",) if task.step is Step.WORK and not task.ask else ()
+        return ("task done {task}",) if task.step is Step.WORK else ()
     return ADVICE[R.NEEDS_APPROVAL].commands if task.ask else ()

@@ -6,7 +6,14 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from gitdag.model import refs
-from gitdag.model.advice import ADVICE, next_commands, reason_of, spell, workflow_commands
+from gitdag.model.advice import (
+    ADVICE,
+    next_commands,
+    reason_of,
+    shows_on_hold,
+    spell,
+    workflow_commands,
+)
 from gitdag.model.graph import unmet
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import integration_branch
@@ -21,6 +28,7 @@ from gitdag.model.situations import (
     RUNNING,
     SITUATIONS,
     WORKFLOW_STATUS,
+    WORKING,
     Outcome,
     Pair,
     reason_mark,
@@ -106,12 +114,13 @@ def clock(time: float) -> str:
 
 def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
     workflow = state.workflow
-    stale = task.situation in ACTIVE and (task.claim == "lost" or not around.runner_alive)
+    active = task.situation in ACTIVE and workflow.begun
+    stale = active and (task.claim == "lost" or not around.runner_alive)
     reason = reason_of(state, task, stale)
     result = task.review.result if task.review else None
     skipped = workflow.review.result if task.situation is S.SHELVED and workflow.review else result
     outcome = _outcome(task, reason)
-    pair = _pair(task, reason)
+    pair = _pair(state, task, reason)
     commands = next_commands(state, task, stale)
     if stale and task.claim is None:  # No runner ever had it, so there is only one to start.
         commands = spell(("dag recover {dag}",), state.name)
@@ -120,6 +129,7 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
     waiting = None if stale else _waiting(task)
     follows = task.situation is S.WAITING or bool(task.cause and task.cause.upstream)
     own_business = not follows or reason is Reason.UPSTREAM_HOLD
+    resets_at = task.cause.until if task.cause else None
     return TaskView(
         id=task.id,
         title=task.title,
@@ -141,15 +151,13 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
         cost_usd=task.cost_usd,
         dependencies=task.dependencies,
         base_commit=task.base,
-        activity=None if stale else _activity(task),
+        activity=_activity(task) if active and not stale else None,
         detail=_detail(state, task, reason, around),
         diagnostic=_task_diagnostic(workflow, task, stale, around),
         disposition=_disposition(task),
         next=commands,
-        needs_person=bool(waiting or commands)
-        and own_business
-        and reason is not Reason.USAGE_LIMIT,
-        resets_at=task.cause.until if task.cause else None,
+        needs_person=bool(waiting or commands) and own_business and resets_at is None,
+        resets_at=resets_at,
         started_at=task.started_at,
         stopped_at=task.stopped_at,
         last_message=task.last_message,
@@ -164,16 +172,18 @@ def _phase(task: Task) -> Phase:
     return Phase.REVIEWED if task.situation in REVIEWED else Phase.SUBMITTED
 
 
-def _pair(task: Task, reason: Reason | None) -> Pair | None:
+def _pair(state: State, task: Task, reason: Reason | None) -> Pair | None:
     if task.review and task.review.result is Result.UNREVIEWED and task.left_from:
         return SITUATIONS[task.left_from].pair
-    if task.situation is S.WAITING and reason not in (Reason.QUEUED, Reason.DEPENDENCY_BLOCKED):
+    if shows_on_hold(state, task):
         return ON_HOLD
+    if task.situation is S.DRAINING and reason is Reason.STALE_OWNER:
+        return WORKING
     return SITUATIONS[task.situation].pair
 
 
 def _outcome(task: Task, reason: Reason | None) -> Outcome | None:
-    if reason is Reason.STALE_OWNER:
+    if reason in (Reason.STALE_OWNER, Reason.QUEUED):
         return Outcome.BLOCKED
     return Outcome.FAILED if reason is Reason.NO_OUTPUT else SITUATIONS[task.situation].outcome
 

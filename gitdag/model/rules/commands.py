@@ -4,7 +4,7 @@ from gitdag.model.advice import next_commands
 from gitdag.model.errors import Refusal
 from gitdag.model.records import Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.situations import REVIEWED, RUNNING, STOPPED, UNDECIDED, describe
+from gitdag.model.situations import ACTIVE, REVIEWED, RUNNING, STOPPED, UNDECIDED, describe
 
 _IDLE = UNDECIDED - RUNNING
 _CONTROLLED = RUNNING | {S.WAITING, S.PAUSED, S.KILLED}
@@ -57,7 +57,7 @@ def require(state: State, task_id: str, command: str) -> Task:
 def refusal(state: State, task: Task, problem: str) -> Refusal:
     """Says what state was found, and what would work in it."""
     commands = next_commands(state, task)
-    if not commands and task.situation in REVIEWED:
+    if not commands and task.situation in REVIEWED and not state.workflow.count(*ACTIVE):
         commands = [f"git cdg task review clear -w {state.name} {task.id}"]
     commands = commands or [f"git cdg wait {state.name}"]
     return Refusal(f"Task {task.id} {problem}.", "What works now: " + "\n  or: ".join(commands))

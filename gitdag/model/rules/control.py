@@ -5,6 +5,7 @@ from typing import Literal
 
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import unmet
+from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Phase, Reason, Reply, Task
 from gitdag.model.records import Situation as S
@@ -28,7 +29,7 @@ def _kill(draft: Draft, task: Task) -> None:
     if task.situation in RUNNING:
         _order(draft, task, "kill")
         return
-    situation = S.KILLED if task.started else S.PAUSED
+    situation = S.PAUSED if task.lifecycle is TaskState.QUEUED else S.KILLED
     if task.situation is not situation:
         draft.move(task.id, situation, situation.value)
 

@@ -72,8 +72,10 @@ class WorkSaved(Event, frozen=True):
         task = draft.task(self.task)
         if task.run != self.run:
             raise Refusal(f"Task {task.id} moved on meanwhile.", "Run the command again.")
-        if task.situation not in ACTIVE:
-            draft.edit(task.id, work=self.work)
+        if task.situation not in ACTIVE and self.work != task.work:
+            # Not every decision gives the work a branch, so a side-ref holds it meanwhile.
+            side = None if self.work in (task.base, task.commit) else task.side or "blocked"
+            draft.edit(task.id, work=self.work, side=side)
 
 
 class ResultReplaced(Event, frozen=True):

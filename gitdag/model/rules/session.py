@@ -71,7 +71,8 @@ class Notified(HookEvent, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         task = self.subject(draft)
-        if task.situation in RUNNING and not task.ask and not task.reply:
+        in_turn = task.situation in RUNNING and task.step in (Step.WORK, Step.ENDING)
+        if in_turn and not task.ask and not task.reply:
             draft.edit(task.id, ask=Ask(self.message))
             draft.say(task.id, "waits for an approval")
 

@@ -14,6 +14,7 @@ from gitdag.model.records import Cause, Owner, Phase, Reason, State, Task, Workf
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import Orphaned
 from gitdag.model.rules.commands import require_submitted
+from gitdag.model.rules.verdicts import arrive
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, REVIEWED, SETTLED, describe
 
@@ -79,7 +80,7 @@ class Submitted(Event, frozen=True):
 def _unshelve(draft: Draft, task: Task) -> None:
     """An accepted result lands again when its workflow comes back."""
     if draft.workflow.shared:
-        draft.move(task.id, S.LANDED, "counts again")
+        arrive(draft, task.id, task.commit)
     elif task.commit:
         draft.move(task.id, S.LANDING, "landing again")
     else:

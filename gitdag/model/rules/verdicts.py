@@ -1,5 +1,6 @@
 """What giving a result does to a task or a workflow, whoever gives it."""
 
+from gitdag.model.advice import shows_on_hold
 from gitdag.model.draft import Draft
 from gitdag.model.graph import can_be_held_back
 from gitdag.model.names import WORKFLOW_ITSELF
@@ -14,7 +15,9 @@ def accept(draft: Draft, task_id: str, review: Review) -> None:
     if review.downstream == "hold":
         cause = Cause(Reason.UPSTREAM_HOLD, f"task {task_id} was accepted with --downstream hold")
         for other in draft.in_order():
-            if task_id in other.dependencies and can_be_held_back(other):
+            # A failed one waits for `recover` anyway, and its attempt cannot be reopened.
+            open_ = can_be_held_back(other) and other.situation is not S.FAILED
+            if open_ and task_id in other.dependencies:
                 draft.move(other.id, S.HELD, "held (upstream_hold)", cause=cause)
     if draft.workflow.shared:  # The work is in the checkout already.
         arrive(draft, task_id, task.commit)
@@ -48,6 +51,8 @@ def drop(draft: Draft, task_id: str, review: Review, code: Code) -> None:
     """Decide a task so that it does not land."""
     put_work_away(draft, task_id, code, review.result.value)
     left_from = draft.task(task_id).situation
+    if left_from is S.WAITING and shows_on_hold(draft, draft.task(task_id)):
+        left_from = S.HELD
     draft.move(task_id, S.DROPPED, review.result.value, review=review, left_from=left_from)
 
 
