@@ -1,5 +1,7 @@
 """Bringing a worktree's files into an index: its own, or a scratch copy."""
 
+import hashlib
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,9 +47,22 @@ class Index:
             self.git(*batched, "update-index", *how, "-z", "--stdin", input=joined(paths))
 
     def changes(self, *, untracked: bool = True) -> list[Change]:
+        found = read_status(self.git, self._checkout.excluded, untracked=untracked)
+        return [change for change in found if self._is_work(change)]
+
+    def _is_work(self, change: Change) -> bool:
         checkout = self._checkout
-        found = read_status(self.git, checkout.excluded, untracked=untracked)
-        return [c for c in found if c.staged not in "?A" or not checkout.is_setup_output(c.path)]
+        if change.blob is None:
+            return change.staged not in "?A" or not checkout.is_setup_output(change.path)
+        # Git calls an untouched file modified if it was committed against today's line-ending or
+        # LFS rules, and no reset cures that.
+        try:
+            with (checkout.path / change.path).open("rb") as file:
+                header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+                digest = hashlib.new(checkout.repo.object_format, header)
+                return hashlib.file_digest(file, lambda: digest).hexdigest() != change.blob
+        except OSError:
+            return True
 
     def hidden(self) -> list[str]:
         """Paths that an agent told git not to look at. In a user's checkout that is their right."""

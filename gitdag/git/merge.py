@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from gitdag.git.checkout import Checkout
 from gitdag.git.errors import CommitRejected
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, printable
@@ -41,7 +42,7 @@ def merge_trees(repo: Repo, ours: str, theirs: str, base: str | None = None) -> 
 
 
 def signed_commit(
-    repo: Repo,
+    repo: Repo | Checkout,
     tree: str,
     parents: Sequence[str],
     message: str,
@@ -53,13 +54,9 @@ def signed_commit(
         args.append("-S")
     result = repo.try_git("commit-tree", *args, tree, input=message_bytes(message), env=env)
     if result.status:
-        raise rejection(result.err)
+        hint = "Set user.name and user.email, and make sure that signing works without a terminal."
+        raise failure(f"Git could not make the commit: {result.err}", CommitRejected, hint)
     return result.out
-
-
-def rejection(said: str) -> Exception:
-    hint = "Set user.name and user.email, and make sure that signing works without a terminal."
-    return failure(f"Git could not make the commit: {said}", CommitRejected, hint)
 
 
 def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) -> list[str]:

@@ -108,7 +108,7 @@ class Repo:
     def settings_of(self, git_dir: Path) -> Settings:
         """The configuration as the worktree with this git directory sees it."""
         if git_dir not in self._settings:
-            ask = partial(run.git, self.common_dir, env={"GIT_DIR": str(git_dir)})
+            ask = partial(run.try_git, self.common_dir, env={"GIT_DIR": str(git_dir)}, fixed=())
             files = [self.common_dir / "config", git_dir / "config.worktree"]
             self._settings[git_dir] = Settings(ask, files)
         return self._settings[git_dir]
@@ -208,9 +208,9 @@ class Repo:
                 "core.fsmonitor=false",
                 "core.fsync=objects,reference",
             )
-            args = ["gc", "--auto", "--quiet"]
-            with run.start(self.common_dir, args, self.bare_env, fixed=attended) as process:
-                process.communicate()
+            run.try_git(
+                self.common_dir, "gc", "--auto", "--quiet", env=self.bare_env, fixed=attended
+            )
 
     def show_diff(self, args: Sequence[str]) -> int:
         """Run `git diff` as if the user had typed it here."""

@@ -1,7 +1,8 @@
 """Readying a workspace for its next tenant."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from gitdag.git import submodules
 from gitdag.git.checkout import Checkout, Tenancy
@@ -9,6 +10,7 @@ from gitdag.git.files import delete, inside
 from gitdag.git.index import Index
 from gitdag.git.run import fields, options
 
+UNDER_WAY_FILE = "cdg-resetting"
 _SPARSE_FILES = ("config.worktree", "info/sparse-checkout")
 _RULE_FILES = (":(glob)**/.gitignore", ".gitmodules")
 _MAX_CLEANS = 5
@@ -50,10 +52,23 @@ def advance(checkout: Checkout, commit: str) -> None:
     checkout.clear_locks()
     head = checkout.head()
     if head != commit or checkout.on_branch():
-        _check_out(checkout, commit)
+        # This looks only at the files that change, and refuses if one was touched since.
+        if checkout.try_git("read-tree", "-m", "-u", head, commit).status == 0:
+            checkout.point_head(commit)
+        else:
+            _check_out(checkout, commit)
         if checkout.git("diff-tree", "-r", "--name-only", head, commit, "--", *_RULE_FILES):
             _clean(checkout)
             submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
+
+
+@contextmanager
+def under_way(checkout: Checkout) -> Iterator[None]:
+    """Mark the workspace until this ends well, so what a crash leaves is not taken for work."""
+    marker = checkout.git_dir / UNDER_WAY_FILE
+    marker.touch()
+    yield
+    marker.unlink()
 
 
 def begin_tenancy(
@@ -85,6 +100,7 @@ def _restore_sparse_files(checkout: Checkout) -> None:
     now = sparse_files(checkout)
     for name, content in checkout.tenancy.sparse_files.items():
         if content != now[name]:
+            checkout.tenancy.index = None  # It may hide what those patterns left out.
             path = checkout.git_dir / name
             delete(path)
             if content is not None:

@@ -93,10 +93,14 @@ def start(
 
 
 def try_git(
-    cwd: Path, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
+    cwd: Path,
+    *args: str,
+    input: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    fixed: Sequence[str] = FIXED,
 ) -> Result:
     """Run git and return its exit status and output, less the last newline."""
-    with start(cwd, args, env) as process:
+    with start(cwd, args, env, fixed=fixed) as process:
         out, err = process.communicate(os.fsencode(input or b""))
     if process.returncode == _BAD_USAGE:
         require_version()

@@ -17,7 +17,7 @@ from gitdag.git.status import GITLINK, Change, pathspecs
 # The last line of a commit that stands for uncommitted changes. "merging" follows an agent's own
 # merge, and "resolving" one that it was asked to finish.
 _TRAILER = "Cdg-Saved"
-SAVED = re.compile(rf"\n{_TRAILER}: (uncommitted|merging|resolving)((?: [0-9a-f]+)*)\n\Z")
+_SAVED = re.compile(rf"\n{_TRAILER}: (uncommitted|merging|resolving)((?: [0-9a-f]+)*)\n\Z")
 
 
 class Saved(Struct):
@@ -69,6 +69,23 @@ def saved_commit(
     trailer = " ".join([kind, *merging]) if merging else "uncommitted"
     text = f"{message.rstrip() or 'Saved work'}\n\n{_TRAILER}: {trailer}\n"
     return checkout.repo.objects.commit_tree(tree, [parent, *merging, *others], text)
+
+
+def uncommit(checkout: Checkout) -> None:
+    """If `save` made the commit at HEAD, turn it back into what it stands for."""
+    store, tenancy = checkout.repo.objects, checkout.tenancy
+    head = checkout.head()
+    while saved := _SAVED.search(store.message(head)):
+        head, *others = store.parents(head)
+        if merging := saved[2].split():
+            checkout.set_merge_heads(merging)
+            tenancy.merging = merging[0] if saved[1] == "resolving" else None
+        left = (oid for oid in others if oid not in merging)
+        tenancy.strays += [oid for oid in left if not _SAVED.search(store.message(oid))]
+    if head != tenancy.base:
+        tenancy.base, tenancy.index = head, None
+        checkout.remember()
+        checkout.point_head(head)
 
 
 def _staged_only(

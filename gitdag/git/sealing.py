@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from gitdag.git import run, saving, submodules
 from gitdag.git.checkout import Checkout
-from gitdag.git.errors import GitError, HookRefused, Unsavable
+from gitdag.git.errors import HookRefused, Unsavable
 from gitdag.git.files import delete, inside
 from gitdag.git.index import Difference, Index, scratch_index
-from gitdag.git.merge import merge_trees, rejection
+from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.git.status import ABSENT, Change, pathspecs
 from gitdag.git.store_base import message_bytes
 
@@ -67,8 +67,8 @@ class Sealing:
         if self._straighten():
             changes, suspect = self._stage(suspect=True), True
         result = self._head
-        narrowed = self._narrow()
-        if changes or checkout.merge_heads() or (narrowed and self._differs_from_head()):
+        self._narrow()
+        if changes or suspect or checkout.merge_heads():
             result = self._commit()
         tree = self._store.tree_of(result)
         outside, set_aside = self._set_aside(result)
@@ -101,17 +101,13 @@ class Sealing:
             self._index.leave_out_excluded(self._reference, self._conflicts)
         return changes
 
-    def _differs_from_head(self) -> bool:
-        return self._index.tree() != self._store.tree_of(self._head)
-
-    def _narrow(self) -> bool:
-        """Unstage what is outside `paths`. Says whether the index may now differ from HEAD."""
+    def _narrow(self) -> None:
+        """Unstage what is outside `paths`."""
         if self._paths:
             found = self._index.differences(self._reference, pathspecs(self._paths, exclude=True))
             self._outside = [d for d in found if d.path not in self._conflicts]
             self._whole_tree = self._index.tree() if self._outside else None
             self._index.revert(self._outside)
-        return self._head != self._base
 
     def _straighten(self) -> bool:
         """Leave a detached HEAD whose next commit descends from the base. Says if it took work."""
@@ -155,7 +151,6 @@ class Sealing:
     def _merge_base(self) -> None:
         """Bring back what the base has and HEAD lacks. Where they clash, the agent's lines win."""
         checkout = self._checkout
-        checkout.git("reset", "--quiet", "--soft", "HEAD")
         checkout.point_head(self._work_commit())
         try:
             merge_into_head(checkout, self._base, "--strategy-option=ours")
@@ -163,21 +158,27 @@ class Sealing:
             checkout.point_head(self._head)
 
     def _commit(self) -> str:
-        checkout = self._checkout
-        merging = bool(checkout.merge_heads())
-        if checkout.has_commit_hooks():
-            self._commit_with_hooks()
-        elif (refusal := self._try_commit()) is not None:
-            raise self._explain(refusal, hooks=False)
-        result = checkout.head()
-        if not merging and self._store.tree_of(result) == self._store.tree_of(self._head):
-            checkout.point_head(self._head)
+        checkout, store = self._checkout, self._store
+        merging, tree = checkout.merge_heads(), self._index.tree()
+        if not merging and tree == store.tree_of(self._head):
             return self._head
+        if checkout.has_commit_hooks():
+            self._commit_with_hooks(tree)
+            result = checkout.head()
+            if merging or store.tree_of(result) != store.tree_of(self._head):
+                return result
+            result = self._head  # A hook undid the only change.
+        else:  # `git commit` would do no more than this, and look at every file again.
+            result = self._sign(tree, [self._head, *merging])
+        checkout.point_head(result)
+        checkout.set_merge_heads([])
         return result
 
-    def _commit_with_hooks(self) -> None:
+    def _sign(self, tree: str, parents: Sequence[str]) -> str:
+        return signed_commit(self._checkout, tree, parents, self._message)
+
+    def _commit_with_hooks(self, offered: str) -> None:
         amend: tuple[str, ...] = ()
-        offered = self._index.tree()
         for _ in range(_HOOK_RUNS):
             refusal = self._try_commit(*amend)
             self._stage(suspect=True)
@@ -191,7 +192,9 @@ class Sealing:
                 break
         # Hooks that pass but change a file every time do not get the last word.
         if refusal is not None or (refusal := self._try_commit(*amend, hooks=False)) is not None:
-            raise self._explain(refusal, hooks=True)
+            # Git exits alike for every refusal, so see whether a commit with no hook fails too.
+            self._sign(offered, [])
+            raise run.failure(refusal or "A commit hook refused, and gave no reason.", HookRefused)
 
     def _try_commit(self, *how: str, hooks: bool = True) -> str | None:
         """None if the commit was made, else what git and its hooks said."""
@@ -205,17 +208,6 @@ class Sealing:
                 return None
             output.seek(max(0, output.seek(0, os.SEEK_END) - _HOOK_OUTPUT_KEPT))
             return run.words(output.read())
-
-    def _explain(self, said: str, *, hooks: bool) -> Exception:
-        # Git exits alike for every refusal, so try a commit that no hook sees.
-        sign = ["-S"] if self._checkout.settings.is_on("commit.gpgSign") else []
-        tree = self._store.tree_of(self._head)
-        probe = self._checkout.try_git("commit-tree", *sign, tree, input="Probe\n")
-        if probe.status:
-            return rejection(probe.err)
-        if not hooks:
-            return run.failure(f"git commit failed: {said}", GitError)
-        return run.failure(said or "A commit hook refused, and gave no reason.", HookRefused)
 
     def _set_aside(self, result: str) -> tuple[list[str], str | None]:
         checkout, tenancy = self._checkout, self._checkout.tenancy

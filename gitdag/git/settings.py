@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gitdag.git.files import Stamp, stamp
-from gitdag.git.run import fields
+from gitdag.git.run import Result, checked, fields
 
 FALLBACK_NAME = "git cdg"
 FALLBACK_EMAIL = "git-cdg@localhost"
 
 
 class Settings:
-    def __init__(self, git: Callable[..., str], files: Sequence[Path]) -> None:
+    def __init__(self, git: Callable[..., Result], files: Sequence[Path]) -> None:
         home = Path(os.path.expanduser("~"))
         xdg = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
         personal = Path(os.environ.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig")
@@ -25,7 +25,8 @@ class Settings:
         if known and all(stamp(path) == seen for path, seen in known[0].items()):
             return known[1]
         stamps = {path: stamp(path) for path in self._files}
-        listing = fields(self._git("config", "--list", "--show-origin", "-z"))
+        args = ("config", "--list", "--show-origin", "-z")
+        listing = fields(checked(self._git(*args), args))
         values = {}
         for origin, entry in zip(listing[::2], listing[1::2], strict=True):
             key, has_value, value = entry.partition("\n")

@@ -17,6 +17,7 @@ class Change(NamedTuple):
     unstaged: str
     repository: bool  # It is a submodule or a nested repository.
     dirty_inside: bool = False
+    blob: str | None = None  # What HEAD and the index hold, if only the file's content differs.
 
 
 def pathspecs(globs: Iterable[str], *, exclude: bool = False) -> list[str]:
@@ -50,9 +51,10 @@ def read_status(
         if record[0] == "?":
             changes.append(Change(record[2:].rstrip("/"), "?", "?", record.endswith("/")))
         elif record[0] == "1":
-            _, letters, module, _, _, mode, _, _, path = record.split(" ", 8)
+            _, letters, module, _, staged_mode, mode, _, oid, path = record.split(" ", 8)
+            blob = oid if letters == ".M" and staged_mode == mode and mode[:3] == "100" else None
             dirty = module[2:] != ".."
-            changes.append(Change(path, letters[0], letters[1], mode == GITLINK, dirty))
+            changes.append(Change(path, letters[0], letters[1], mode == GITLINK, dirty, blob))
         elif record[0] == "u":
             *_, mode, _, _, _, path = record.split(" ", 10)
             changes.append(Change(path, "U", "D" if mode == ABSENT else "U", mode == GITLINK))

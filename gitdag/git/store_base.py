@@ -77,7 +77,7 @@ class BaseStore(ABC):
             except GitError as error:
                 if self.ref(name) != old:
                     return False
-                held = [lock for lock in (*locks, top / "HEAD.lock") if lock.exists()]
+                held = [lock for lock in locks if lock.exists()]
                 # With no lock in sight, its holder may just have let go or pruned the folder.
                 blind += not held
                 hopeless = blind > _MAX_BLIND_RETRIES or time.monotonic() > deadline

@@ -99,7 +99,7 @@ class Worktree:
         )
         checkout = self._look()
         submodules.update(self.path, self.repo.main_checkout, self.env)
-        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+        self._begin_tenancy(checkout)
 
     @file_errors()
     def remove(self) -> None:
@@ -140,22 +140,34 @@ class Worktree:
     def tracked_changes(self) -> list[str]:
         return _names(_changes(self._look(), untracked=False))
 
+    def half_reset(self) -> bool:
+        """Whether a reset was interrupted, so that the files here are nobody's work."""
+        return (self.git_dir / resetting.UNDER_WAY_FILE).exists()
+
     @file_errors()
     def reset(self, commit: str) -> None:
         """Force a clean, detached checkout of `commit`. Ignored files stay."""
         checkout = self._own()
-        resetting.reset(checkout, commit)
-        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+        with resetting.under_way(checkout):
+            resetting.reset(checkout, commit)
+            self._begin_tenancy(checkout)
 
     @file_errors()
     def reuse(self, commit: str) -> list[str]:
         """`dirt()`, and if there is none, `reset(commit)`, at much less than the cost of both."""
         checkout = self._own()
+        if self.half_reset():
+            self.reset(commit)
+            return []
         if dirt := self.dirt():
             return dirt
-        resetting.advance(checkout, commit)
-        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+        with resetting.under_way(checkout):
+            resetting.advance(checkout, commit)
+            self._begin_tenancy(checkout)
         return []
+
+    def _begin_tenancy(self, checkout: Checkout) -> None:
+        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
 
     @file_errors()
     def save(self, message: str) -> Saved:
@@ -169,23 +181,11 @@ class Worktree:
     @file_errors()
     def restore(self, commit: str) -> None:
         """Reset to saved work. What `save` committed becomes staged changes again."""
-        self.reset(commit)
-        checkout, store = self._own(), self.repo.objects
-        head = commit
-        while saved := saving.SAVED.search(store.message(head)):
-            merging = saved[2].split()
-            head, *others = store.parents(head)
-            strays = (oid for oid in others if oid not in merging)
-            checkout.tenancy.strays += [
-                o for o in strays if not saving.SAVED.search(store.message(o))
-            ]
-            checkout.set_merge_heads(merging or checkout.merge_heads())
-            if saved[1] == "resolving":
-                checkout.tenancy.merging = merging[0]
-        if head != commit:
-            checkout.tenancy.base, checkout.tenancy.index = head, None
-            checkout.remember()
-            checkout.point_head(head)
+        checkout = self._own()
+        with resetting.under_way(checkout):
+            resetting.reset(checkout, commit)
+            self._begin_tenancy(checkout)
+            saving.uncommit(checkout)
 
     @file_errors()
     def seal(self, base: str, message: str, paths: Sequence[str] = ()) -> Sealed:

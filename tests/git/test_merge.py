@@ -1,0 +1,55 @@
+import pytest
+
+from gitdag.git.errors import CommitRejected, GitError
+from gitdag.git.merge import conflict_markers, merge_trees, signed_commit
+
+
+def test_merging_conflicts_and_reverting(project):
+    repo = project.repo
+    top, bottom = project.branch("seq 0 9 >a; echo t >t"), project.branch("seq 10 >a")
+    merge = merge_trees(repo, top, bottom)
+    assert merge.conflicts == () and project.show(merge.tree, "a") == project.sh("seq 0 10")
+    landed = signed_commit(repo, merge.tree, [top, bottom], "# Land\n")
+    assert repo.objects.message(landed) == "# Land\n"
+    assert merge_trees(repo, landed, project.base, base=top).tree == repo.objects.tree_of(bottom)
+
+    project.sh("git config merge.conflictStyle zdiff3; git config grep.lineNumber true")
+    rival = project.branch("echo other >t; echo 't -diff' >.gitattributes")
+    clash = merge_trees(repo, rival, top)
+    assert clash.conflicts == ("t",)
+    assert conflict_markers(repo, clash.tree, [rival, top]) == ["t"]
+    with pytest.raises(GitError, match="merge-tree"):
+        merge_trees(repo, top, "1" * 40)
+    assert project.sh("git status --porcelain") == ""
+
+
+def test_merge_drivers_apply(project):
+    base = project.commit("echo 'a merge=union' >.gitattributes")
+    ours, theirs = project.branch("echo x >>a", base), project.branch("echo y >>a", base)
+    merge = merge_trees(project.repo, ours, theirs)
+    assert merge.conflicts == () and project.show(merge.tree, "a").endswith("x\ny")
+
+
+def test_only_new_markers_count(project):
+    markers = r"printf '<<<<<<< HEAD\r\n1\n=======\n2\n>>>>>>> %s\n'"
+    base = project.commit(f"{markers} x >fixture; {markers} y >moves")
+    fine = project.commit(r"echo more >>fixture; git mv moves moved; printf 'Title\n=======\n' >md")
+    assert conflict_markers(project.repo, fine, [base]) == []
+    bad = project.commit(f"{markers} z >>fixture; echo '>>>>>>> left' >'[é]:*'")
+    assert conflict_markers(project.repo, bad, [base, fine]) == ["[é]:*", "fixture"]
+
+
+def test_signing_and_identity_apply(project, scratch_home):
+    repo, tree = project.repo, project.repo.objects.tree_of(project.base)
+    signer = scratch_home / "signer"
+    signer.write_text(r"""#!/bin/sh
+        cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo seal""")
+    signer.chmod(0o755)
+    project.sh('git config commit.gpgSign yes; git config gpg.program "$HOME/signer"')
+    assert "gpgsig seal" in project.sh(f"git cat-file -p {signed_commit(repo, tree, [], 'm')}")
+    project.sh("git config gpg.program false")
+    with pytest.raises(CommitRejected, match="gpg failed"):
+        signed_commit(repo, tree, [], "m")
+    (scratch_home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    with pytest.raises(CommitRejected, match="who you are"):
+        signed_commit(repo, tree, [], "m")
