@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from gitdag.model.draft import Draft, Event
 from gitdag.model.errors import Refusal
+from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Ask, Cause, Reason, Result, Review, State, Step, Task
 from gitdag.model.records import Situation as S
@@ -78,7 +79,12 @@ class CannotStart(JobEvent, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, S.WAITING)
-        _halt(draft, task.id, self.cause, workspace=self.workspace or task.workspace)
+        failed = self.cause.reason in FAILURES
+        if failed and task.lifecycle is TaskState.AWAITING_REVIEW:
+            # Changes were requested. The lifecycle can only fail by way of `running`.
+            draft.edit(task.id, situation=S.WORKING)
+        side = _side(task, task.work, failed)
+        _halt(draft, task.id, self.cause, workspace=self.workspace or task.workspace, side=side)
 
 
 class Claimed(JobEvent, frozen=True):
@@ -213,8 +219,7 @@ class Stopped(JobEvent, frozen=True):
         task = self.held(draft, *RUNNING)
         work = self.work or task.work
         failed = self.cause is not None and self.cause.reason in FAILURES
-        side = ("failed" if failed else "blocked") if work not in (None, task.base) else None
-        draft.edit(task.id, work=work, side=side, step=self.step)
+        draft.edit(task.id, work=work, side=_side(task, work, failed), step=self.step)
         if self.cause:
             parked = task.ask if self.cause.reason is Reason.NEEDS_APPROVAL else None
             if parked is None and self.cause.reason is Reason.NEEDS_APPROVAL:
@@ -270,6 +275,12 @@ class Noticed(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         draft.notice(self.task if self.task in draft.tasks else WORKFLOW_ITSELF, self.text)
+
+
+def _side(task: Task, work: str | None, failed: bool) -> str | None:
+    if work in (None, task.base):
+        return None
+    return "failed" if failed else "blocked"
 
 
 def _halt(draft: Draft, task_id: str, cause: Cause, **changes: object) -> None:

@@ -41,6 +41,11 @@ class Prompted(HookEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.subject(draft)
         if task.situation not in RUNNING:
+            if not draft.workflow.begun:
+                raise Refusal(
+                    f"{draft.name} was resubmitted and has not begun again.",
+                    "Send the prompt again once it has. See what it waits for: git cdg status",
+                )
             if free_slots(draft) <= 0:
                 raise Refusal(
                     f"All {draft.definition.max_concurrency} slots of {draft.name} are in use.",

@@ -66,3 +66,5 @@ def conclude(draft: Draft, review: Review) -> None:
                 drop(draft, task.id, unreviewed, "snapshot")
     decided = Review(review.result, draft.now, review.by, review.message, review.downstream)
     draft.edit_workflow(phase=Phase.REVIEWED, review=decided, verdict=None, hold=None)
+    # It has left its queue, so an update of its integration branch waits for no turn.
+    draft.edit_workflow(begun=draft.workflow.integration is not None)
