@@ -1,0 +1,101 @@
+"""The tables and the diagram of states.md, drawn from the model's own tables."""
+
+import re
+
+from gitdag.model.advice import ADVICE
+from gitdag.model.lifecycle import TRANSITIONS
+from gitdag.model.records import Situation
+from gitdag.model.rules.commands import APPLIES_IN, NEED_STARTED, STOP_FIRST
+from gitdag.model.rules.review import CODES, DOWNSTREAMS
+from gitdag.model.situations import REVIEWED, SITUATIONS, WORKFLOW_STATUS
+
+
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def code(words, between=", "):
+    return between.join(f"`{word}`" for word in words)
+
+
+def named(situations, between=", "):
+    return between.join(s.replace("_", " ") for s in Situation if s in situations)
+
+
+def situations():
+    rows = [
+        (
+            named({situation}),
+            row.words,
+            code(row.pair, " ") if row.pair else "reviewed",
+            f"`{row.lifecycle}`" if row.lifecycle else "as before; `blocked` if it was running",
+            (f"`{row.outcome}`" if row.outcome else "none yet")
+            + (f" (`{row.reason}`)" if row.reason else ""),
+        )
+        for situation, row in SITUATIONS.items()
+        if situation is not Situation.PLANNING
+    ]
+    return table(("Situation", "The task is", "Board", "Lifecycle", "Outcome"), rows)
+
+
+def lifecycle():
+    lines = ["stateDiagram-v2", *(f'state "{s}" as {s.name}' for s in TRANSITIONS)]
+    lines.append("[*] --> QUEUED")
+    lines += [f"{old.name} --> {new.name}" for old, onward in TRANSITIONS.items() for new in onward]
+    return "```mermaid\n" + "\n    ".join(lines) + "\n```"
+
+
+def workflow_status():
+    rows = [
+        (
+            "; and ".join(f"some {named(some, ' or ')}" for some in row.some) or "otherwise",
+            code(row.pair, " "),
+        )
+        for row in WORKFLOW_STATUS
+    ]
+    return table(("Tasks", "Workflow"), rows)
+
+
+def reasons():
+    rows = [
+        (
+            f"`{reason}`",
+            advice.meaning,
+            code((line.format(task="ID", dag="WF") for line in advice.commands), " or ") or "wait",
+        )
+        for reason, advice in ADVICE.items()
+    ]
+    return table(("Reason", "Meaning", "`git cdg …`"), rows)
+
+
+def commands():
+    def where(command, situations):
+        words = "any reviewed" if situations == REVIEWED else named(situations)
+        words += "; once it has started" * (command in NEED_STARTED)
+        return words + "; while it runs, with `-k` or `-p`" * (command in STOP_FIRST)
+
+    rows = [
+        (f"`task {'review ' * (command in CODES)}{command}`", where(command, situations))
+        for command, situations in APPLIES_IN.items()
+    ]
+    return table(("Command", "Situations"), rows)
+
+
+def decisions():
+    rows = [
+        (f"`{decision}`", code(codes), code(DOWNSTREAMS.get(decision, ())))
+        for decision, codes in CODES.items()
+        if decision != "clear"
+    ]
+    return table(("Decision", "`--code`", "`--downstream`"), rows)
+
+
+PARTS = (situations, lifecycle, workflow_status, reasons, commands, decisions)
+
+
+def refreshed(page):
+    for part in PARTS:
+        opening = f"<!-- generated: {part.__name__.replace('_', '-')} -->\n"
+        block = re.search(f"{opening}(.*?)<!-- /generated -->", page, re.DOTALL)
+        page = f"{page[: block.start(1)]}{part()}\n{page[block.end(1) :]}"
+    return page

@@ -1,0 +1,165 @@
+"""What must hold after every transition, whatever led to it."""
+
+from collections import Counter
+from itertools import pairwise
+
+import msgspec
+
+from gitdag.model import refs
+from gitdag.model.decide import commit_message
+from gitdag.model.errors import Refusal
+from gitdag.model.records import Phase
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import marks
+from gitdag.model.summary import is_broken, summarize
+from tests.model import pretend_runner as runner
+from tests.model.pretend_person import type_in
+
+SEVEN_PAIRS = {
+    ("pending", "blocked"),
+    ("pending", "on-hold"),
+    ("in-progress", "working"),
+    ("in-progress", "draining"),
+    ("stopped", "paused"),
+    ("stopped", "killed"),
+    ("done", "done"),
+}
+
+
+def check_transition(world, before, events, draft):
+    after = world.state
+    _histories_are_legal(before, after)
+    _starts_are_in_order(world, before, after)
+    _no_work_is_lost(world, before, events)
+    _tally_is_a_recount(after)
+    _records_can_be_stored(draft)
+    _views_are_true(world)
+    assert draft.changed == (after.workflow.serial == before.workflow.serial + 1)
+    assert commit_message(draft).endswith("[skip ci]\n")
+
+
+def _histories_are_legal(before, after):
+    for task in after.tasks.values():
+        for attempt in task.attempts:
+            assert attempt.history[0] == "queued"
+            assert all(old.can_transition_to(new) for old, new in pairwise(attempt.history))
+        assert all(attempt.history[-1].is_terminal() for attempt in task.attempts[:-1])
+        if earlier := before.tasks.get(task.id):
+            assert task.attempt >= earlier.attempt
+            for old, new in zip(earlier.attempts, task.attempts, strict=False):
+                assert new.history[: len(old.history)] == old.history
+            if earlier.review and after.workflow.phase is before.workflow.phase:
+                assert task.review == earlier.review or task.situation is S.PLANNING
+
+
+def _running(state):
+    return {t.id for t in state.tasks.values() if t.situation in (S.WORKING, S.DRAINING)}
+
+
+def _starts_are_in_order(world, before, after):
+    for task_id in _running(after) - _running(before):
+        assert len(_running(after)) <= after.definition.max_concurrency
+        assert after.workflow.begun, "it runs before its workflow's turn in the queue"
+        if before.tasks[task_id].started:
+            continue
+        task = after.tasks[task_id]
+        for other in map(after.task, task.dependencies):
+            if other.situation is S.DROPPED:
+                assert other.review.downstream == "proceed" or other.id in task.waived
+            else:
+                assert other.situation is S.LANDED or other.id in task.waived
+                assert other.landed
+                assert after.workflow.shared or other.commit in world.ancestry[task.base]
+
+
+def _no_work_is_lost(world, before, events):
+    after = world.state
+    kept = world.reachable(refs.all_branches(after).values()) | {None, world.root}
+    if after.workflow.shared:  # Results stay in the checkout, so only snapshots must last.
+        owners = (before.workflow, *before.tasks.values())
+        assert {saved.commit for owner in owners for saved in owner.snapshots} <= kept
+        return
+    for task in after.tasks.values():
+        assert task.work in kept or task.work == task.base, f"no branch has the work of {task.id}"
+    if not any(getattr(event, "code", None) == "discard" for event in events):
+        assert set(refs.all_branches(before).values()) <= kept
+        if update := before.workflow.update:
+            assert after.workflow.update or update.work in kept
+
+
+def _tally_is_a_recount(state):
+    tasks = [*state.tasks.values(), *filter(None, [state.workflow.update])]
+    assert state.workflow.tally == Counter(mark for task in tasks for mark in marks(task))
+    assert state.tasks.keys() == state.specs.keys()
+
+
+def _records_can_be_stored(draft):
+    changes = (*draft.tasks.changes.values(), *draft.specs.changes.values())
+    for record in (draft.workflow, draft.definition, *filter(None, changes)):
+        plain = msgspec.to_builtins(record)
+        assert b"null" not in msgspec.json.encode(plain), "TOML has no null"
+        assert msgspec.convert(plain, type(record)) == record
+
+
+def _views_are_true(world):
+    workflow, views = world.workflow, world.views()
+    for view in views:
+        task = world.task(view.id)
+        if view.phase is Phase.SUBMITTED or view.result == "unreviewed":
+            assert (view.status, view.substatus) in SEVEN_PAIRS
+        else:
+            assert (view.status, view.substatus) == (None, None)
+        assert (view.phase is Phase.REVIEWED) == (view.result is not None)
+        assert workflow.phase is not Phase.REVIEWED or view.phase is Phase.REVIEWED
+        assert (view.reason is None) == (view.outcome in (None, "done"))
+        if view.outcome == "done":
+            assert view.result.accepts
+            assert task.landed
+            assert workflow.shared or task.commit in world.ancestry[workflow.integration]
+        if view.outcome in ("failed", "hook_failed"):
+            assert is_broken(view)
+    overview = world.overview()
+    assert overview.total == len(views)
+    if overview.result and overview.result.accepts:
+        assert {view.outcome for view in views} <= {"done", "skipped"}
+    try:
+        summary = summarize(world.state, overview, views)
+    except Refusal:
+        assert workflow.phase is Phase.PLANNING or any(view.outcome is None for view in views)
+    else:
+        assert list(summary.counts) == ["done", "failed", "hook_failed", "blocked", "skipped"]
+        assert sum(summary.counts.values()) == summary.total == len(world.state.tasks)
+        assert (summary.exit_code == 0) == bool(overview.result and overview.result.accepts)
+
+
+def printed(world):
+    """Each view's commands, the likeliest first."""
+    overview = world.overview(not world.alive and runner.can_move(world))
+    return [view.next for view in (*world.views(), overview) if view.next]
+
+
+def check_no_dead_end(world):
+    """Every printed command works, and following them gets the workflow reviewed."""
+    for line in dict.fromkeys(line for lines in printed(world) for line in lines):
+        _type_in(world.fork(), line)
+    world, typed = world.fork(), []
+    for _ in range(60):
+        runner.settle(world)
+        if world.workflow.phase is Phase.REVIEWED and not world.workflow.update:
+            return
+        offers = printed(world)
+        assert offers, f"a dead end after {typed}"
+        typed.append(offers[0][0])
+        _type_in(world, typed[-1])
+    raise AssertionError(f"the printed commands go round in circles: {typed[-4:]}")
+
+
+def _type_in(world, line):
+    try:
+        type_in(world, line)
+    except Refusal as refusal:
+        # A file that was edited meanwhile may no longer fit, which no view can know.
+        if line != "git cdg run wf":
+            raise AssertionError(f"'{line}' is printed but refused: {refusal}") from None
+        world.specs = tuple(world.state.spec(task.id) for task in world.state.in_order())
+        type_in(world, line)

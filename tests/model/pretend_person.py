@@ -1,0 +1,191 @@
+"""A person who types commands: the printed ones, or any at all."""
+
+from msgspec.structs import replace
+
+from gitdag.model.definition import Definition, Settings
+from gitdag.model.records import Owner, Result, Review
+from gitdag.model.records import Situation as S
+from gitdag.model.rules import session as s
+from gitdag.model.rules.attempt import Orphaned
+from gitdag.model.rules.control import Answered, ControlTask, ControlWorkflow, Replied
+from gitdag.model.rules.landing import Merged, UpdateArrived, UpdateDropped
+from gitdag.model.rules.review import ClearTasks, ResultReplaced, ReviewTasks, WorkSaved
+from gitdag.model.rules.submission import Amended, BaselineTaken, TakenOver
+from gitdag.model.rules.workflow_review import Heeded, ReviewWorkflow
+from gitdag.model.situations import ACTIVE
+from tests.model import pretend_runner as runner
+from tests.model.world import spec
+
+CONTROLS = ("pause", "unpause", "kill", "recover")
+DECISIONS = ("accept", "cancel", "defer", "request-changes", "rework", "revise")
+
+
+def command(world, *events):
+    world.apply(*([] if world.alive else [Orphaned()]), *events)
+    runner.wake(world)
+
+
+def type_in(world, line):
+    """Run a command line as a view prints it."""
+    match line.removeprefix("git cdg ").split():
+        case ["task", "review", "clear", "-w", "wf", task]:
+            events = [_clear(world, (task,))]
+        case ["task", "review", decision, "-w", "wf", task, *_]:
+            events = [ReviewTasks(decision, (task,))]
+        case ["task", "approve" | "deny" as reply, "-w", "wf", task]:
+            events = [Replied(task, reply == "approve")]
+        case ["task", "answer", "-w", "wf", task, "-m", answer]:
+            events = [Answered(task, answer)]
+        case ["task", "done", "-w", "wf", task]:
+            events = [s.DeclaredDone(task)]
+        case ["task", control, "-w", "wf", task]:
+            events = [ControlTask(control, task)]
+        case ["dag", "recover", "wf"]:
+            events = [BaselineTaken(world.commit(world.root)), ControlWorkflow("recover")]
+        case ["dag", "amend", "wf"]:  # Printed only for a budget, which is to be raised first.
+            definition = replace(world.state.definition, budget_usd=world.workflow.cost_usd + 99)
+            specs = tuple(world.state.spec(task.id) for task in world.state.in_order())
+            events = [Amended(definition, specs)]
+        case ["dag", "update", "--abort", "wf"]:
+            events = [UpdateDropped()]
+        case ["dag", "review", decision, "wf"]:
+            events = [ReviewWorkflow(decision)]
+        case ["finish", "wf", "--merge"]:
+            events = [Merged(world.workflow.integration, world.commit())]
+        case ["run", "wf"]:
+            events = [world.submission()]
+        case _:
+            raise AssertionError(f"no such command: {line}")
+    command(world, *events)
+
+
+def random_spec(dice, task_id, earlier):
+    kind = dice.choice(["claude", "claude", "claude", "manual", "command"])
+    settings = Settings(
+        agent="manual" if kind == "manual" else "claude",
+        verify=dice.choice([(), ("test",)]),
+        max_rounds=dice.randint(1, 3),
+        completion_hooks=dice.choice([(), ("hook",)]),
+    )
+    return spec(
+        task_id,
+        *(other for other in earlier if dice.random() < 0.4),
+        auto_accepted=dice.choice([None, None, "always", "none"]),
+        acceptance=dice.choice([None, None, "it works"]),
+        command="make" if kind == "command" else None,
+        branch_name=dice.choice([None, None, f"topic/{task_id}"]),
+        settings=settings,
+    )
+
+
+def random_file(dice):
+    ids = "abcde"[: dice.randint(1, 5)]
+    definition = Definition(
+        execution_mode=dice.choice(["isolated-branches"] * 2 + ["shared-workspace"]),
+        max_concurrency=dice.randint(1, 3),
+        task_auto_accepted=dice.choice(["always", "always", "none"]),
+        dag_auto_accepted=dice.choice(["done", "none"]),
+        budget_usd=dice.choice([None, None, 0.5]),
+    )
+    return [random_spec(dice, task_id, ids[:n]) for n, task_id in enumerate(ids)], definition
+
+
+def edit_file(world, dice):
+    """Redefine a task, drop the last or add one. Dependencies only ever point to earlier ids."""
+    ids = [task.id for task in world.specs]
+    specs = list(world.specs)
+    place = dice.randrange(min(len(ids) + 1, 6))
+    specs[place : place + 1] = [random_spec(dice, "abcdef"[place], ids[:place])]
+    world.specs = tuple(specs[:-1] if len(specs) > 1 and dice.random() < 0.3 else specs)
+    world.definition = replace(
+        world.definition,
+        max_concurrency=dice.randint(1, 3),
+        budget_usd=dice.choice([None, None, 0.5, 2.0]),
+    )
+
+
+def control(world, dice):
+    task = _some_task(world, dice)
+    return dice.choice(
+        [
+            *([ControlTask(name, task.id)] for name in CONTROLS),
+            [ControlWorkflow(dice.choice(CONTROLS))],
+            [Replied(task.id, dice.random() < 0.5, dice.random() < 0.5)],
+            [Answered(task.id, "yes")],
+            [s.DeclaredDone(task.id)],
+        ]
+    )
+
+
+def review(world, dice):
+    tasks = list(
+        {t.id: t for t in (_some_task(world, dice) for _ in range(dice.choice([1, 1, 2])))}.values()
+    )
+    ids = tuple(task.id for task in tasks)
+    decision = dice.choice((*DECISIONS, "accept", "accept", "clear"))
+    if decision == "clear":
+        return [_clear(world, ids)]
+    code, downstream = _flags(dice)
+    edits = []
+    for task in tasks:
+        if task.started and task.workspace and not task.review and dice.random() < 0.3:
+            work = world.new_work(task)
+            commits = task.situation is S.DONE and (decision == "accept" or code == "commit")
+            saved = WorkSaved(task.id, task.run, work)
+            edits.append(ResultReplaced(task.id, work, False) if commits else saved)
+    return [*edits, ReviewTasks(decision, ids, "Test", "words", code, downstream)]
+
+
+def review_workflow(world, dice):
+    code, downstream = _flags(dice)
+    decision = dice.choice(["accept", "accept", "accept", "cancel", "defer", "clear"])
+    return [ReviewWorkflow(decision, "Test", None, code, downstream, dice.choice([(), ("next",)]))]
+
+
+def from_outside(world, dice):
+    workflow, task = world.workflow, _some_task(world, dice)
+    if dice.random() < (0.4 if workflow.update else 0.02):
+        return [UpdateDropped()]
+    match dice.randrange(8):
+        case 0 | 1:
+            edit_file(world, dice)
+            return [Amended(world.definition, world.specs)]
+        case 2 | 3:
+            return [UpdateArrived(world.commit(world.root), "New commits of main")]
+        case 4:
+            return [Merged(workflow.integration, world.commit())]
+        case 5:
+            runner.crash(world)
+            return [TakenOver(Owner(f"clone{workflow.serial}", "host", "/other"), "/other")]
+        case 6 if task.situation is S.DONE:
+            return [ResultReplaced(task.id, world.new_work(task), False)]
+    ahead = Review(Result.CANCELLED, world.now, downstream=dice.choice(["hold", "hold", "cascade"]))
+    return [Heeded("ahead", ahead)]
+
+
+def hook(world, dice):
+    """What an agent's hooks report, from a headless turn or from `task view`."""
+    task = _some_task(world, dice)
+    events = []
+    headless = task.situation in ACTIVE and not task.in_person
+    session = task.session or "viewed"
+    if not headless and s.is_tracked_in_view(world.state, task):
+        events += [s.Housed(task.id, f"/pool/{task.id}"), s.ViewOpened(task.id, session)]
+    key = (task.id, task.attempt, task.round if headless else None, session)
+    told = [s.Notified(*key, "may I?"), s.Proceeded(*key), s.TurnBroken(*key)]
+    return [*events, dice.choice([*told, *[s.Prompted(*key), s.TurnEnded(*key, "over")] * 2])]
+
+
+def _some_task(world, dice):
+    tasks = world.state.in_order()
+    return dice.choices(tasks, [3 if task.workspace else 1 for task in tasks])[0]
+
+
+def _flags(dice):
+    code = dice.choice([None] * 6 + ["commit", "snapshot", "discard", "none"])
+    return code, dice.choice([None, None, "proceed", "hold", "hold", "cascade"])
+
+
+def _clear(world, ids):
+    onto = world.workflow.integration
+    return ClearTasks(ids, onto, onto and world.commit(onto))

@@ -1,0 +1,149 @@
+"""A runner that does what `agenda` says. Given dice, things go wrong; without, all goes well."""
+
+from gitdag.model.records import Ask, Cause, Reason, Step
+from gitdag.model.records import Situation as S
+from gitdag.model.rules import attempt as a
+from gitdag.model.rules.landing import CannotLand, HooksRan, Landed, LeftOver
+from gitdag.model.rules.submission import Begun, CannotBegin, wants_to_begin
+from gitdag.model.schedule import Job, agenda
+
+R = Reason
+BEFORE_START = (R.WORKSPACE_DIRTY, R.SETUP_FAILED, R.BRANCH_CONFLICT, R.AGENT_UNAVAILABLE)
+MID_RUN = (
+    *(
+        R.QUESTION,
+        R.QUESTION,
+        R.BACKGROUND_WORK,
+        R.AGENT_API_ERROR,
+        R.USAGE_LIMIT,
+        R.USAGE_LIMIT,
+        R.BUDGET,
+    ),
+    *(R.COMMIT_REJECTED, R.DISK_FULL, R.WORKER_LOST, R.TIMEOUT, R.RUNNER_FAILED, R.RUNNER_FAILED),
+)
+
+
+def can_move(world):
+    return wants_to_begin(world.workflow) or bool(agenda(world.state))
+
+
+def wake(world):
+    """What follows every command: a runner starts if anything can move."""
+    world.alive = world.alive or can_move(world)
+
+
+def crash(world):
+    world.alive, world.jobs = False, {}
+
+
+def step(world, dice=None):
+    """Do one thing. False if there is nothing to do but wait for a person."""
+    if not world.alive:
+        return False
+    if wants_to_begin(world.workflow):
+        reason = R.WORKSPACE_DIRTY if world.workflow.shared else R.BASE_MISSING
+        world.apply(CannotBegin(Cause(reason)) if _odds(dice, 0.1) else Begun(world.root))
+        return True
+    world.jobs = {key: job for key, job in world.jobs.items() if _still_has(world, key, job[1])}
+    plan = agenda(world.state, world.jobs)
+    world.jobs |= {task.id: (job, task.run) for job, task in plan.jobs}
+    in_hand = list(world.jobs)
+    if dice:
+        dice.shuffle(in_hand)
+    for task_id in in_hand:
+        if events := next_report(world, task_id, dice):
+            try:
+                world.apply(*events)
+            except a.Late:
+                assert isinstance(events[0], a.Started), events  # Only a start can lose a race.
+                del world.jobs[task_id]
+            if isinstance(events[-1], Landed):
+                world.jobs.pop(task_id)
+            return True
+    if plan.wake_at is not None:
+        if not _odds(dice, 0.5):
+            world.now = max(world.now, plan.wake_at)
+            world.apply(a.LimitsEnded())
+        return True
+    world.alive = bool(world.jobs)
+    return False
+
+
+def settle(world):
+    for _ in range(300):
+        if not step(world):
+            return
+    raise AssertionError("the runner never comes to rest")
+
+
+def next_report(world, task_id, dice):
+    job, run = world.jobs[task_id]
+    task = world.task(task_id)
+    key = (task_id, run)
+    if task.situation is S.WAITING:
+        if _odds(dice, 0.08):
+            return [a.CannotStart(*key, Cause(dice.choice(BEFORE_START)))]
+        return [a.Started(*key, world.workflow.integration, f"/pool/{task_id}")]
+    if job is Job.SALVAGE:
+        return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
+    if task.claim is None and (job is Job.ATTEMPT or _odds(dice, 0.5)):
+        return [a.Claimed(*key, f"/pool/{task_id}")]
+    if job is Job.LANDING:
+        if _odds(dice, 0.25):
+            return [CannotLand(*key, Cause(dice.choice((R.MERGE_CONFLICT, R.MERGE_CHECK_FAILED))))]
+        onto = world.workflow.integration
+        return [Landed(*key, onto, world.commit(onto, task.commit))]
+    if job is Job.HOOKS:
+        ran = HooksRan(*key, "red" if _odds(dice, 0.4) else None)
+        dirty = _odds(dice, 0.15)
+        return [LeftOver(task_id, world.commit(), "a.tmp"), ran] if dirty else [ran]
+    return _attempt(world, task, key, dice)
+
+
+def _attempt(world, task, key, dice):
+    in_turn = task.step in (Step.WORK, Step.ENDING)
+    if task.order or (a.must_stop(task) and not in_turn):
+        return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
+    if task.ask and not task.in_person and _odds(dice, 0.3):
+        return [a.Stopped(*key, world.new_work(task), Step.WORK, Cause(R.NEEDS_APPROVAL))]
+    if task.ask or (in_turn and task.in_person):
+        return []
+    if task.step is Step.CHECK:
+        return [a.Red(*key, "red", task.work) if _odds(dice, 0.35) else a.Passed(*key, task.commit)]
+    if in_turn and dice and (trouble := _during_turn(world, task, key, dice)):
+        return trouble
+    cost = task.session_cost_usd + 0.25 if dice else None
+    turn = [a.Spent(*key, 1.0, cost), a.Spoke(*key, "ok", _odds(dice, 0.05))] if in_turn else []
+    if _odds(dice, 0.05):  # A commit hook says no.
+        return [*turn, a.Red(*key, "hook", world.new_work(task))]
+    empty = task.work in (None, task.base) and _odds(dice, 0.15)
+    return [*turn, a.Sealed(*key, task.base if empty else world.new_work(task), empty)]
+
+
+def _during_turn(world, task, key, dice):
+    if _odds(dice, 0.25) and not task.session:
+        return [a.SessionOpened(*key, f"s{world.workflow.serial}")]
+    if _odds(dice, 0.12):
+        return [a.Asked(*key, Ask("rm", f"r{world.workflow.serial}", rules=("Bash(rm)",)))]
+    if _odds(dice, 0.4):
+        reason = dice.choice(MID_RUN)
+        if reason is R.BUDGET and world.state.definition.budget_usd is None:
+            return []
+        cause = Cause(reason, "why", until=world.now + 500 if reason is R.USAGE_LIMIT else None)
+        work = dice.choice(
+            [world.new_work(task), world.new_work(task), task.work or task.base, None]
+        )
+        return [a.Stopped(*key, work, Step.WORK, cause)]
+    if _odds(dice, 0.04):
+        return [a.SetAside(task.id, world.commit(), "outside paths"), a.Noticed(task.id, "paths")]
+    return []
+
+
+def _still_has(world, task_id, run):
+    task = world.state.find(task_id)
+    preparing = task is not None and task.run == run and task.situation is S.WAITING
+    return preparing or a.is_still_with(task, run)
+
+
+def _odds(dice, chance):
+    return dice is not None and dice.random() < chance

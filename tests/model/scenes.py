@@ -1,0 +1,74 @@
+"""Short ways to bring a workflow into a known state."""
+
+from gitdag.model import refs
+from gitdag.model.definition import Definition
+from gitdag.model.records import Cause, Reason, Step
+from gitdag.model.rules import attempt as a
+from gitdag.model.rules.control import ControlTask, ControlWorkflow
+from gitdag.model.rules.landing import CannotLand, HooksRan, Landed
+from gitdag.model.rules.review import ClearTasks, ReviewTasks
+from gitdag.model.rules.submission import Begun
+from gitdag.model.rules.workflow_review import ReviewWorkflow
+from tests.model.world import World, spec
+
+
+class Scene(World):
+    """Plays a script such as "start a, seal a, cancel a downstream=hold"."""
+
+    def __init__(self, *specs, **keys):
+        policies = {"task_auto_accepted": "none", "dag_auto_accepted": "none"}
+        super().__init__(specs or chain(), Definition(**policies | keys))
+        self.alive = True
+        self.play("submit")
+
+    def play(self, script):
+        for line in filter(None, script.split(", ")):
+            words = [word for word in line.split() if "=" not in word]
+            flags = dict(word.split("=") for word in line.split() if "=" in word)
+            self.apply(*self._events(words, flags))
+        return self
+
+    def branches(self):
+        return {name.removeprefix("cdg/wf/") for name in refs.all_branches(self.state)}
+
+    def _events(self, words, flags):
+        tip = self.workflow.integration
+        match words:
+            case ["submit"]:
+                return [self.submission(), Begun(self.root)]
+            case ["crash"]:
+                self.alive = False
+                return []
+            case ["dag", "pause" | "unpause" | "kill" | "recover" as control]:
+                return [ControlWorkflow(control)]
+            case ["dag", decision]:
+                return [ReviewWorkflow(decision, **flags)]
+            case ["pause" | "unpause" | "kill" | "recover" as control, task_id]:
+                return [ControlTask(control, task_id)]
+            case ["clear", task_id]:
+                return [ClearTasks((task_id,), tip, self.commit(tip))]
+            case ["accept" | "cancel" | "defer" | "request-changes" | "rework" | "revise", *ids]:
+                return [ReviewTasks(words[0], tuple(ids), **flags)]
+        return [self._report(words[0], self.task(words[1]), *words[2:])]
+
+    def _report(self, verb, task, reason=None):
+        key, tip = (task.id, task.run), self.workflow.integration
+        cause = Cause(Reason(reason), "why") if reason else None
+        return {
+            "start": lambda: a.Started(*key, tip, f"/pool/{task.id}"),
+            "refuse": lambda: a.CannotStart(*key, cause),
+            "ask": lambda: a.Asked(*key, a.Ask("rm", "1")),
+            "stop": lambda: a.Stopped(*key, self.new_work(task), Step.WORK, cause),
+            "seal": lambda: a.Sealed(*key, self.new_work(task), False),
+            "seal-empty": lambda: a.Sealed(*key, task.base, True),
+            "pass": lambda: a.Passed(*key, task.commit),
+            "red": lambda: a.Red(*key, "red", task.work),
+            "land": lambda: Landed(*key, tip, self.commit(tip, task.commit)),
+            "jam": lambda: CannotLand(*key, cause),
+            "hooks-green": lambda: HooksRan(*key, None),
+            "hooks-red": lambda: HooksRan(*key, "red"),
+        }[verb]()
+
+
+def chain(**keys_of_a):
+    return spec("a", **keys_of_a), spec("b", "a"), spec("c", "b")

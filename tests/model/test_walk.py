@@ -1,0 +1,140 @@
+"""Random commands and agent events on random graphs. WALKS=2000 looks further."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+from hypothesis import HealthCheck, settings
+from hypothesis import Phase as Stage
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+from gitdag.model.draft import Event
+from gitdag.model.errors import Refusal
+from gitdag.model.records import Phase, Reason, Situation
+from gitdag.model.rules.attempt import JobEvent, Late
+from gitdag.model.rules.session import HookEvent
+from tests.model import pretend_person as person
+from tests.model import pretend_runner as runner
+from tests.model.invariants import check_no_dead_end, check_transition, printed
+from tests.model.world import World
+
+MOVES_PER_STEP = 8
+
+
+class Walk:
+    def __init__(self, seed, seen):
+        self.dice = Random(seed)
+        self.seen = seen
+        self.log = []
+        self.world = World(*person.random_file(self.dice))
+        self.world.watch = self.observe
+        person.command(self.world, self.world.submission())
+
+    def observe(self, before, events, draft):
+        self.log.append(events)
+        check_transition(self.world, before, events, draft)
+        if draft.changed:
+            self.seen.update(type(event) for event in events)
+            self.seen.update(task.situation.name for task in self.world.state.tasks.values())
+            self.seen.update(view.reason for view in (*self.world.views(), self.world.overview()))
+
+    def move(self):
+        moves = {
+            self.runner_works: 45,
+            self.follow_advice: 10,
+            self.replay: 3,
+            self.crash: 2,
+            lambda: self.ask(person.control): 12,
+            lambda: self.ask(person.review): 10,
+            lambda: self.ask(person.review_workflow): 2,
+            lambda: self.ask(person.from_outside): 6,
+            lambda: self.ask(person.hook, by_hook=True): 12,
+        }
+        world = self.world
+        before = (world.workflow, world.alive)
+        if world.workflow.phase is not Phase.SUBMITTED and self.dice.random() < 0.3:
+            self.start_over()
+        else:
+            self.dice.choices(list(moves), list(moves.values()))[0]()
+        if (world.workflow, world.alive) != before:
+            check_no_dead_end(world)
+
+    def runner_works(self):
+        runner.step(self.world, self.dice)
+
+    def crash(self):
+        runner.crash(self.world)
+
+    def follow_advice(self):
+        if offers := printed(self.world):
+            with suppress(Refusal):
+                person.type_in(self.world, self.dice.choice(self.dice.choice(offers)))
+
+    def start_over(self):
+        if self.world.workflow.phase is Phase.REVIEWED:
+            self.ask(self.dice.choice([person.review, person.review_workflow]))
+            return
+        if self.dice.random() < 0.3:
+            person.edit_file(self.world, self.dice)
+        self.ask(lambda world, _: [world.submission()])
+
+    def ask(self, invent, by_hook=False):
+        world = self.world
+        events = invent(world, self.dice)
+        state = world.state
+        before = (state.workflow, dict(state.tasks), dict(state.workflow.tally))
+        try:
+            world.apply(*events) if by_hook else person.command(world, *events)
+        except Refusal as refusal:
+            assert refusal.hint or isinstance(refusal, Late)
+            assert (state.workflow, state.tasks, state.workflow.tally) == before
+
+    def replay(self):
+        """A hook reports again, or a job that has lost its task reports at last."""
+        events = self.dice.choice(self.log)
+        first = events[0]
+        if isinstance(events[-1], HookEvent) and events[-1].round is not None:
+            self.ask(lambda *_: events, by_hook=True)
+        elif isinstance(first, JobEvent):
+            task = self.world.state.find(first.task)
+            if not task or task.run > first.run:
+                with suppress(Late):
+                    self.world.apply(*events)
+                    raise AssertionError(f"a late report was recorded: {events}")
+
+
+def events_of(base):
+    kinds = base.__subclasses__()
+    return {*kinds, *(event for kind in kinds for event in events_of(kind))}
+
+
+def test_no_walk_breaks_a_promise():
+    seen = Counter()
+    seeds = st.integers(0, 2**64)
+
+    class Machine(RuleBasedStateMachine):
+        @initialize(seed=seeds)
+        def submit(self, seed):
+            self.walk = Walk(seed, seen)
+
+        @rule(seed=seeds)
+        def go_on(self, seed):
+            self.walk.dice.seed(seed + self.walk.dice.getrandbits(64))
+            for _ in range(MOVES_PER_STEP):
+                self.walk.move()
+
+    limits = settings(
+        max_examples=int(os.environ.get("WALKS", 170)),
+        stateful_step_count=12,
+        derandomize=True,
+        deadline=None,
+        phases=[Stage.generate],  # A seed cannot be shrunk.
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(Machine, settings=limits)
+
+    assert {situation.name for situation in Situation} - set(seen) == set()
+    assert set(Reason) - set(seen) == set()
+    assert events_of(Event) - {JobEvent, HookEvent} - set(seen) == set()

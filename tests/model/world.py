@@ -1,0 +1,71 @@
+"""A workflow in memory, with a pretend commit graph in place of a repository."""
+
+import copy
+
+from gitdag.model.decide import decide
+from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.records import Owner, State
+from gitdag.model.rules.submission import Submitted, blank_state
+from gitdag.model.views import Surroundings, task_view, workflow_view
+
+HERE = Owner("here", "host", "/repo")
+
+
+def spec(task_id, *dependencies, **keys):
+    return TaskSpec(task_id, f"Task {task_id}", dependencies=dependencies, **keys)
+
+
+class World:
+    def __init__(self, specs, definition=None):
+        self.state = blank_state("wf", HERE)
+        self.definition = definition or Definition()  # These two are the file.
+        self.specs = tuple(specs)
+        self.now = 1000.0
+        self.ancestry = {}
+        self.root = self.commit()
+        self.alive = False
+        self.jobs = {}  # What the runner has in hand: the job, and the task's `run` at the time.
+        self.watch = None  # Called with the state before, the events and the draft.
+
+    def fork(self):
+        other = copy.copy(self)
+        other.ancestry, other.jobs, other.watch = dict(self.ancestry), dict(self.jobs), None
+        return other
+
+    def commit(self, *parents):
+        oid = f"{len(self.ancestry) + 1:040x}"
+        self.ancestry[oid] = self.reachable(parents) | {oid}
+        return oid
+
+    def reachable(self, tips):
+        return frozenset().union(*(self.ancestry[tip] for tip in tips if tip))
+
+    def new_work(self, task):
+        return self.commit(task.base, task.work)
+
+    def apply(self, *events):
+        self.now += 1
+        before = self.state
+        draft = decide(before, events, self.now)
+        self.state = State(draft.workflow, draft.definition, dict(draft.tasks), dict(draft.specs))
+        if self.watch:
+            self.watch(before, events, draft)
+
+    def submission(self):
+        return Submitted(self.definition, self.specs, "main", checkout="/repo")
+
+    @property
+    def workflow(self):
+        return self.state.workflow
+
+    def task(self, task_id):
+        return self.state.task(task_id)
+
+    def view(self, task_id):
+        return task_view(self.state, self.task(task_id), Surroundings(self.alive))
+
+    def views(self):
+        return [self.view(task.id) for task in self.state.in_order()]
+
+    def overview(self, can_move=False):
+        return workflow_view(self.workflow, Surroundings(self.alive), can_move)
