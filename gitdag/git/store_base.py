@@ -119,13 +119,18 @@ class BaseStore(ABC):
         return [data for _, data in self._expect(oids, limit, "blob")]
 
     def read(self, commit: str, path: str, limit: int) -> bytes | None:
-        mode, oid = _FOLDER, commit
+        return self.read_each([commit], path, limit)[0]
+
+    def read_each(self, commits: Sequence[str], path: str, limit: int) -> list[bytes | None]:
+        reached = {commit: (_FOLDER, commit) for commit in commits}
         for name in os.fsencode(path).split(b"/"):
-            entry = self._entries(oid).get(name) if mode == _FOLDER else None
-            if entry is None:
-                return None
-            mode, oid = entry[0], entry[1].hex()
-        return self.blobs([oid], limit)[0]
+            folders = {commit: oid for commit, (mode, oid) in reached.items() if mode == _FOLDER}
+            listings = zip(folders, self._listings(list(folders.values())), strict=True)
+            found = ((commit, entries[name]) for commit, entries in listings if name in entries)
+            reached = {commit: (mode, raw.hex()) for commit, (mode, raw) in found}
+        blobs = self.blobs([oid for _, oid in reached.values()], limit)
+        contents = dict(zip(reached, blobs, strict=True))
+        return [contents.get(commit) for commit in commits]
 
     def commit(
         self,
@@ -187,10 +192,16 @@ class BaseStore(ABC):
         return hashlib.new(self._repo.object_format, header + data).digest()
 
     def _entries(self, oid: str) -> dict[bytes, tuple[bytes, bytes]]:
-        [(kind, data)] = self._expect([oid], _MAX_TREE_OR_COMMIT, "tree", "commit")
-        if kind == "commit":
-            [(_, data)] = self._expect([self.tree_of(oid)], _MAX_TREE_OR_COMMIT, "tree")
-        return {name: (mode, raw) for mode, name, raw in self._tree_entry.findall(data)}
+        return self._listings([oid])[0]
+
+    def _listings(self, oids: Sequence[str]) -> list[dict[bytes, tuple[bytes, bytes]]]:
+        """The mode and raw oid of each name in these trees, or at these commits' roots."""
+        found = self._expect(oids, _MAX_TREE_OR_COMMIT, "tree", "commit")
+        named = [data.split(None, 2)[1] for kind, data in found if kind == "commit"]
+        roots = iter(self._expect(list(map(os.fsdecode, named)), _MAX_TREE_OR_COMMIT, "tree"))
+        trees = (data if kind == "tree" else next(roots)[1] for kind, data in found)
+        entries = map(self._tree_entry.findall, trees)
+        return [{name: (mode, raw) for mode, name, raw in each} for each in entries]
 
     def _commit(self, oid: str) -> bytes:
         return self._expect([oid], _MAX_TREE_OR_COMMIT, "commit")[0][1]
