@@ -44,7 +44,7 @@ class Program(NamedTuple):
 CLAUDE = Program(
     name="claude",
     title="Claude Code",
-    minimum="2.1.248",  # The first to take a prompt as plain text, with no slash commands.
+    minimum="2.1.281",  # Before it, a resumed session reports its cost from zero again.
     install="npm install -g @anthropic-ai/claude-code",
     update="claude update",
     login="claude auth login",

@@ -48,11 +48,7 @@ def view_command(
         raise CdgError(program.missing(executable))
     if name == "codex":
         return [path, *codex.interactive_arguments(settings, None if fresh else session)]
-    # As another session's child, the interactive CLI would save no transcript.
-    unset = [word for variable in claude.NESTING_VARIABLES for word in ("-u", variable)]
-    nested = any(variable in os.environ for variable in claude.NESTING_VARIABLES)
-    argv = [path, *claude.interactive_arguments(settings, session, fresh, hooks)]
-    return ["/usr/bin/env", *unset, *argv] if nested else argv
+    return [path, *claude.interactive_arguments(settings, session, fresh, hooks)]
 
 
 def has_session(name: str, session: str, env: Mapping[str, str]) -> bool:

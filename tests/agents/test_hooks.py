@@ -90,19 +90,17 @@ def test_a_headless_turn_calls_the_hooks(tmp_path, reports):
 @pytest.mark.skipif(
     not shutil.which("tmux") and os.environ.get("CI") != "true", reason="needs tmux"
 )
-def test_an_interactive_session_through_its_hooks_and_transcript(tmp_path, reports, monkeypatch):
+def test_an_interactive_session_through_its_hooks_and_transcript(tmp_path, reports):
     gate = Gate(Call("Bash", {"command": "git init -q one"}))
     script = [gate, Call("Bash", {"command": "git init -q two"}), Say("done"), Gate(Say("never"))]
     session, repo, socket = str(uuid.uuid4()), tmp_path / "repo", f"cdg-{uuid.uuid4().hex[:8]}"
     repo.mkdir()
-    nested = {"CLAUDECODE": "1", "CLAUDE_CODE_CHILD_SESSION": "1"}
-    monkeypatch.setenv("CLAUDECODE", "1")
     setups = {"claude": AgentSetup(executable=find_cli())}
     argv = view_command("claude", setups, Settings(), session, fresh=True, hooks=True)
 
     def tmux(*arguments):
         command = ["tmux", "-u", "-S", socket, "-f", "/dev/null", *arguments]
-        return subprocess.check_output(command, env=env | nested, cwd=tmp_path, text=True)
+        return subprocess.check_output(command, env=env, cwd=tmp_path, text=True)
 
     def on_screen(text):
         wait_for(lambda: text in tmux("capture-pane", "-p"))

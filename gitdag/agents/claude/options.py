@@ -18,7 +18,7 @@ _STREAM = "-p --input-format stream-json --output-format stream-json --verbose"
 _READ_ONLY = "--tools=Read,Grep,Glob --strict-mcp-config --permission-mode=dontAsk"
 # In a headless run the output stream reports the rest, without starting a process for each.
 _HEADLESS_HOOKS = ("Notification", "UserPromptSubmit", "Stop", "StopFailure")
-# What a Claude Code session sets for its own shells. Inherited, they make ours its child.
+# What a Claude Code session sets for its own shells. Ours is not one of them.
 NESTING_VARIABLES = (
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_SESSION",

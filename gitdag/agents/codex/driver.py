@@ -127,8 +127,8 @@ class _CodexTurn(ProcessTurn):
                 self.log.tool_call(summary)
             if done:
                 self.log.tool_result(item.aggregated_output, item.status == "failed")
-                # Where the sandbox cannot start, every command fails and the turn "completes".
-                if item.status == "declined" or item.aggregated_output.startswith("bwrap: "):
+                # A command that the sandbox itself refuses is not in the stream at all.
+                if item.status == "declined":
                     self._denied.append(one_line(summary))
 
     def _summarize(self, item: _Item) -> str:
