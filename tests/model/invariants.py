@@ -10,6 +10,7 @@ from gitdag.model.decide import commit_message
 from gitdag.model.errors import Refusal
 from gitdag.model.records import Phase
 from gitdag.model.records import Situation as S
+from gitdag.model.schedule import agenda
 from gitdag.model.situations import marks
 from gitdag.model.summary import is_broken, summarize
 from tests.model import pretend_runner as runner
@@ -30,6 +31,7 @@ def check_transition(world, before, events, draft):
     after = world.state
     _histories_are_legal(before, after)
     _starts_are_in_order(world, before, after)
+    _agenda_fits_the_slots(after)
     _no_work_is_lost(world, before, events)
     _tally_is_a_recount(after)
     _records_can_be_stored(draft)
@@ -70,6 +72,11 @@ def _starts_are_in_order(world, before, after):
                 assert other.situation is S.LANDED or other.id in task.waived
                 assert other.landed
                 assert after.workflow.shared or other.commit in world.ancestry[task.base]
+
+
+def _agenda_fits_the_slots(state):
+    starts = [task for _, task in agenda(state).jobs if task.situation is S.WAITING]
+    assert not starts or len(starts) + len(_running(state)) <= state.definition.max_concurrency
 
 
 def _no_work_is_lost(world, before, events):

@@ -79,7 +79,7 @@ def random_spec(dice, task_id, earlier):
 
 
 def random_file(dice):
-    ids = "abcde"[: dice.randint(1, 5)]
+    ids = "abcde"[: dice.choice([1, 2, 3, 3, 4, 4, 5])]
     definition = Definition(
         execution_mode=dice.choice(["isolated-branches"] * 2 + ["shared-workspace"]),
         max_concurrency=dice.randint(1, 3),
@@ -106,6 +106,8 @@ def edit_file(world, dice):
 
 def control(world, dice):
     task = _some_task(world, dice)
+    if task.situation is S.WORKING and dice.random() < 0.4:
+        return [ControlTask("pause", task.id)]
     return dice.choice(
         [
             *([ControlTask(name, task.id)] for name in CONTROLS),
@@ -146,7 +148,12 @@ def from_outside(world, dice):
     workflow, task = world.workflow, _some_task(world, dice)
     if dice.random() < (0.4 if workflow.update else 0.02):
         return [UpdateDropped()]
-    match dice.randrange(8):
+    if task.situation is S.DONE and dice.random() < 0.5:
+        return [ResultReplaced(task.id, world.new_work(task), False)]
+    if not workflow.begun and dice.random() < 0.3:
+        downstream = dice.choice(["hold", "hold", "cascade"])
+        return [Heeded("ahead", Review(Result.CANCELLED, world.now + 1, downstream=downstream))]
+    match dice.randrange(6):
         case 0 | 1:
             edit_file(world, dice)
             return [Amended(world.definition, world.specs)]
@@ -154,13 +161,8 @@ def from_outside(world, dice):
             return [UpdateArrived(world.commit(world.root), "New commits of main")]
         case 4:
             return [Merged(workflow.integration, world.commit())]
-        case 5:
-            runner.crash(world)
-            return [TakenOver(Owner(f"clone{workflow.serial}", "host", "/other"), "/other")]
-        case 6 if task.situation is S.DONE:
-            return [ResultReplaced(task.id, world.new_work(task), False)]
-    ahead = Review(Result.CANCELLED, world.now, downstream=dice.choice(["hold", "hold", "cascade"]))
-    return [Heeded("ahead", ahead)]
+    runner.crash(world)
+    return [TakenOver(Owner(f"clone{workflow.serial}", "host", "/other"), "/other")]
 
 
 def hook(world, dice):

@@ -4,8 +4,10 @@ import pytest
 
 from gitdag.model.definition import Settings
 from gitdag.model.errors import Refusal
+from gitdag.model.records import Cause, Reason, Step
+from gitdag.model.rules.attempt import Late, LimitsEnded, Stopped, must_stop
 from gitdag.model.rules.landing import UpdateArrived
-from gitdag.model.rules.session import Prompted, ViewOpened
+from gitdag.model.rules.session import Prompted, TurnBroken, ViewOpened
 from gitdag.model.schedule import Job, agenda
 from tests.model.scenes import Scene, chain
 from tests.model.world import spec
@@ -131,6 +133,23 @@ def test_an_update_lands_on_a_workflow_accepted_while_it_was_queued():
     scene.apply(scene.submission())
     scene.play("dag accept").apply(UpdateArrived(scene.commit(), "New commits"))
     assert [job for job, _ in agenda(scene.state).jobs] == [Job.LANDING]
+
+
+def test_a_pause_outlasts_a_usage_limit_or_an_answered_approval():
+    for cause in (Cause(Reason.USAGE_LIMIT, until=1.0), Cause(Reason.NEEDS_APPROVAL)):
+        scene = Scene().play("start a, pause a")
+        scene.apply(Stopped("a", 0, None, Step.WORK, cause), LimitsEnded())
+        assert scene.view("a").substatus == "paused"
+
+
+def test_a_prompt_straight_after_an_interrupt_keeps_the_turn_going():
+    scene, key = Scene().play(DONE), ("a", 1, None, "session")
+    scene.apply(ViewOpened("a", "session"), Prompted(*key), TurnBroken(*key))
+    halting = Stopped("a", scene.task("a").run, None, Step.WORK)
+    scene.apply(Prompted(*key))
+    with pytest.raises(Late):
+        scene.apply(halting)
+    assert not must_stop(scene.task("a"))
 
 
 def test_a_prompt_does_not_jump_the_queue():

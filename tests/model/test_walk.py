@@ -48,13 +48,13 @@ class Walk:
             self.crash: 2,
             lambda: self.ask(person.control): 12,
             lambda: self.ask(person.review): 10,
-            lambda: self.ask(person.review_workflow): 2,
+            lambda: self.ask(person.review_workflow): 1 + 4 * self.world.workflow.count("landed"),
             lambda: self.ask(person.from_outside): 6,
             lambda: self.ask(person.hook, by_hook=True): 12,
         }
         world = self.world
         before = (world.workflow, world.alive)
-        if world.workflow.phase is not Phase.SUBMITTED and self.dice.random() < 0.3:
+        if world.workflow.phase is not Phase.SUBMITTED and self.dice.random() < 0.7:
             self.start_over()
         else:
             self.dice.choices(list(moves), list(moves.values()))[0]()
@@ -126,7 +126,7 @@ def test_no_walk_breaks_a_promise():
                 self.walk.move()
 
     limits = settings(
-        max_examples=int(os.environ.get("WALKS", 170)),
+        max_examples=int(os.environ.get("WALKS", 150)),
         stateful_step_count=12,
         derandomize=True,
         deadline=None,

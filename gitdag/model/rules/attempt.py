@@ -220,20 +220,22 @@ class Stopped(JobEvent, frozen=True):
         work = self.work or task.work
         failed = self.cause is not None and self.cause.reason in FAILURES
         draft.edit(task.id, work=work, side=_side(task, work, failed), step=self.step)
-        if self.cause:
-            parked = task.ask if self.cause.reason is Reason.NEEDS_APPROVAL else None
-            if parked is None and self.cause.reason is Reason.NEEDS_APPROVAL:
-                draft.move(task.id, S.WAITING, "answered just as it parked")
-                return
+        cause = self.cause
+        parks = cause is not None and cause.reason is Reason.NEEDS_APPROVAL
+        answered = parks and not task.ask
+        # A hold that lifts by itself must not undo a person's pause or kill.
+        overruled = cause is not None and cause.until is not None and must_stop(task)
+        if cause and not answered and not overruled:
             kept = task.workspace if self.work is None or not failed else None
-            _halt(draft, task.id, self.cause, ask=parked, workspace=kept)
+            _halt(draft, task.id, cause, ask=task.ask if parks else None, workspace=kept)
         elif task.order:
             situation = _AFTER_ORDER[task.order]
             draft.move(task.id, situation, "saved" if situation is S.WAITING else situation.value)
         elif task.situation is S.DRAINING:
             draft.move(task.id, S.PAUSED, "paused")
         else:
-            draft.move(task.id, S.WAITING, "unpaused just as it stopped")
+            words = "answered just as it parked" if answered else "unpaused just as it stopped"
+            draft.move(task.id, S.WAITING, words)
 
 
 class LimitsEnded(Event, frozen=True):

@@ -62,6 +62,10 @@ class Prompted(HookEvent, frozen=True):
                 first_round=task.round,
                 stopped_at=None,
             )
+        elif task.in_person and task.order == "pause":
+            # The person goes on before the job has recorded that their turn was broken off.
+            draft.edit(task.id, step=Step.WORK, ask=None, order=None, run=task.run + 1)
+            draft.say(task.id, "prompted again")
         elif task.step is not Step.WORK and (task.in_person or task.step is Step.ENDING):
             # A person's prompt takes the task from the job that is sealing or checking it.
             run = task.run + task.in_person
