@@ -85,5 +85,5 @@ class Asker:
         elif _is_question(task):
             return control.answer(*where, typed)
         elif word in ("y", "yes", "a", "always", "n", "no"):
-            return control.reply(*where, word[0] != "n", always=word[0] == "a")
+            return control.reply(*where, word[0] != "n", always=word[0] == "a", seen=task.waiting)
         return None

@@ -33,7 +33,8 @@ def exit_code_of(command: Callable[[], None]) -> int:
         echo(err=True)
         return INTERRUPTED
     except Exception as error:
-        if os.environ.get("CDG_DEBUG") == "1":
+        foreseen = isinstance(error, CdgError | click.ClickException)
+        if os.environ.get("CDG_DEBUG") == "1" and not foreseen:
             raise
         with suppress(OSError):  # The terminal may be what is gone.
             _explain(error)

@@ -57,10 +57,10 @@ def view(task_id: str, workflow: str | None, kill: bool, pause: bool) -> None:
     The agent's hooks keep the task's state true while you work. A running task needs -k or -p.
     On a failed or reviewed task it changes no state.
     """
-    from gitdag.ops import view as ops
+    from gitdag.ops.view import view as open_session
 
     stop = common.how_to_stop(kill, pause)
-    raise click.exceptions.Exit(ops.view(get_project(), workflow, task_id, stop=stop))
+    raise click.exceptions.Exit(open_session(get_project(), workflow, task_id, stop=stop))
 
 
 @click.command(epilog=examples("git cdg task done design"))

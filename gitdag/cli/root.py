@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gitdag.cli.common import examples
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 PROGRAM = "git cdg"
 Sections = dict[str, dict[str, str]]  # Heading, then name, then "module:attribute".
@@ -35,6 +38,13 @@ class LazyGroup(click.Group):
         if args[0] not in self.places and not args[0].startswith("-") and not ctx.resilient_parsing:
             ctx.fail(f"There is no command '{ctx.command_path} {args[0]}'.{_near(ctx, args[0])}")
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        items = super().shell_complete(ctx, incomplete)
+        for item in items:  # Click cuts a description short at 45 characters.
+            if command := self.get_command(ctx, item.value):
+                item.help = command.get_short_help_str(80)
+        return items
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         longest = max(map(len, self.places))
@@ -102,7 +112,9 @@ cli = LazyGroup(
     help="""Run a graph of coding-agent tasks in a git repository.
 
     Each task works in its own worktree, passes a review gate and lands on the branch
-    cdg/WF/integration. All state is kept in refs. WF is a workflow's name, or the path of its file.
+    cdg/WF/integration. All state is kept in refs.
+
+    WF is a workflow's name, or the path of its file.
     """,
     epilog=examples(
         "git cdg init                     # write an example workflow",
