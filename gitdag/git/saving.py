@@ -12,6 +12,7 @@ from gitdag.git.checkout import Checkout
 from gitdag.git.errors import GitError
 from gitdag.git.index import Difference, Index, scratch_index
 from gitdag.git.merge import merge_trees
+from gitdag.git.repo import Repo
 from gitdag.git.status import GITLINK, Change, pathspecs
 
 # The last line of a commit that stands for uncommitted changes. "merging" follows an agent's own
@@ -69,6 +70,11 @@ def saved_commit(
     trailer = " ".join([kind, *merging]) if merging else "uncommitted"
     text = f"{message.rstrip() or 'Saved work'}\n\n{_TRAILER}: {trailer}\n"
     return checkout.repo.objects.commit_tree(tree, [parent, *merging, *others], text)
+
+
+def is_saved_work(repo: Repo, commit: str) -> bool:
+    """Whether a commit stands for uncommitted changes."""
+    return _SAVED.search(repo.objects.message(commit)) is not None
 
 
 def uncommit(checkout: Checkout) -> None:

@@ -9,7 +9,7 @@ def place(workflow: Workflow) -> tuple[float, str]:
     return (workflow.submitted_at, workflow.name)
 
 
-def _precedes(first: Workflow, second: Workflow) -> bool:
+def precedes(first: Workflow, second: Workflow) -> bool:
     # There is one checkout, so shared-workspace workflows take turns whatever their queue.
     same_line = first.queue == second.queue or (first.shared and second.shared)
     return first.owner.id == second.owner.id and same_line and place(first) < place(second)
@@ -23,13 +23,13 @@ def ahead_of(workflow: Workflow, workflows: Iterable[Workflow]) -> list[Workflow
     """The undecided workflows that this one waits for, the head first."""
     if workflow.phase is not Phase.SUBMITTED or workflow.begun:
         return []
-    return [other for other in _open(workflows) if _precedes(other, workflow)]
+    return [other for other in _open(workflows) if precedes(other, workflow)]
 
 
 def behind(workflow: Workflow, workflows: Iterable[Workflow]) -> list[Workflow]:
     """The workflows that this one's `--downstream` acts on."""
     waiting = (other for other in _open(workflows) if not other.begun)
-    return [w for w in waiting if w.queue == workflow.queue and _precedes(workflow, w)]
+    return [w for w in waiting if w.queue == workflow.queue and precedes(workflow, w)]
 
 
 def heads(workflows: Iterable[Workflow]) -> list[Workflow]:

@@ -1,0 +1,79 @@
+"""Pause, unpause, kill and recover, and replies to an agent."""
+
+from collections.abc import Sequence
+
+from gitdag.model.draft import Event
+from gitdag.model.records import State
+from gitdag.model.rules.control import Answered, Control, ControlTask, ControlWorkflow, Replied
+from gitdag.model.rules.session import DeclaredDone
+from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
+from gitdag.model.situations import describe
+from gitdag.ops.follow import wait_until
+from gitdag.ops.project import Change, Done, Project, resolve_ids
+from gitdag.runner.shared import users_checkout
+
+
+def control(project: Project, wf: str | None, command: Control, ids: Sequence[str] | None) -> Done:
+    with project.changing(wf) as change:
+        state = change.store.read()
+        events: list[Event] = []
+        if command == "recover" and lacks_baseline(state.workflow):
+            saved = users_checkout(project.repo, state).save("The checkout before a workflow began")
+            events.append(BaselineTaken(saved.commit))
+            ids = None  # The hold is the workflow's, whichever task was named.
+        if ids is None:
+            change.wants_runner = command == "recover"
+            events.append(ControlWorkflow(command))
+        else:
+            events += [ControlTask(command, task_id) for task_id in resolve_ids(state, ids)]
+        await_orders(change, change.apply(*events))
+    if command == "recover":
+        return change.done("Nothing was stopped or held. The refs match the state.")
+    return change.done(f"There was nothing to {command}.")
+
+
+def await_orders(change: Change, state: State) -> State:
+    """Wait until the tasks that were told to stop have stopped and their work is on a ref."""
+    ordered = {task.id: task for task in state.tasks.values() if task.order}
+    state = wait_until(
+        change.store, lambda now: all(now.task(t.id).run != t.run for t in ordered.values())
+    )
+    change.told = [told for told in change.told if told[0] not in ordered]
+    for task in ordered.values():
+        words = "recovered" if task.order == "restart" else describe(state.task(task.id))
+        change.told.append((task.id, words))
+    return state
+
+
+def reply(
+    project: Project,
+    wf: str | None,
+    ids: Sequence[str],
+    allow: bool,
+    always: bool = False,
+    message: str = "",
+    seen: str | None = None,
+) -> Done:
+    """`seen` is the task's `waiting` text that the person answered, if they were shown one."""
+    with project.changing(wf) as change:
+        state = change.store.read()
+        events = []
+        for task in map(state.task, resolve_ids(state, ids)):
+            request = task.ask.id if task.ask else None
+            if seen and task.ask and task.ask.summary not in seen:
+                request = "one that is gone"
+            events.append(Replied(task.id, allow, always, message, request))
+        change.apply(*events)
+    return change.done()
+
+
+def answer(project: Project, wf: str | None, ids: Sequence[str], message: str) -> Done:
+    with project.changing(wf) as change:
+        change.apply(*(Answered(i, message) for i in resolve_ids(change.store.read(), ids)))
+    return change.done()
+
+
+def declare_done(project: Project, wf: str | None, ids: Sequence[str]) -> Done:
+    with project.changing(wf) as change:
+        change.apply(*map(DeclaredDone, resolve_ids(change.store.read(), ids)))
+    return change.done("Its turn had already ended.")

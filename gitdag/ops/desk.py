@@ -1,0 +1,100 @@
+"""A stopped task's workspace, as a person's command finds it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gitdag.git.errors import HookRefused
+from gitdag.model.draft import Event
+from gitdag.model.errors import Refusal
+from gitdag.model.records import State, Task
+from gitdag.model.rules.attempt import Noticed, SetAside
+from gitdag.model.rules.review import ResultReplaced, WorkSaved
+from gitdag.model.rules.session import Housed
+from gitdag.model.situations import UNDECIDED
+from gitdag.runner.link import Brief
+from gitdag.runner.prompts import commit_message
+from gitdag.runner.redact import listing
+from gitdag.runner.site import local_site
+from gitdag.runner.workspace import Workspace, workspace_for
+from gitdag.store.store import Store
+
+
+def inhabited_workspace(store: Store, state: State, task: Task) -> Workspace | None:
+    """The task's own workspace, if it has one with its files in it."""
+    if not task.started or state.workflow.shared or not local_site(store).pool.owns(task.workspace):
+        return None
+    workspace = Workspace(store.repo, Path(task.workspace or ""), Brief.of(state, task))
+    return workspace if workspace.is_inhabited() else None
+
+
+class Desk:
+    """Gathers the hand edits that a decision has to take into account."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.events: list[Event] = []
+        self._saved: list[tuple[Workspace, str]] = []
+
+    def save(self, state: State, task: Task) -> str | None:
+        """Take what is in the workspace as the task's work. Returns it if anything was new."""
+        workspace = inhabited_workspace(self._store, state, task)
+        found = workspace.unsaved() if workspace else None
+        if not workspace or not found:
+            return None
+        self._saved.append((workspace, self._store.repo.objects.tree_of(found.commit)))
+        if task.situation in UNDECIDED:
+            self.events.append(WorkSaved(task.id, task.run, found.commit))
+        else:  # Its result is fixed, so this is a mending or an afterthought.
+            self.events.append(SetAside(task.id, found.commit, "changes in its workspace"))
+        return found.commit
+
+    def seal(self, state: State, task: Task) -> None:
+        """Commit hand edits, with the repository's hooks, as part of the result."""
+        workspace = inhabited_workspace(self._store, state, task)
+        if not workspace or not task.base or workspace.is_at(task.commit or task.base):
+            return
+        brief = Brief.of(state, task)
+        try:
+            sealed = workspace.seal(task.base, commit_message(brief, "Revise: "), brief.spec.paths)
+        except HookRefused as refusal:
+            raise Refusal(
+                f"A commit hook refused the edits in {workspace.path}:\n{refusal.message}",
+                "Fix them there, then run the command again.",
+            ) from None
+        if sealed.outside:
+            text = f"changes outside `paths`, which were set aside: {listing(sealed.outside)}"
+            self.events.append(Noticed(task.id, text))
+        if sealed.set_aside:
+            self._store.apply(SetAside(task.id, sealed.set_aside, "left out of a revision"))
+        empty = sealed.tree == self._store.repo.objects.tree_of(task.base)
+        self.events.append(ResultReplaced(task.id, sealed.commit, empty))
+        self._saved.append((workspace, sealed.tree))
+
+    def recorded(self) -> None:
+        """The decision stands, so these workspaces may be reused."""
+        for workspace, tree in self._saved:
+            workspace.mark_saved(tree)
+
+
+@contextmanager
+def visiting(store: Store, task_id: str, *, keep: bool) -> Iterator[Workspace]:
+    """A workspace with the task's files. With `keep` it stays the task's afterwards."""
+    state, site = store.read(), local_site(store)
+    task = state.task(task_id)
+    brief = Brief.of(state, task)
+    lease = site.lease(brief)
+    if not lease:
+        raise Refusal("No workspace is free.", "Remove idle ones with: git cdg prune")
+    with lease:
+        workspace = workspace_for(store.repo, lease.path, brief)
+        at_home = task.workspace == str(lease.path) and workspace.is_inhabited()
+        if not at_home:
+            commit = task.work or task.base or brief.tip
+            if found := workspace.enter(commit):
+                store.apply(SetAside(task_id, found.commit, "stray changes in its workspace"))
+                workspace.mark_saved(store.repo.objects.tree_of(found.commit))
+                workspace.enter(commit)
+        if keep:
+            store.apply(Housed(task_id, str(lease.path)))
+        yield workspace

@@ -1,0 +1,46 @@
+"""What a task or a workflow changed."""
+
+from gitdag.model import names
+from gitdag.model.errors import Refusal
+from gitdag.model.records import State, Task
+from gitdag.model.rules.commands import refusal
+from gitdag.model.situations import RUNNING
+from gitdag.ops.desk import inhabited_workspace
+from gitdag.ops.project import Project, resolve_ids
+from gitdag.store.store import Store
+
+
+def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[str, str]:
+    store = project.store(wf)
+    state = store.read()
+    if task_id is not None:
+        task = state.task(resolve_ids(state, [task_id])[0])
+        if not task.base:
+            raise refusal(state, task, "has not started, so it has changed nothing")
+        return task.base, _latest_work(store, state, task) or task.base
+    workflow = state.workflow
+    if not workflow.base or not workflow.integration:
+        raise Refusal(
+            f"{state.name} has not begun, so it has changed nothing.",
+            f"See what it waits for: git cdg dag status {state.name}",
+        )
+    # What an update brought in from the base branch is not the workflow's change.
+    base = store.repo.objects.ref(f"{names.HEADS}{workflow.base_ref}")
+    if base and not workflow.merged and not workflow.shared:
+        common = store.repo.try_git("merge-base", base, workflow.integration).out
+        if common not in ("", workflow.integration) and store.repo.objects.is_ancestor(
+            workflow.base, common
+        ):
+            return common, workflow.integration
+    return workflow.base, workflow.integration
+
+
+def _latest_work(store: Store, state: State, task: Task) -> str | None:
+    """An undecided task shows its workspace as it is now, which is what accepting would take."""
+    if store.owned and not task.review and (workspace := inhabited_workspace(store, state, task)):
+        return workspace.peek("For a diff").commit
+    if task.situation in RUNNING:
+        if live := store.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id)):
+            return live
+    set_aside = task.snapshots[-1].commit if task.snapshots and task.review else None
+    return task.work or set_aside

@@ -1,0 +1,85 @@
+"""Following a run until it is at rest."""
+
+import time
+from collections.abc import Callable
+
+from gitdag.model import queue
+from gitdag.model.records import Phase, State, Task
+from gitdag.model.summary import notices
+from gitdag.model.views import Surroundings, TaskView, task_view
+from gitdag.ops.project import Project
+from gitdag.ops.status import Report, lags, observe, whole_view
+from gitdag.store import catalog, local
+from gitdag.store.store import Store
+
+_GLANCE = 0.03
+_BUSY_SHARE = 0.1  # Of a core, at most, so that watching does not slow what is watched.
+_REFRESH = 5.0
+
+
+def is_at_rest(store: Store) -> bool:
+    """Whether no runner holds this workflow or one ahead of it."""
+    workflow = store.read().workflow
+    if not store.owned:
+        return True
+    if workflow.phase is Phase.SUBMITTED and not workflow.begun:
+        # A runner starts the next in the queue before it lets go, so look in queue order.
+        for other in sorted(catalog.owned_workflows(store.repo), key=queue.place):
+            if queue.precedes(other, workflow):
+                if local.WorkflowFiles(store.repo, other.name).runner_alive():
+                    return False
+    return not store.files.runner_alive()
+
+
+def wait_until(store: Store, condition: Callable[[State], bool]) -> State:
+    """Wait for the runner to bring something about. Returns early if the runner goes."""
+    while True:
+        alive = store.files.runner_alive()
+        state = store.read()
+        if condition(state) or not alive:
+            return state
+        time.sleep(_GLANCE)
+
+
+class Follower:
+    def __init__(self, project: Project, wf: str | None) -> None:
+        self._store = project.store(wf)
+        self._store.read()
+        self.at_rest = False
+        self._seen: State | None = None
+        self._views: dict[str, tuple[object, TaskView]] = {}
+        self._next_look = self._next_refresh = 0.0
+
+    def poll(self, timeout: float) -> Report | None:
+        """A report if anything changes within `timeout` seconds."""
+        deadline = time.monotonic() + timeout
+        while True:
+            now, was_at_rest = time.monotonic(), self.at_rest
+            self.at_rest = is_at_rest(self._store)
+            due = now >= self._next_look and self._store.read() is not self._seen
+            if due or self.at_rest != was_at_rest or now >= self._next_refresh:
+                report = self._report()
+                end = time.monotonic()
+                self._next_look = now + (end - now) / _BUSY_SHARE
+                self._next_refresh = max(end + _REFRESH, self._next_look)
+                return report
+            if now >= deadline:
+                return None
+            time.sleep(min(_GLANCE, deadline - now))
+
+    def _report(self) -> Report:
+        state, around = observe(self._store)
+        self._seen = state
+        tasks = [self._view(state, task, around) for task in state.in_order()]
+        found = notices(state) + (lags(self._store, state) if self.at_rest else [])
+        return Report(whole_view(self._store, state, around), tasks, found)
+
+    def _view(self, state: State, task: Task, around: Surroundings) -> TaskView:
+        workflow = state.workflow
+        upstream = [state.tasks[other] for other in task.dependencies] if not task.started else None
+        key = (task, upstream, workflow.hold, workflow.begun, workflow.review, around)
+        known = self._views.get(task.id)
+        if not known or known[0] != key:
+            view = task_view(state, task, around)
+            known = self._views[task.id] = (key, known[1] if known and known[1] == view else view)
+        return known[1]

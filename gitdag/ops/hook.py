@@ -1,0 +1,61 @@
+"""`git cdg hook claude`: an agent's own hook writes the state. It imports little."""
+
+import os
+from pathlib import Path
+
+from gitdag.agents.claude.hooks import HookReport, parse_hook
+from gitdag.git.repo import Repo
+from gitdag.model.draft import Event
+from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.names import name_problem
+from gitdag.model.rules import session
+from gitdag.model.rules.attempt import Late
+from gitdag.store.store import Store
+
+
+def claude_hook(payload: bytes) -> str | None:
+    """Record what a hook reports. Returns why a person's prompt must not go on, if it must not."""
+    env, report = os.environ, parse_hook(payload)
+    name, task_id = env.get("CDG_WORKFLOW", ""), env.get("CDG_TASK", "")
+    attempt, round_ = env.get("CDG_ATTEMPT", ""), env.get("CDG_ROUND", "")
+    if not report or name_problem(name) or not attempt.isdecimal():
+        return None
+    in_view = env.get("CDG_ROLE") == "view"
+    if not in_view and not round_.isdecimal():
+        return None
+    try:
+        git_dir = env.get("CDG_GIT_DIR")
+        store = Store(Repo.discover(Path(git_dir) if git_dir else None, quick=True), name)
+        ticket = (task_id, int(attempt), None if in_view else int(round_), report.session)
+        store.apply(_event(store, report, ticket))
+        if in_view:
+            from gitdag.runner.launch import ensure_runner
+
+            ensure_runner(store)
+    except Refusal as refusal:
+        # A prompt that is not recorded would change files in a workspace that is not the task's.
+        ours = not isinstance(refusal, Late) or report.session == env.get("CDG_SESSION")
+        if in_view and report.kind == "prompted" and ours:
+            return f"git cdg: {refusal.message} {refusal.hint or 'Close this session.'}"
+    except (CdgError, OSError):
+        pass  # The output stream reports the same facts, and `task done` ends a person's turn.
+    return None
+
+
+def _event(store: Store, report: HookReport, ticket: tuple[str, int, int | None, str]) -> Event:
+    match report.kind:
+        case "prompted":
+            return session.Prompted(*ticket)
+        case "proceeding":
+            return session.Proceeded(*ticket)
+        case "failed":
+            return session.TurnBroken(*ticket)
+    message = ""
+    if ticket[2] is None or report.kind == "waiting":
+        from gitdag.runner.redact import Redactor
+
+        state = store.read()
+        task = state.task(ticket[0])
+        copy = state.spec(task.id).settings.copy
+        message = Redactor(Path(task.workspace or "."), copy, os.environ)(report.message)
+    return (session.Notified if report.kind == "waiting" else session.TurnEnded)(*ticket, message)

@@ -1,0 +1,68 @@
+"""Reading what tasks printed, in bounded memory."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gitdag.model.records import Situation
+from gitdag.model.situations import ACTIVE
+from gitdag.ops.follow import is_at_rest
+from gitdag.ops.project import Project, resolve_ids
+
+_LONGEST_LINE = 1 << 16
+_GLANCE = 0.1
+
+
+def read_logs(
+    project: Project, wf: str | None, ids: Sequence[str] | None, lines: int | None, follow: bool
+) -> Iterator[tuple[str, str]]:
+    """Each line with its task's id. `follow` goes on while those tasks can still print."""
+    store = project.store(wf)
+    chosen = None if ids is None else resolve_ids(store.read(), ids)
+    offsets: dict[str, int] = {}
+    first = True
+    while True:
+        at_rest, state = is_at_rest(store), store.read()
+        tasks = [*state.in_order(), *filter(None, [state.workflow.update])]
+        tasks = [task for task in tasks if chosen is None or task.id in chosen]
+        live = (
+            follow
+            and not at_rest
+            and any(t.situation in ACTIVE | {Situation.WAITING} for t in tasks)
+        )
+        for task in tasks:
+            path = store.files.log(task.id)
+            if not path.exists():
+                continue
+            if first and lines is not None:
+                offsets[task.id] = _start_of_last(path, lines)
+            with path.open("rb") as file:
+                file.seek(offsets.get(task.id, 0))
+                while line := file.readline(_LONGEST_LINE):
+                    if live and not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                        break  # The rest of the line is still to come.
+                    offsets[task.id] = file.tell()
+                    yield task.id, line.decode(errors="replace").rstrip("\r\n")
+        if not live:
+            break
+        first = False
+        time.sleep(_GLANCE)
+    if not offsets:
+        where = "yet" if store.owned else "here; logs travel only with 'git cdg sync --sessions'"
+        project.warnings.append(f"There is no output {where}.")
+
+
+def _start_of_last(path: Path, lines: int) -> int:
+    with path.open("rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        if lines <= 0:
+            return end
+        end = max(0, end - 1)  # A last newline ends a line and begins none.
+        while end:
+            start = file.seek(max(0, end - _LONGEST_LINE))
+            block = file.read(end - start)
+            if block.count(b"\n") >= lines:
+                return start + len(block.rsplit(b"\n", lines)[0]) + 1
+            lines, end = lines - block.count(b"\n"), start
+    return 0

@@ -1,0 +1,207 @@
+"""Looking at workflows. Nothing here changes state or starts anything."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gitdag.config import files
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+from gitdag.model import names, queue, refs
+from gitdag.model.errors import CdgError
+from gitdag.model.records import Attempt, Phase, Situation, State, Task, Workflow
+from gitdag.model.rules.landing import takes_updates
+from gitdag.model.rules.submission import wants_to_begin
+from gitdag.model.schedule import agenda, agent_name
+from gitdag.model.situations import RUNNING
+from gitdag.model.summary import Summary, notices, summarize
+from gitdag.model.views import Surroundings, TaskView, WorkflowView, task_view, workflow_view
+from gitdag.ops.project import Project, resolve_ids
+from gitdag.store import catalog, local
+from gitdag.store.store import Store
+
+_PHASE_ORDER = {Phase.SUBMITTED: 0, Phase.PLANNING: 1, Phase.REVIEWED: 2}
+
+
+class Report(Struct):
+    workflow: WorkflowView
+    tasks: list[TaskView]
+    notices: list[str]
+
+
+class TaskReport(Struct):
+    workflow: str
+    task: TaskView
+    attempts: tuple[Attempt, ...]
+    agent: str
+    session: str | None
+
+
+def overview(project: Project) -> list[WorkflowView]:
+    repo = project.repo
+    entries, unreadable = catalog.survey(repo)
+    workflows = [entry.workflow for entry in entries]
+    views = []
+    for entry in sorted(entries, key=lambda entry: queue.place(entry.workflow)):
+        workflow = entry.workflow
+        alive = entry.owned and local.WorkflowFiles(repo, workflow.name).runner_alive()
+        around = Surroundings(alive, entry.owned, _ahead(workflow, workflows))
+        try:
+            views.append(workflow_view(workflow, around, _can_move(repo, workflow, around)))
+        except CdgError as error:
+            unreadable[workflow.name] = error
+    project.warnings += (f"{error.message} {error.hint or ''}" for error in unreadable.values())
+    known = {name.casefold() for name in (*(w.name for w in workflows), *unreadable)}
+    views += [
+        _planned(name) for name in files.available(repo.checkout) if name.casefold() not in known
+    ]
+    return sorted(views, key=lambda view: _PHASE_ORDER[view.phase])
+
+
+def report(project: Project, wf: str | None) -> Report:
+    store = project.store(wf)
+    if not store.find() and wf:
+        return _report_on_file(project, wf)
+    state, around = observe(store)
+    tasks = [task_view(state, task, around) for task in state.in_order()]
+    return Report(whole_view(store, state, around), tasks, notices(state) + lags(store, state))
+
+
+def task_reports(project: Project, wf: str | None, ids: Sequence[str]) -> list[TaskReport]:
+    store = project.store(wf)
+    state, around = observe(store, ids)
+    return [
+        TaskReport(
+            state.name,
+            task_view(state, task, around),
+            task.attempts,
+            agent_name(state.spec(task.id)),
+            task.session,
+        )
+        for task in map(state.task, resolve_ids(state, ids))
+    ]
+
+
+def summary(project: Project, wf: str | None) -> Summary:
+    store = project.store(wf)
+    state, around = observe(store)
+    tasks = [task_view(state, task, around) for task in state.in_order()]
+    whole = summarize(state, whole_view(store, state, around), tasks)
+    return replace(whole, notices=whole.notices + lags(store, state))
+
+
+def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Surroundings]:
+    """The state and what surrounds it, as they were at one moment."""
+    while True:
+        state = store.read()
+        alive = store.owned and store.files.runner_alive()
+        # A runner that finished between the two looks must not make its tasks seem stale.
+        if alive or store.read() is state:
+            break
+    workflow = state.workflow
+    ahead = None
+    if workflow.phase is Phase.SUBMITTED and not workflow.begun:
+        ahead = _ahead(workflow, [entry.workflow for entry in catalog.survey(store.repo)[0]])
+    watched = state.tasks.values() if only is None else filter(None, map(state.tasks.get, only))
+    silent = {
+        task.id: _silence(store, state, task)
+        for task in watched
+        if alive and task.situation in RUNNING
+    }
+    return state, Surroundings(alive, store.owned, ahead, {k: v for k, v in silent.items() if v})
+
+
+def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView:
+    return workflow_view(
+        state.workflow, around, _can_move(store.repo, state.workflow, around, state)
+    )
+
+
+def _ahead(workflow: Workflow, workflows: list[Workflow]) -> str | None:
+    return next((other.name for other in queue.ahead_of(workflow, workflows)), None)
+
+
+def _silence(store: Store, state: State, task: Task) -> float:
+    """How long a task has printed nothing, once that is longer than its `idleTimeout`."""
+    if task.ask or task.in_person:
+        return 0
+    with suppress(FileNotFoundError):
+        seconds = time.time() - store.files.log(task.id).stat().st_mtime
+        return seconds if seconds > state.spec(task.id).settings.idle_timeout else 0
+    return 0
+
+
+def _can_move(
+    repo: Repo, workflow: Workflow, around: Surroundings, state: State | None = None
+) -> bool:
+    """Whether a runner would find work, where there is none to do it."""
+    if (
+        around.runner_alive
+        or not around.owned
+        or around.ahead
+        or workflow.phase is not Phase.SUBMITTED
+    ):
+        return False
+    if not workflow.begun:
+        return wants_to_begin(workflow)
+    if not workflow.count(Situation.WAITING, "reason:usage_limit"):
+        return False
+    state = state or Store(repo, workflow.name).read()
+    plan = agenda(state, viewed=local.WorkflowFiles(repo, workflow.name).viewed())
+    if plan.jobs and all(task.workspace is None for _, task in plan.jobs) and not workflow.shared:
+        marks = (mark for other in catalog.owned_workflows(repo) for mark in other.tally)
+        kept = sum(mark.startswith("workspace:") for mark in marks)
+        return kept < state.definition.max_workspaces
+    return bool(plan)
+
+
+def lags(store: Store, state: State) -> list[str]:
+    """Branches that are not where they could be."""
+    repo, workflow = store.repo, state.workflow
+    found = []
+    if store.owned:
+        ours = {ref.removeprefix(names.HEADS): path for ref, path in repo.checked_out().items()}
+        named = any(task.branch_name in ours for task in state.tasks.values())
+        if named or any(branch.startswith(names.prefix(state.name)) for branch in ours):
+            wanted = refs.all_branches(state) | {names.state_branch(state.name): store.read().tip}
+            found += [
+                f"{branch} is checked out in {path}, so it is behind; it catches up once you "
+                f"switch away and run: git cdg dag recover {state.name}"
+                for branch, path in ours.items()
+                if branch in wanted and wanted[branch] != repo.objects.ref(names.HEADS + branch)
+            ]
+    base = repo.objects.ref(f"{names.HEADS}{workflow.base_ref}")
+    if base and base != workflow.base and takes_updates(workflow) and not workflow.merged:
+        with suppress(GitError):
+            if workflow.integration and (count := repo.count(workflow.integration, base)):
+                found.append(
+                    f"the integration branch is {count} commit{'s' * (count != 1)} behind "
+                    f"{workflow.base_ref}; to bring it up to date: git cdg dag update {state.name}"
+                )
+    return found
+
+
+def _planned(name: str, total: int = 0) -> WorkflowView:
+    return WorkflowView(name=name, phase=Phase.PLANNING, next=[f"git cdg run {name}"], total=total)
+
+
+def _report_on_file(project: Project, wf: str) -> Report:
+    """A workflow that is only written."""
+    from gitdag.config.load import load
+    from gitdag.model.records import Owner
+
+    name, path = files.locate(project.repo.checkout, wf)
+    loaded = load(path, project.repo.checkout)
+    tasks = {
+        spec.id: Task(
+            spec.id, spec.title, position, spec.dependencies, situation=Situation.PLANNING
+        )
+        for position, spec in enumerate(loaded.tasks)
+    }
+    workflow = Workflow(name, Owner("", "", ""), 0.0, Phase.PLANNING)
+    state = State(workflow, loaded.definition, tasks, {spec.id: spec for spec in loaded.tasks})
+    views = [task_view(state, task, Surroundings()) for task in tasks.values()]
+    return Report(_planned(name, len(views)), views, [])

@@ -1,0 +1,151 @@
+"""Validating and submitting a workflow file."""
+
+import itertools
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from gitdag.agents.registry import billing_notice, unavailable
+from gitdag.config import files
+from gitdag.config.load import Loaded, load
+from gitdag.git.queries import branch_in_the_way
+from gitdag.model import names
+from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.records import Phase, State
+from gitdag.model.rules.submission import Submitted, name_in_use
+from gitdag.model.schedule import agent_name
+from gitdag.ops.project import Project
+from gitdag.runner.launch import advance_queue, queue_lock
+from gitdag.store import catalog, local
+from gitdag.store.store import Store
+
+
+class Submission(Struct):
+    name: str
+    path: Path
+    loaded: Loaded
+    warnings: list[str]
+    notes: list[str]
+
+    @property
+    def task_count(self) -> int:
+        return len(self.loaded.tasks)
+
+
+def validate(project: Project, name_or_path: str) -> Submission:
+    name, path = files.locate(project.repo.checkout, name_or_path)
+    loaded = load(path, project.repo.checkout)
+    return Submission(name, path, loaded, [str(warning) for warning in loaded.warnings], [])
+
+
+def prepare(
+    project: Project, name_or_path: str, as_name: str | None = None, again: bool = False
+) -> Submission:
+    """Everything that can be refused before anything is written."""
+    repo = project.repo
+    name, path = _locate(project, name_or_path)
+    loaded = load(path, repo.checkout)
+    name = _free_name(project, as_name or name, again)
+    if not loaded.definition.base_ref and not repo.resolve("HEAD"):
+        raise Refusal(
+            "This repository has no commit yet, so tasks have nothing to start from.",
+            'Make one first, for example: git commit --allow-empty -m "Initial commit"',
+        )
+    if loaded.definition.shared and not repo.checkout:
+        raise Refusal("A shared-workspace workflow needs a checkout.", "Run it from a worktree.")
+    for branch in ("cdg", f"cdg/{name}"):
+        if repo.objects.ref(names.HEADS + branch):
+            raise Refusal(
+                f"A branch named {branch} exists, so git cannot keep branches under {branch}/.",
+                f"Rename it: git branch -m {branch} NEW-NAME",
+            )
+    if not catalog.has_state(repo, name) and (other := branch_in_the_way(repo, f"cdg/{name}")):
+        raise Refusal(
+            f"The branch {other} exists, though {name} has no state here.",
+            "Rename or delete it, or submit under another name with --as NAME or --again.",
+        )
+    warnings = [str(warning) for warning in loaded.warnings]
+    notes = []
+    for agent in sorted({agent_name(spec) for spec in loaded.tasks} - {"command"}):
+        if problem := unavailable(agent, loaded.definition.agents):
+            notes.append(f"{problem} Until then its tasks are held.")
+        elif notice := billing_notice(agent, os.environ):
+            notes.append(notice)
+    return Submission(name, path, loaded, warnings, notes)
+
+
+def _locate(project: Project, name_or_path: str) -> tuple[str, Path]:
+    """A workflow that was submitted under another name, or from elsewhere, knows its file."""
+    try:
+        return files.locate(project.repo.checkout, name_or_path)
+    except CdgError:
+        state = project.store(name_or_path).find()
+        if state and source_of(project, state).is_file():
+            return state.name, source_of(project, state)
+        raise
+
+
+def source_of(project: Project, state: State) -> Path:
+    link = local.WorkflowFiles(project.repo, state.name).checkout
+    checkout = link.resolve() if link.is_dir() else project.repo.checkout or Path()
+    return checkout / (state.workflow.source or "")
+
+
+def _free_name(project: Project, wanted: str, again: bool) -> str:
+    repo = project.repo
+    taken = {name.casefold(): name for name in catalog.state_refs(repo)}
+    if again:
+        numbered = (f"{wanted}-{number}" for number in itertools.count(2))
+        free = (n for n in itertools.chain([wanted], numbered) if n.casefold() not in taken)
+        wanted = next(name for name in free if not branch_in_the_way(repo, f"cdg/{name}"))
+    if problem := names.name_problem(wanted):
+        raise Refusal(f"The name '{wanted}' {problem}.", "Choose another with --as NAME.")
+    if wanted.casefold() not in taken:
+        return wanted
+    store = Store(repo, taken[wanted.casefold()])
+    workflow = store.read().workflow
+    if workflow.phase is not Phase.PLANNING:
+        raise name_in_use(store.name, "" if store.owned else f" from {workflow.owner}")
+    store.require_owned()
+    return store.name
+
+
+def submit(project: Project, submission: Submission, cluster: str | None = None) -> None:
+    repo, definition = project.repo, submission.loaded.definition
+    base_ref = definition.base_ref or repo.current_branch() or repo.resolve("HEAD") or "HEAD"
+    path = submission.path
+    if repo.checkout and path.is_relative_to(repo.checkout):
+        path = path.relative_to(repo.checkout)
+    store = Store(repo, submission.name)
+    event = Submitted(
+        definition,
+        submission.loaded.tasks,
+        base_ref,
+        source=str(path),
+        checkout=str(repo.checkout) if repo.checkout else None,
+        cluster=cluster,
+    )
+    # Under the queue's lock, so that places in the queue are taken in the order of their times.
+    with local.locked(queue_lock(repo)):
+        store.apply(event)
+        store.files.checkout.unlink(missing_ok=True)
+        if repo.checkout:
+            store.files.checkout.symlink_to(repo.checkout)
+    advance_queue(repo)
+
+
+def already_submitted(project: Project, name_or_path: str) -> str | None:
+    state = project.store(name_or_path).find()
+    return state.name if state and state.workflow.phase is not Phase.PLANNING else None
+
+
+def file_has_changed(project: Project, wf: str | None) -> bool:
+    state = project.store(wf).read()
+    path = source_of(project, state)
+    try:
+        loaded = load(path, project.repo.checkout)
+    except CdgError:
+        return path.is_file()
+    specs = {spec.id: spec for spec in loaded.tasks}
+    return loaded.definition != state.definition or specs != {s.id: s for s in state.specs.values()}

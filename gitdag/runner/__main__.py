@@ -1,0 +1,34 @@
+"""The runner's process: `python -m gitdag.runner WORKFLOW LOCK`, with the lock already held."""
+
+import os
+import sys
+from contextlib import suppress
+
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+from gitdag.runner.executor import Executor, LocalExecutor
+from gitdag.runner.loop import Runner
+from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
+from gitdag.runner.site import local_site
+from gitdag.store.store import Store
+
+
+def main(name: str, lock: int) -> None:
+    os.set_inheritable(lock, False)
+    repo = Repo.discover()
+    del os.environ["GIT_DIR"]
+    store = Store(repo, name, batch_notes=True)
+    workflow = store.read().workflow
+    site = local_site(store)
+    executor: Executor = LocalExecutor(site)
+    observers: list[Observer] = []
+    if site.copy_from and not workflow.shared:
+        with suppress(GitError):
+            observers.append(CheckoutWatch(store, site.copy_from))
+    observers.append(Notifier(store, site.copy_from))
+    Runner(store, lock, site, executor, observers).run()
+    repo.maintain()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,54 @@
+"""A landed task's `completionHooks`."""
+
+from gitdag.git.queries import paths_altered
+from gitdag.model.records import Reason
+from gitdag.model.rules.attempt import Claimed, SetAside
+from gitdag.model.rules.landing import HooksRan
+from gitdag.runner.job import Job, cause_of
+from gitdag.runner.prompts import one_line
+from gitdag.runner.redact import listing
+
+
+class Hooks(Job):
+    def work(self) -> None:
+        task, workspace = self.brief.task, self.occupy()
+        self.emit(Claimed(self.id, self.run, self.recorded_path))
+        commit = self.brief.tip if task.retry or not task.landed else task.landed
+        if self.brief.checkout:
+            commit = workspace.peek("The checkout before its hooks").commit
+        elif not workspace.is_at(commit):
+            self.switch_to(commit, "changes made after the review")
+        self.make_ready()
+        failure = None
+        for hook in self.settings.completion_hooks:
+            if failure := self._run(hook, commit):
+                break
+        else:
+            self.clear_leftovers(commit, "the hooks")
+        self.emit(HooksRan(self.id, self.run, failure))
+
+    def _run(self, hook: str, commit: str) -> str | None:
+        """Why the hook is red, if it is: its exit, or a tracked file that it found stale."""
+        failure = self.run_commands("hook", [hook])
+        found = self.workspace.leftovers(commit)
+        stale = paths_altered(self.repo, commit, found.commit) if found else []
+        if not failure and not stale:
+            return None
+        if found:
+            self.emit(SetAside(self.id, found.commit, "what a red hook changed"))
+            self.workspace.reset(commit)
+        changed = f"changed {listing(stale)}"
+        if failure:
+            return f"{failure.detail} (and {changed})" if stale else failure.detail
+        return self.redact(f"`{one_line(hook, 200)}` {changed}")
+
+    def stop(self, error: Exception) -> None:
+        detail = self.redact(cause_of(error, Reason.HOOK_FAILED).detail)
+        if (
+            self.has_workspace
+            and self.workspace.is_inhabited()
+            and (found := self.workspace.unsaved())
+        ):
+            self.note(SetAside(self.id, found.commit, "what an unfinished hook changed"))
+            self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
+        self.emit(HooksRan(self.id, self.run, f"the hooks did not finish: {detail}"))

@@ -1,0 +1,171 @@
+"""The runner: starts a job for all that can move, sleeps until woken, and exits when at rest."""
+
+import os
+import select
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gitdag.model import names
+from gitdag.model.mending import mender
+from gitdag.model.placement import needs_this_machine
+from gitdag.model.records import Phase, State, Task
+from gitdag.model.rules.attempt import LimitsEnded
+from gitdag.model.schedule import Agenda, Job, agenda
+from gitdag.model.situations import ACTIVE
+from gitdag.runner.attempt import Salvage
+from gitdag.runner.executor import Executor, LocalExecutor
+from gitdag.runner.hooks import Hooks
+from gitdag.runner.landing import Landing
+from gitdag.runner.launch import advance_queue
+from gitdag.runner.link import Brief, LocalLink
+from gitdag.runner.observers import Observer
+from gitdag.runner.site import Site
+from gitdag.store import catalog, local
+from gitdag.store.store import Store
+
+_NOTES_EVERY = 1.0
+_POOL_RETRY = 1.0  # Another workflow's runner does not wake this one when it frees a workspace.
+_CLOCK_CHECK = 60.0  # Timers stand still while a laptop sleeps.
+
+
+class Bell:
+    """A pipe that anyone who changes the state writes to."""
+
+    def __init__(self, path: Path) -> None:
+        with suppress(FileExistsError):
+            os.mkfifo(path)
+        self._pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+
+    def wait(self, seconds: float | None) -> None:
+        select.select([self._pipe], [], [], seconds)
+        with suppress(BlockingIOError):
+            os.read(self._pipe, 1 << 16)
+
+
+class Runner:
+    def __init__(
+        self, store: Store, lock: int, site: Site, executor: Executor, observers: list[Observer]
+    ) -> None:
+        self._store, self._lock, self._site = store, lock, site
+        self._executor, self._local, self._observers = executor, LocalExecutor(site), observers
+        self._bell = Bell(store.files.bell)
+        self._jobs: dict[str, LocalLink] = {}
+        self._given_up: dict[str, Task | None] = {}  # Tasks whose trouble could not be recorded.
+        self._seen: State = store.read()
+        self._notes_at = time.monotonic() + _NOTES_EVERY
+
+    def run(self) -> None:
+        while True:
+            busy = dict(self._jobs)  # Before the state is read, so that it has their last word.
+            state = self._observe()
+            for link in busy.values():
+                link.inbox.put(None)
+            plan = self._plan(state, busy)
+            if plan.wake_at is not None and plan.wake_at <= time.time():
+                self._store.apply(LimitsEnded())
+                continue
+            cramped = not all(self._start(state, job, task) for job, task in plan.jobs)
+            waits = [_POOL_RETRY] if cramped and self._others_run() else []
+            if plan.wake_at is not None:
+                waits.append(min(_CLOCK_CHECK, max(0.0, plan.wake_at - time.time())))
+            if busy or self._jobs or waits or (plan.jobs and not cramped):
+                self._bell.wait(min([*waits, *self._write_notes()], default=None))
+            elif self._come_to_rest(state, plan):
+                return
+
+    def _observe(self) -> State:
+        before, self._seen = self._seen, self._store.read()
+        if before is not self._seen:
+            for observer in self._observers:
+                with _logged():
+                    observer.changed(before, self._seen)
+        return self._seen
+
+    def _plan(self, state: State, busy: dict[str, LocalLink]) -> Agenda:
+        if not self._store.owned:
+            return Agenda([], None)
+        stuck = {key for key, task in self._given_up.items() if state.find(key) == task}
+        return agenda(state, busy.keys() | stuck, self._store.files.viewed())
+
+    def _write_notes(self) -> list[float]:
+        """Write the notes if they are due. Returns how long any others can wait."""
+        if self._store.unnoted and time.monotonic() >= self._notes_at:
+            self._store.write_notes()
+            self._notes_at = time.monotonic() + _NOTES_EVERY
+        return [max(0.0, self._notes_at - time.monotonic())] if self._store.unnoted else []
+
+    def _others_run(self) -> bool:
+        """Whether another workflow's tasks may yet free a workspace."""
+        repo, name = self._store.repo, self._store.name
+        return any(
+            other.name != name
+            and (other.count(*ACTIVE) or other.name < name)  # Two that wait: one has to leave.
+            and local.WorkflowFiles(repo, other.name).runner_alive()
+            for other in catalog.owned_workflows(repo)
+        )
+
+    def _start(self, state: State, job: Job, task: Task) -> bool:
+        link = LocalLink(self._store, task.id)
+        work = self._prepare(state, job, Brief.of(state, task), link)
+        if work:
+            self._jobs[task.id] = link
+            threading.Thread(target=self._carry_out, args=(task.id, work), daemon=True).start()
+        return work is not None
+
+    def _prepare(
+        self, state: State, job: Job, brief: Brief, link: LocalLink
+    ) -> Callable[[], None] | None:
+        site, task = self._site, brief.task
+        if job is Job.LANDING:
+            return Landing(site, brief, link, mender(state, task.id))
+        if job is Job.HOOKS:
+            return Hooks(site, brief, link)
+        if job is Job.SALVAGE:
+            live = site.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id))
+            lease = site.lease(brief)
+            return Salvage(site, brief, link, lease, live) if lease else None
+        executor = self._local if needs_this_machine(state, task) else self._executor
+        return executor.reserve(brief, link)
+
+    def _carry_out(self, task_id: str, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception:
+            traceback.print_exc()
+            with _logged():  # It shows as stale once this runner has gone.
+                self._given_up[task_id] = self._store.read().find(task_id)
+        finally:
+            del self._jobs[task_id]
+            self._store.files.wake_runner()
+
+    def _come_to_rest(self, idle: State, plan: Agenda) -> bool:
+        """Let go of the lock, unless something new has come up."""
+        store = self._store
+        if store.owned:
+            store.write_notes()
+            if idle.workflow.phase is not Phase.SUBMITTED:
+                with _logged():
+                    advance_queue(store.repo)
+            for observer in self._observers:
+                with _logged():
+                    observer.at_rest()
+        # Writers commit under this lock and only then look for a runner, so no wake-up is lost.
+        with store.locked():
+            if self._plan(store.read(), {}) != plan:
+                return False
+            self._executor.close()
+            os.close(self._lock)
+        return True
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    """What goes wrong beside the run goes to the runner's log, and the run goes on."""
+    try:
+        yield
+    except Exception:
+        traceback.print_exc()

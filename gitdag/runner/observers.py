@@ -1,0 +1,89 @@
+"""What watches a run from the side. None of it can stop or slow the run."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from gitdag.git.watch import checkout_fingerprint
+from gitdag.model.errors import CdgError
+from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import State
+from gitdag.model.rules.attempt import Noticed
+from gitdag.model.summary import calls_for_person, summarize
+from gitdag.model.views import Surroundings, task_view, workflow_view
+from gitdag.runner.launch import runner_environment
+from gitdag.runner.redact import listing
+from gitdag.store.store import Store
+
+
+class Observer(Protocol):
+    def changed(self, before: State, after: State) -> None: ...
+
+    def at_rest(self) -> None:
+        """The runner has nothing left to do, and still holds its lock."""
+
+
+class Notifier:
+    """Gives the `notify` command a JSON event when a person is needed or the run comes to rest."""
+
+    def __init__(self, store: Store, checkout: Path | None) -> None:
+        self._store, self._checkout = store, checkout
+
+    def changed(self, before: State, after: State) -> None:
+        if not after.definition.notify:
+            return
+        for task in (*after.tasks.values(), *filter(None, [after.workflow.update])):
+            earlier = before.find(task.id)
+            if task is not earlier and calls_for_person(earlier, task):
+                view = task_view(after, task, Surroundings(runner_alive=True))
+                words = view.waiting or f"{view.reason}: {view.detail}"
+                self._send(
+                    after, "needs_person", f"{after.name}, task {task.id}: {words}", task=view
+                )
+
+    def at_rest(self) -> None:
+        state, around = self._store.read(), Surroundings()
+        if state.definition.notify:
+            with suppress(CdgError):  # It was cleared meanwhile.
+                tasks = [task_view(state, task, around) for task in state.in_order()]
+                summary = summarize(state, workflow_view(state.workflow, around), tasks)
+                self._send(state, "at_rest", summary.headline, summary=summary)
+
+    def _send(self, state: State, event: str, message: str, **more: Any) -> None:
+        fields = {"event": event, "workflow": state.name, "message": message}
+        with tempfile.TemporaryFile() as payload:
+            payload.write(msgspec.json.encode({**fields, "task": None, "summary": None, **more}))
+            payload.write(b"\n")
+            payload.seek(0)
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "gitdag.runner.notify", state.definition.notify or ""],
+                cwd=self._checkout,
+                env=runner_environment(),
+                stdin=payload,
+                start_new_session=True,
+            )
+
+
+class CheckoutWatch:
+    """Names what changed in the user's checkout during a run: an agent may have strayed there."""
+
+    def __init__(self, store: Store, checkout: Path) -> None:
+        self._store, self._checkout = store, checkout
+        self._seen = checkout_fingerprint(checkout)
+
+    def changed(self, before: State, after: State) -> None:
+        """Looking costs a scan of the checkout, so it waits for the end."""
+
+    def at_rest(self) -> None:
+        before, self._seen = self._seen, checkout_fingerprint(self._checkout)
+        if paths := sorted(path for path, _ in self._seen.items() - before.items()):
+            text = (
+                "files in your checkout changed while tasks ran, by your hand or an agent's, "
+                f"and were left as they are: {listing(paths, 30)}"
+            )
+            self._store.apply(Noticed(WORKFLOW_ITSELF, text))

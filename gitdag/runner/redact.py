@@ -1,0 +1,50 @@
+"""Keeping secrets and long text out of the state, which travels with every clone."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_MIN_SECRET = 6
+_MAX_FILES, _MAX_FILE_BYTES = 100, 64_000
+_MAX_TEXT = 2000
+
+
+class Redactor:
+    """Blanks the values in `copy` files and in variables that are named like secrets."""
+
+    def __init__(self, workspace: Path, copy: Sequence[str], env: Mapping[str, str]) -> None:
+        self._workspace, self._copy, self._env = workspace, copy, env
+
+    def __call__(self, text: str) -> str:
+        if not text:
+            return text
+        for secret in self._secrets:
+            text = text.replace(secret, "[redacted]")
+        text = text.strip()
+        return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        values = {value for name, value in self._env.items() if _SECRET_NAME.search(name)}
+        for file in islice(self._files(), _MAX_FILES):
+            with suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
+                for line in lines.read(_MAX_FILE_BYTES).splitlines():
+                    if not line.lstrip().startswith("#"):
+                        value = re.split(r"=|:\s", line, maxsplit=1)[-1] or line
+                        values.add(value.strip().strip(",;").strip("'\""))
+        return sorted((v for v in values if len(v) >= _MIN_SECRET), key=len, reverse=True)
+
+    def _files(self) -> Iterator[Path]:
+        for glob in self._copy:
+            with suppress(ValueError, NotImplementedError):
+                for match in self._workspace.glob(glob):
+                    yield from filter(Path.is_file, match.rglob("*") if match.is_dir() else [match])
+
+
+def listing(paths: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(paths) - most} more" if len(paths) > most else ""
+    return ", ".join(paths[:most]) + more

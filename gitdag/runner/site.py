@@ -1,0 +1,39 @@
+"""The machine that jobs run on."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from gitdag.git.repo import Repo
+from gitdag.runner.link import Brief
+from gitdag.runner.pool import Lease, Pool
+from gitdag.store.store import Store
+
+SNAPSHOT_EVERY = 45.0
+
+
+class Site(Struct, frozen=True):
+    repo: Repo
+    pool: Pool
+    logs: Path
+    copy_from: Path | None  # The user's checkout, where the `copy` files are.
+    is_owner: bool = True  # Whether the state is here, for hooks to write and people to visit.
+    snapshot_every: float = SNAPSHOT_EVERY
+
+    def lease(self, brief: Brief, limit: int | None = None) -> Lease | None:
+        if brief.checkout:
+            return Lease(Path(brief.checkout))
+        return self.pool.lease(brief.workflow, brief.task.id, brief.task.workspace, limit)
+
+
+def local_site(store: Store) -> Site:
+    repo = store.repo
+    checkout = store.files.checkout.resolve()
+    seconds = repo.config("cdg.snapshotSeconds") or ""
+    return Site(
+        repo,
+        Pool(repo),
+        store.files.logs,
+        checkout if checkout.is_dir() else repo.main_checkout,
+        snapshot_every=max(1, int(seconds)) if seconds.isdecimal() else SNAPSHOT_EVERY,
+    )

@@ -1,0 +1,124 @@
+"""Bringing the branches into line with the state, without ever dropping a commit."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+from gitdag.model import names, refs
+from gitdag.model.draft import Event
+from gitdag.model.names import HEADS, WORKFLOW_ITSELF
+from gitdag.model.records import State
+from gitdag.model.rules.attempt import SetAside
+from gitdag.model.rules.landing import UpdateArrived, takes_updates
+from gitdag.store.branch import Stored
+
+
+class Move(Struct, frozen=True):
+    """A branch, where the state wants it, and where the state last had it."""
+
+    branch: str
+    wanted: str | None
+    earlier: str | None = None
+
+
+def moves_between(before: State, after: State, task_ids: Iterable[str]) -> list[Move]:
+    """What one transition changes. The integration branch is always looked at."""
+    old, new = refs.workflow_branches(before.workflow), refs.workflow_branches(after.workflow)
+    live = []
+    for task_id in task_ids:
+        was, now = before.tasks.get(task_id), after.tasks.get(task_id)
+        old |= refs.task_branches(before.workflow, was) if was else {}
+        new |= refs.task_branches(after.workflow, now) if now else {}
+        if refs.has_live_snapshot(was) and not refs.has_live_snapshot(now):
+            live.append(Move(names.live_branch(after.name, task_id), None))
+    integration = names.integration_branch(after.name)
+    changed = [b for b in new | old if old.get(b) != new.get(b) or b == integration]
+    return [Move(branch, new.get(branch), old.get(branch)) for branch in changed] + live
+
+
+def moves_to_repair(repo: Repo, state: State) -> list[Move]:
+    """Every branch that is not where the state has it."""
+    wanted: dict[str, str | None] = dict(refs.all_branches(state))
+    prefix = names.prefix(state.name)
+    present = repo.objects.refs(HEADS + prefix)
+    for branch in (ref.removeprefix(HEADS) for ref in present):
+        kind, _, rest = branch.removeprefix(prefix).partition("/")
+        if _is_live(branch):
+            if not refs.has_live_snapshot(state.tasks.get(rest.removesuffix("-live"))):
+                wanted[branch] = None
+        elif kind in ("task", "integration", "result"):
+            wanted.setdefault(branch, None)
+    outside = {HEADS + b: repo.objects.ref(HEADS + b) for b in wanted if not b.startswith(prefix)}
+    actual = present | outside
+    return [Move(b, commit) for b, commit in wanted.items() if actual.get(HEADS + b) != commit]
+
+
+class Mover:
+    """Makes the moves that it can. A person's commit in the way becomes an event first."""
+
+    def __init__(self, repo: Repo, state: Stored) -> None:
+        self._repo, self._objects, self._state = repo, repo.objects, state
+        self._checked_out: Mapping[str, object] | None = None
+        self.events: list[Event] = []
+        self.postponed: list[str] = []  # To be moved once the events are recorded.
+        self.troubles: list[GitError] = []
+
+    def move_all(self, moves: Iterable[Move]) -> None:
+        for move in moves:
+            try:
+                while not self._move(move):
+                    pass
+            except GitError as error:
+                self.troubles.append(error)
+
+    def _move(self, move: Move) -> bool:
+        """False if the branch moved meanwhile."""
+        ref = HEADS + move.branch
+        current = self._objects.ref(ref)
+        if current == move.wanted:
+            return True
+        if current and current != move.earlier and not self._is_ours(move.branch, current):
+            self._rescue(move, current)
+            return True
+        return self._is_checked_out(ref) or self._objects.set_ref(ref, move.wanted, current)
+
+    def _is_ours(self, branch: str, commit: str) -> bool:
+        if _is_live(branch):
+            return True
+        base = self._state.workflow.base
+        if not branch.startswith("cdg/") and base and self._objects.is_ancestor(commit, base):
+            return False  # A `branchName` that points into the user's history is the user's.
+        return self._objects.is_ancestor(commit, self._state.tip)
+
+    def _rescue(self, move: Move, commit: str) -> None:
+        workflow = self._state.workflow
+        if not move.branch.startswith("cdg/"):
+            return
+        checked_out = self._is_checked_out(HEADS + move.branch)
+        if move.branch == names.integration_branch(workflow.name) and takes_updates(workflow):
+            tips = filter(None, (move.wanted, move.earlier))
+            if checked_out or any(self._objects.is_ancestor(tip, commit) for tip in tips):
+                if not workflow.update:  # Otherwise they stay where they are, for their turn.
+                    self.events.append(UpdateArrived(commit, f"commits made on {move.branch}"))
+                    self.postponed.append(move.branch)
+                return
+        if not checked_out:
+            why = f"a commit found on {move.branch}"
+            self.events.append(SetAside(self._task_of(move.branch), commit, why))
+            self.postponed.append(move.branch)
+
+    def _task_of(self, branch: str) -> str:
+        _, _, name = branch.partition("/task/")
+        return name.removesuffix("-failed").removesuffix("-blocked") or WORKFLOW_ITSELF
+
+    def _is_checked_out(self, ref: str) -> bool:
+        if self._checked_out is None:
+            self._checked_out = self._repo.checked_out()
+        return ref in self._checked_out
+
+
+def _is_live(branch: str) -> bool:
+    parts = branch.split("/")
+    return len(parts) == 4 and parts[::2] == ["cdg", "snapshot"] and branch.endswith("-live")

@@ -1,0 +1,108 @@
+"""The files on a state branch. What is read may have come from anywhere, so it is checked."""
+
+import tomllib
+import zlib
+from typing import Any, TypeVar
+
+import msgspec
+
+from gitdag.model import names
+from gitdag.model.definition import Record, TaskSpec
+from gitdag.model.errors import CdgError
+from gitdag.model.records import State, Task, Workflow
+
+VERSION = 1
+WORKFLOW = "workflow.toml"
+DEFINITION = "definition.toml"
+TASKS = "tasks"
+SPECS = "specs"
+MAX_FILE_BYTES = 32 << 20
+MAX_TASKS = 40_000  # A file's limit, and as many again kept from before an amendment.
+
+R = TypeVar("R", bound=Record)
+
+
+class BadState(CdgError):
+    """A state branch that cannot be used."""
+
+    def __init__(self, workflow: str, problem: str, hint: str | None = None) -> None:
+        super().__init__(
+            f"The state of {workflow} cannot be used: {problem}.",
+            hint or "It was left as it is. For what can be done, run: git cdg doctor",
+        )
+
+
+def shard(task_id: str) -> str:
+    """One of 256 folders, so that a transition rewrites little however many tasks there are."""
+    return f"{zlib.crc32(task_id.encode(errors='replace')) & 0xFF:02x}"
+
+
+def record_path(folder: str, task_id: str) -> str:
+    return f"{folder}/{shard(task_id)}/{task_id}.toml"
+
+
+def encode(record: Record) -> bytes:
+    fields = msgspec.to_builtins(record)
+    return dump({"format": VERSION, **fields} if isinstance(record, Workflow) else fields)
+
+
+def dump(fields: dict[str, Any]) -> bytes:
+    import tomli_w
+
+    return tomli_w.dumps(fields).encode(errors="replace")
+
+
+def decode(workflow: str, path: str, data: bytes | None, kind: type[R]) -> R:
+    if data is None:
+        raise BadState(workflow, f"{path} is missing")
+    try:
+        fields = tomllib.loads(data.decode())
+        if kind is Workflow:
+            _check_version(workflow, fields.get("format"))
+        record = msgspec.convert(fields, kind)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise BadState(workflow, f"{path} is malformed ({str(error)[:200]})") from None
+    if problem := _name_problem(workflow, path, record):
+        raise BadState(workflow, f"{path} {problem}")
+    return record
+
+
+def _check_version(workflow: str, version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise ValueError("it has no format version")
+    if version > VERSION:
+        raise BadState(
+            workflow,
+            f"it has format {version}, and this git cdg reads up to format {VERSION}",
+            "Upgrade git cdg (the gitdag package) to work with it.",
+        )
+
+
+def _name_problem(workflow: str, path: str, record: Record) -> str | None:
+    """Names end up in refs and paths, so none may lead anywhere but where it belongs."""
+    if isinstance(record, Workflow):
+        if record.name != workflow or names.name_problem(workflow):
+            return "names another workflow"
+        update = record.update
+        if update and (update.id != names.WORKFLOW_ITSELF or update.branch_name):
+            return "has a malformed update"
+    if isinstance(record, Task | TaskSpec):
+        folder = TASKS if isinstance(record, Task) else SPECS
+        if names.task_id_problem(record.id) or path != record_path(folder, record.id):
+            return "has an id that does not belong there"
+        if record.branch_name is not None and names.branch_problem(record.branch_name):
+            return "has a branch name that is not allowed"
+    return None
+
+
+def check_whole(state: State) -> None:
+    """Read every file, and refuse a state whose parts do not fit together."""
+    tasks = state.tasks
+    if set(tasks) != set(state.specs):
+        raise BadState(state.name, "its tasks and their definitions do not match")
+    for task in tasks.values():
+        upstream = task.cause.upstream if task.cause else None
+        if any(other not in tasks for other in task.dependencies):
+            raise BadState(state.name, f"task {task.id} depends on a task that is not there")
+        if upstream and (upstream not in task.dependencies or not tasks[upstream].review):
+            raise BadState(state.name, f"task {task.id} is held by a task that cannot hold it")

@@ -1,0 +1,123 @@
+"""What stays in this clone's git directory: its id, locks and logs. None of it is state."""
+
+import fcntl
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gitdag.git.repo import Repo
+from gitdag.model.records import Owner
+
+
+def home(repo: Repo) -> Path:
+    return repo.common_dir / "cdg"
+
+
+def this_clone(repo: Repo, *, create: bool = False) -> Owner | None:
+    """This clone as an owner. A copy on another host or at another path is another clone."""
+    seed = home(repo) / "clone"
+    if create and not (seed.exists() and seed.stat().st_size):
+        with locked(home(repo) / "clone.lock"), seed.open("ab") as file:
+            if not file.tell():
+                file.write(f"{os.urandom(16).hex()} {os.uname().nodename}".encode())
+                file.flush()
+                os.fsync(file.fileno())
+    try:
+        text = seed.read_bytes()
+    except FileNotFoundError:
+        return None
+    host = os.uname().nodename
+    folder = repo.common_dir.parent if repo.common_dir.name == ".git" else repo.common_dir
+    place = os.fsencode(f"{host}:{folder}")
+    digest = hashlib.sha256(text + place).hexdigest()[:16]
+    return Owner(digest, host, os.fsencode(folder).decode(errors="replace"))
+
+
+def open_lock(path: Path) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for a lock. The system lets go of it if this process dies."""
+    descriptor = open_lock(path)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def take(path: Path) -> int | None:
+    """Take a lock for as long as the returned descriptor is open, unless someone has it."""
+    descriptor = open_lock(path)
+    while not attempt(descriptor, fcntl.LOCK_EX):
+        if is_taken(path):
+            os.close(descriptor)
+            return None
+        time.sleep(0.001)  # It was only someone looking.
+    return descriptor
+
+
+def is_taken(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not attempt(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
+def attempt(descriptor: int, how: int) -> bool:
+    try:
+        fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+class WorkflowFiles:
+    """One workflow's locks and logs."""
+
+    def __init__(self, repo: Repo, workflow: str) -> None:
+        self.folder = home(repo) / "workflows" / workflow
+        self.write_lock = self.folder / "write.lock"
+        self.runner_lock = self.folder / "runner.lock"
+        self.runner_log = self.folder / "runner.log"
+        self.bell = self.folder / "bell"
+        self.checkout = self.folder / "checkout"  # A link to the worktree it was submitted from.
+        self.logs = self.folder / "logs"
+        self.views = self.folder / "views"
+
+    def log(self, task_id: str) -> Path:
+        return self.logs / f"{task_id}.log"
+
+    def view_lock(self, task_id: str) -> Path:
+        return self.views / task_id
+
+    def viewed(self) -> set[str]:
+        """The tasks that a person has open in `task view`."""
+        with suppress(FileNotFoundError):
+            return {lock.name for lock in self.views.iterdir() if is_taken(lock)}
+        return set()
+
+    def runner_alive(self) -> bool:
+        return is_taken(self.runner_lock)
+
+    def wake_runner(self) -> None:
+        # With no runner there is no pipe or no reader; a full pipe will wake it anyway.
+        with suppress(OSError):
+            descriptor = os.open(self.bell, os.O_WRONLY | os.O_NONBLOCK)
+            try:
+                os.write(descriptor, b"!")
+            finally:
+                os.close(descriptor)

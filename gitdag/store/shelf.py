@@ -1,0 +1,92 @@
+"""A sharded folder of records, as a mapping that reads only what is asked for."""
+
+from collections.abc import Iterator, Mapping, ValuesView
+from typing import Generic
+
+from gitdag.git.objects import ObjectStore
+from gitdag.store import format
+from gitdag.store.format import BadState, R
+
+_BATCH = 512
+_MAX_TOTAL_BYTES = 256 << 20
+
+
+class Shelf(Mapping[str, R], Generic[R]):
+    def __init__(
+        self, objects: ObjectStore, workflow: str, folder: str, kind: type[R], tree: str | None
+    ) -> None:
+        self._objects, self._workflow, self._folder, self._kind = objects, workflow, folder, kind
+        self._tree = tree
+        self._known: dict[str, R] = {}
+        self._whole = tree is None
+
+    def __getitem__(self, task_id: str) -> R:
+        if task_id in self._known or self._whole:
+            return self._known[task_id]
+        shard = format.shard(task_id)
+        blob = self._listing(self._listing(self._tree).get(shard))[f"{task_id}.toml"]
+        self._known |= self._read({(shard, f"{task_id}.toml"): blob})
+        return self._known[task_id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all())
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def values(self) -> ValuesView[R]:
+        return self._all().values()
+
+    def at(self, tree: str | None, changes: Mapping[str, R | None] | None = None) -> "Shelf[R]":
+        """The shelf at another tree. Only what differs is read, unless it is given."""
+        if tree == self._tree:
+            return self
+        shelf = Shelf(self._objects, self._workflow, self._folder, self._kind, tree)
+        if changes is None and self._whole and self._tree:
+            changes = self._differences(tree)
+        if changes is not None:
+            shelf._known, shelf._whole = dict(self._known), self._whole
+            for task_id, record in changes.items():
+                if record is None:
+                    shelf._known.pop(task_id, None)
+                else:
+                    shelf._known[task_id] = record
+        return shelf
+
+    def _all(self) -> dict[str, R]:
+        if not self._whole:
+            self._known, self._whole = self._read(self._files(self._listing(self._tree))), True
+        return self._known
+
+    def _differences(self, tree: str | None) -> dict[str, R | None]:
+        ours, theirs = self._listing(self._tree), self._listing(tree)
+        old = self._files({name: oid for name, oid in ours.items() if theirs.get(name) != oid})
+        new = self._files({name: oid for name, oid in theirs.items() if ours.get(name) != oid})
+        gone = {name.removesuffix(".toml"): None for _, name in old.keys() - new.keys()}
+        return {**gone, **self._read({key: oid for key, oid in new.items() if old.get(key) != oid})}
+
+    def _listing(self, tree: str | None) -> dict[str, str]:
+        return self._objects.tree(tree) if tree else {}
+
+    def _files(self, shards: Mapping[str, str]) -> dict[tuple[str, str], str]:
+        files: dict[tuple[str, str], str] = {}
+        for shard, tree in shards.items():
+            files |= {(shard, name): blob for name, blob in self._listing(tree).items()}
+            if len(files) > format.MAX_TASKS:
+                raise BadState(self._workflow, f"it has more than {format.MAX_TASKS:,} tasks")
+        return files
+
+    def _read(self, files: Mapping[tuple[str, str], str]) -> dict[str, R]:
+        keys, total = list(files), 0
+        records = {}
+        for first in range(0, len(keys), _BATCH):
+            batch = keys[first : first + _BATCH]
+            blobs = self._objects.blobs([files[key] for key in batch], format.MAX_FILE_BYTES)
+            total += sum(map(len, blobs))
+            if total > _MAX_TOTAL_BYTES:
+                raise BadState(self._workflow, f"its {self._folder} are too large")
+            for (shard, name), data in zip(batch, blobs, strict=True):
+                path = f"{self._folder}/{shard}/{name}"
+                record = format.decode(self._workflow, path, data, self._kind)
+                records[name.removesuffix(".toml")] = record
+        return records

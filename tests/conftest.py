@@ -1,0 +1,9 @@
+import pytest
+
+from tests.kit.user import User
+
+
+@pytest.fixture
+def user(tmp_path):
+    with User(tmp_path) as user:
+        yield user
