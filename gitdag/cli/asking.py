@@ -6,12 +6,14 @@ import sys
 import termios
 from collections.abc import Sequence
 
+from gitdag.cli.common import print_done, print_lines
 from gitdag.cli.live import in_foreground
+from gitdag.cli.show import parts
 from gitdag.cli.text import echo, one_line, paint
 from gitdag.model.records import Reason
 from gitdag.model.views import TaskView
 from gitdag.ops import control
-from gitdag.ops.project import Done, Project
+from gitdag.ops.project import Project
 
 _APPROVAL = "Allow it? [y]es, [n]o, [a]lways, [l]ater:"
 _QUESTION = "Your answer (Enter for later):"
@@ -47,7 +49,9 @@ class Asker:
         termios.tcflush(0, termios.TCIFLUSH)
         self.open = task
         prompt = _QUESTION if _is_question(task) else _APPROVAL
-        echo(paint(f"Task {one_line(task.id)}: {prompt} ", "yellow", bold=True), nl=False)
+        title = paint(one_line(f"Task {task.id}: {task.title}"), bold=True)
+        print_lines(["", title, *parts.note_lines([("Waiting", task.waiting or "")], 2)])
+        echo(paint(f"  {prompt} ", "yellow", bold=True), nl=False)
 
     def drop(self, why: str = "") -> None:
         if self.open:
@@ -74,7 +78,7 @@ class Asker:
             typed += more  # The further lines of a paste.
         return typed.decode(sys.stdin.encoding, "replace").strip()
 
-    def reply(self, typed: str) -> Done | None:
+    def reply(self, typed: str) -> None:
         """Act on a line. One that is no reply leaves the request to be asked again."""
         task, self.open = self.open, None
         assert task
@@ -82,8 +86,9 @@ class Asker:
         where = (self._project, self._workflow, [task.id])
         if not typed if _is_question(task) else word in ("l", "later"):
             self._put_off.add((task.id, task.waiting))
+            print_lines(parts.next_lines(task.next, 2))
         elif _is_question(task):
-            return control.answer(*where, typed)
+            print_done(control.answer(*where, typed))
         elif word in ("y", "yes", "a", "always", "n", "no"):
-            return control.reply(*where, word[0] != "n", always=word[0] == "a", seen=task.waiting)
-        return None
+            allow, always = word[0] != "n", word[0] == "a"
+            print_done(control.reply(*where, allow, always=always, seen=task.waiting))

@@ -8,14 +8,13 @@ from contextlib import suppress
 
 import click
 
+from gitdag.cli.interrupts import INTERRUPTED
 from gitdag.cli.text import echo, labelled, paint, safe
 from gitdag.model.errors import CdgError
 
 REFUSED = 1
 WRONG_USAGE = 2
-# What a shell reports for a program that SIGINT or SIGPIPE ended.
-INTERRUPTED = 130
-PIPE_CLOSED = 141
+PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE ended.
 
 
 def exit_code_of(command: Callable[[], None]) -> int:

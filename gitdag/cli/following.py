@@ -3,12 +3,12 @@
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from gitdag.cli.common import can_prompt, print_lines
 from gitdag.cli.exits import print_error
+from gitdag.cli.interrupts import ECHO_WINDOW, handlers_restored, on_ctrl_c
 from gitdag.cli.show import parts
 from gitdag.cli.show.progress import Changes, standing_lines
 from gitdag.cli.text import duration, is_terminal, one_line, safe
@@ -59,7 +59,10 @@ def follow(project: Project, name: str, *, to_stderr: bool) -> None:
 
             asker = Asker(project, name)
         following = _Following(project, name, region, asker, to_stderr)
-        stack.enter_context(following.counting_interrupts())
+        stack.enter_context(handlers_restored(signal.SIGINT, signal.SIGTERM))
+        on_ctrl_c(following.count_interrupt)
+        # By an exception, so that the terminal gets its cursor and its echo back.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         following.until_at_rest()
 
 
@@ -83,27 +86,15 @@ class _Following:
         self._untold = False  # News waits while a prompt is open.
         self._began = time.monotonic()
         self._interrupts = 0
+        self._interrupted_at = 0.0
         self._heeded = 0
 
-    @contextmanager
-    def counting_interrupts(self) -> Iterator[None]:
+    def count_interrupt(self) -> None:
         """The loop acts on Ctrl-C between its steps, so that none is cut in half."""
-
-        def count(*_: object) -> None:
-            self._interrupts += 1
-            if self._interrupts >= len(_NEXT_INTERRUPT):
-                raise KeyboardInterrupt
-
-        before = {
-            signal.SIGINT: signal.signal(signal.SIGINT, count),
-            # By an exception, so that the terminal gets its cursor and its echo back.
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda n, _: sys.exit(128 + n)),
-        }
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        self._interrupts += 1
+        self._interrupted_at = time.monotonic()
+        if self._interrupts >= len(_NEXT_INTERRUPT):
+            raise KeyboardInterrupt
 
     def until_at_rest(self) -> None:
         while True:
@@ -114,7 +105,7 @@ class _Following:
             except CdgError:
                 if self._interrupts == interrupts:  # Otherwise Ctrl-C also hit a git of ours.
                     raise
-                self._follower = Follower(self._project, self._name)
+                self._look_afresh()
 
     def _step(self) -> bool:
         """Whether the following is over."""
@@ -124,12 +115,14 @@ class _Following:
             self._attend_prompt(self._asker)
             return False
         report = self._poll(TICK)
+        asked = self._asker.next_among(report.tasks) if self._asker and self._may_ask() else None
         if self._untold:
             self._untold = False
-            self._print(self._changes.lines(report.workflow, report.tasks))
-        if self._asker and self._may_ask() and (task := self._asker.next_among(report.tasks)):
-            self._introduce(task)
-            self._asker.ask(task)
+            self._print(self._changes.lines(report.workflow, report.tasks, leaving_out=asked))
+        if self._asker and asked:
+            if self._region:
+                self._region.hide()
+            self._asker.ask(asked)
             return False
         if self._follower.at_rest or (self._heeded and report.workflow.waits_for):
             return True
@@ -140,7 +133,7 @@ class _Following:
         return False
 
     def _poll(self, timeout: float) -> "Report":
-        if not self._follower.at_rest and (report := self._follower.poll(timeout)):
+        if report := self._follower.poll(0 if self._follower.at_rest else timeout):
             self._report, self._untold = report, True
         assert self._report
         return self._report
@@ -149,23 +142,16 @@ class _Following:
         """After Ctrl-C, only for a turn that cannot end without a reply."""
         return not self._heeded or (self._heeded == 1 and not self._follower.at_rest)
 
-    def _introduce(self, task: "TaskView") -> None:
-        """Put the request just above its prompt."""
-        self._print(["", *parts.note_lines([("Waiting", task.waiting or "")], 0)])
-
     def _attend_prompt(self, asker: "Asker") -> None:
         typed = asker.read(TICK)
-        if self._follower.at_rest:  # A reply from elsewhere may have set it going again.
-            self._follower = Follower(self._project, self._name)
         asker.drop_if_settled(self._poll(0).tasks)
         if typed is None or not asker.open:
             return
         try:
-            if done := asker.reply(typed):
-                self._print([safe(line) for line in done.lines])
+            asker.reply(typed)
         except CdgError as error:
             print_error(error.message, error.hint)
-        self._follower = Follower(self._project, self._name)
+        self._look_afresh()
 
     def _stop_tasks(self) -> None:
         from gitdag.ops.control import control
@@ -174,13 +160,21 @@ class _Following:
         if self._asker:
             self._asker.drop()
         if self._heeded == 1:
-            self._print(["Pausing: working tasks end their turns first. Ctrl-C again kills them."])
+            self._print(["Pausing: working tasks end their turns first."])
         else:
             self._print(["Killing. The work so far and the sessions are kept."])
         try:
             control(self._project, self._name, "pause" if self._heeded == 1 else "kill", None)
         except CdgError as error:
             self._print([safe(error.message)])
+        # Invite the next Ctrl-C only once it would count.
+        time.sleep(max(0, self._interrupted_at + ECHO_WINDOW - time.monotonic()))
+        if self._heeded == 1 and not self._region:
+            self._print([f"{_NEXT_INTERRUPT[1]}."])
+        self._look_afresh()
+
+    def _look_afresh(self) -> None:
+        """A new follower reports at once, so nothing is decided on what was true before."""
         self._follower = Follower(self._project, self._name)
 
     def _print(self, lines: list[str]) -> None:

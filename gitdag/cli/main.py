@@ -10,9 +10,14 @@ def main() -> int:
     if arguments == ["hook", "claude"]:
         return answer_claude_hook()
 
-    from gitdag.cli.exits import exit_code_of
-    from gitdag.cli.root import invoke
+    from gitdag.cli.interrupts import INTERRUPTED, interrupt, on_ctrl_c
 
+    on_ctrl_c(interrupt)
+    try:
+        from gitdag.cli.exits import exit_code_of
+        from gitdag.cli.root import invoke
+    except KeyboardInterrupt:
+        return INTERRUPTED
     return exit_code_of(lambda: invoke(arguments))
 
 

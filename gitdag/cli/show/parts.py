@@ -1,9 +1,9 @@
 """The pieces that every listing is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
-from gitdag.cli.text import labelled, one_line, paint, safe
+from gitdag.cli.text import labelled, one_line, paint, safe, width
 from gitdag.model.advice import ADVICE
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
@@ -97,15 +97,21 @@ def clipped(text: str, most: int = 8) -> str:
 
 def task_notes(task: TaskView) -> list[tuple[str, str]]:
     """Why a task stands where it does, as labels and texts."""
-    explained = task.reason and task.outcome is not Outcome.SKIPPED
-    repeats = task.waiting and task.detail and task.waiting.endswith(task.detail)
+    reason = None if task.outcome is Outcome.SKIPPED else task.reason
+    # Details that the `Waiting:` line or the remark gives are not given twice.
+    said = task.detail and (task.waiting or task_remark(task)).endswith(task.detail)
     notes = {
-        "Reason": (task.reason if repeats else reason_text(task)) if explained else None,
+        "Reason": reason and (reason if said else reason_text(task)),
         "Waiting": task.waiting,
         "Diagnostic": task.diagnostic,
         "Disposition": task.disposition,
     }
     return [(label, text) for label, text in notes.items() if text]
+
+
+def listed_notes(task: TaskView) -> list[tuple[str, str]]:
+    """Without a disposition that only repeats the result beside it."""
+    return [note for note in task_notes(task) if note != ("Disposition", task.result)]
 
 
 def note_lines(notes: Sequence[tuple[str, str]], indent: int) -> list[str]:
@@ -115,6 +121,11 @@ def note_lines(notes: Sequence[tuple[str, str]], indent: int) -> list[str]:
         # Nobody should approve a command of which they saw only a part.
         lines += labelled(label, text if label == "Waiting" else clipped(text), indent, colour)
     return lines
+
+
+def column(cells: Iterable[str]) -> int:
+    """How wide a column is. One long entry does not push every other row aside."""
+    return max((size for size in map(width, cells) if size <= 40), default=0)
 
 
 def heading(text: str, colour: str | None = None) -> list[str]:

@@ -22,7 +22,10 @@ class Changes:
         self._told: dict[str, list[str]] = {}
         self._told_of_workflow: list[str] = []
 
-    def lines(self, workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
+    def lines(
+        self, workflow: WorkflowView, tasks: Sequence[TaskView], leaving_out: TaskView | None
+    ) -> list[str]:
+        """`leaving_out` is a task that a prompt is about to tell of."""
         first = not self._views
         changed = [task for task in tasks if self._views.get(task.id) is not task]
         self._views.update((task.id, task) for task in changed)
@@ -32,7 +35,12 @@ class Changes:
             badge = parts.task_badge(task, workflow.owner)
             told = self._about(task, badge, ids)
             old_news = first and task.outcome in (Outcome.DONE, Outcome.SKIPPED)
-            if told and told != self._told.get(task.id) and not old_news:
+            if (
+                told
+                and told != self._told.get(task.id)
+                and not old_news
+                and task is not leaving_out
+            ):
                 news.setdefault(badge if not task.waiting else task.id, []).append(told)
             self._told[task.id] = told
         lines = self._about_workflow(workflow)
@@ -52,8 +60,8 @@ class Changes:
         notes = [note for note in parts.task_notes(task) if note[0] != "Disposition"]
         return [
             task_row(task, pad(badge, len("[in-progress] [working]")), ids),
-            *parts.note_lines(notes, ids + 2),
-            *parts.next_lines(task.next, ids + 2),
+            *parts.note_lines(notes, 2),
+            *parts.next_lines(task.next if task.waiting else task.next[:1], 2),
         ]
 
     def _about_workflow(self, workflow: WorkflowView) -> list[str]:

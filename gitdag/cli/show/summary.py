@@ -1,8 +1,9 @@
 """The account of a run: what landed, what needs a person, what broke, and where the work is."""
 
 from gitdag.cli.show import parts
-from gitdag.cli.show.workflows import workflow_note_lines
-from gitdag.cli.text import dollars, labelled, one_line, paint
+from gitdag.cli.show.workflows import task_row, workflow_note_lines
+from gitdag.cli.text import dollars, labelled, one_line, pad, paint
+from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.summary import Summary, is_broken
 from gitdag.model.views import TaskView, WorkflowView
@@ -22,9 +23,12 @@ def summary_lines(summary: Summary) -> list[str]:
     lines = [paint(one_line(summary.headline), bold=True)]
     for title, members in groups.items():
         lines += parts.heading(title, _COLOURS[title]) if members else []
+        ids = parts.column(one_line(task.id) for task in members)
+        outcomes = parts.column(map(_outcome, members))
         for task in members:
-            lines += _task_lines(task)
-    return [*lines, *parts.notice_lines(summary.notices), "", *_ending(summary.workflow)]
+            lines.append("  " + task_row(task, pad(_outcome(task), outcomes), ids))
+            lines += parts.note_lines(_notes(task), 6) + parts.next_lines(task.next, 6)
+    return [*lines, *parts.notice_lines(summary.notices), "", *_ending(summary)]
 
 
 def _group_of(task: TaskView) -> str:
@@ -35,24 +39,24 @@ def _group_of(task: TaskView) -> str:
     return _PERSON if task.needs_person else _OTHERS
 
 
-def _task_lines(task: TaskView) -> list[str]:
+def _outcome(task: TaskView) -> str:
     assert task.outcome
-    outcome = paint(task.outcome, parts.OUTCOME_COLOURS[task.outcome])
-    reason = f" ({task.reason})" if task.outcome is Outcome.SKIPPED else ""
-    name = paint(one_line(task.id), bold=True)
-    notes = [note for note in parts.task_notes(task) if note != ("Disposition", task.reason)]
+    word = paint(task.outcome, parts.OUTCOME_COLOURS[task.outcome])
+    why = f" ({task.reason})" if task.outcome is Outcome.SKIPPED else ""
+    return f"{paint('outcome:', 'dim')} {word}{why}"
+
+
+def _notes(task: TaskView) -> list[tuple[str, str]]:
+    notes = parts.listed_notes(task)
     if places := [ref for ref in (task.side_ref or task.branch, *task.snapshots) if ref]:
         notes.append(("Work", ", ".join(places)))
     if task.workspace:
         notes.append(("Workspace", task.workspace))
-    return [
-        f"  {name}  {one_line(task.title)}  {paint('outcome:', 'dim')} {outcome}{reason}",
-        *parts.note_lines(notes, 6),
-        *parts.next_lines(task.next, 6),
-    ]
+    return notes
 
 
-def _ending(workflow: WorkflowView) -> list[str]:
+def _ending(summary: Summary) -> list[str]:
+    workflow = summary.workflow
     lines = [f"{paint('Workflow:', 'dim')} {_standing(workflow)}"]
     lines += workflow_note_lines(workflow, 0)
     if workflow.cost_usd:
@@ -61,7 +65,18 @@ def _ending(workflow: WorkflowView) -> list[str]:
     if workflow.landed and kept:
         place = workflow.branch or "uncommitted changes in the checkout"
         lines += labelled("Result", f"{place} (see it: git cdg dag diff {workflow.name})")
-    return lines + parts.next_lines(workflow.next, 0)
+    return lines + _what_next(summary)
+
+
+def _what_next(summary: Summary) -> list[str]:
+    workflow = summary.workflow
+    if workflow.next or workflow.result:
+        return parts.next_lines(workflow.next, 0)
+    if sum(task.reason in (Reason.PAUSED, Reason.KILLED) for task in summary.tasks) > 1:
+        return parts.next_lines([f"git cdg dag unpause {workflow.name}"], 0)
+    if workflow.waits_for:
+        return parts.next_lines([f"git cdg dag status {workflow.waits_for}"], 0)
+    return labelled("Afterwards", f"follow it again with `git cdg run {workflow.name}`")
 
 
 def _standing(workflow: WorkflowView) -> str:
@@ -69,4 +84,4 @@ def _standing(workflow: WorkflowView) -> str:
         words = workflow.result + (", and merged" if workflow.merged else "")
         return paint(words, "green" if workflow.result.accepts else None)
     behind = f", behind {one_line(workflow.waits_for)} in the queue" if workflow.waits_for else ""
-    return f"not accepted yet{behind}"
+    return f"not accepted yet{behind}; {workflow.landed:,}/{workflow.total:,} landed"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gitdag.cli.show import parts
-from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural, width
+from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural
 from gitdag.model.records import Phase, Result
 from gitdag.model.views import TaskView, WorkflowView
 
@@ -13,17 +13,16 @@ _WORKFLOW_HEADINGS = {
     Phase.REVIEWED: "Reviewed Workflows",
 }
 _TASK_HEADINGS = ("Submitted Tasks", "Reviewed Tasks", "Unreviewed Tasks", "Tasks in Planning")
-_WIDEST_COLUMN = 40  # One long entry does not push every other row aside.
 
 
 def overview_lines(workflows: Sequence[WorkflowView]) -> list[str]:
     if not workflows:
         return ["No workflows yet.", *parts.next_lines(["git cdg init", "git cdg plan GOAL"], 0)]
-    names = _column([one_line(workflow.name) for workflow in workflows])
+    names = parts.column([one_line(workflow.name) for workflow in workflows])
     lines = []
     for phase, title in _WORKFLOW_HEADINGS.items():
         members = [workflow for workflow in workflows if workflow.phase is phase]
-        badges = _column([parts.workflow_badge(workflow) for workflow in members])
+        badges = parts.column([parts.workflow_badge(workflow) for workflow in members])
         lines += parts.heading(title) if members else []
         for workflow in members:
             name = pad(paint(one_line(workflow.name), bold=True), names)
@@ -65,29 +64,23 @@ def report_lines(
     groups: dict[str, list[TaskView]] = {title: [] for title in _TASK_HEADINGS}
     for task in tasks:
         groups[_heading_of(task)].append(task)
-    ids = _column([one_line(task.id) for task in tasks])
+    ids = parts.column([one_line(task.id) for task in tasks])
     for title, members in groups.items():
         badges = [parts.task_badge(task, workflow.owner) for task in members]
-        room = _column(list(set(badges)))
+        room = parts.column(list(set(badges)))
         lines += parts.heading(title) if members else []
         for task, badge in zip(members, badges, strict=True):
             lines.append(f"  {task_row(task, pad(badge, room), ids)}")
-            lines += parts.note_lines(_telling_notes(task), ids + 6)
-            lines += parts.next_lines(task.next, ids + 6)
+            lines += parts.note_lines(parts.listed_notes(task), ids + 6)
+            if task.phase is not Phase.PLANNING:
+                lines += parts.next_lines(task.next, ids + 6)
     return lines + parts.notice_lines(notices)
 
 
-def task_row(task: TaskView, badge: str, id_width: int = 0) -> str:
+def task_row(task: TaskView, state: str, id_width: int) -> str:
     remark = parts.task_remark(task)
-    name = pad(paint(one_line(task.id), bold=True), id_width)
-    return f"{name}  {badge}  {one_line(task.title)}" + (
-        "  " + paint(f"({remark})", "dim") if remark else ""
-    )
-
-
-def _telling_notes(task: TaskView) -> list[tuple[str, str]]:
-    """A disposition that only repeats the badge or the heading is left out."""
-    return [note for note in parts.task_notes(task) if note != ("Disposition", task.result)]
+    row = f"{pad(paint(one_line(task.id), bold=True), id_width)}  {state}  {one_line(task.title)}"
+    return f"{row}  {paint(f'({remark})', 'dim')}" if remark else row
 
 
 def _heading_of(task: TaskView) -> str:
@@ -118,7 +111,3 @@ def workflow_note_lines(workflow: WorkflowView, indent: int) -> list[str]:
         "Diagnostic": workflow.diagnostic,
     }
     return parts.note_lines([(label, text) for label, text in notes.items() if text], indent)
-
-
-def _column(cells: Sequence[str]) -> int:
-    return max((size for size in map(width, cells) if size <= _WIDEST_COLUMN), default=0)

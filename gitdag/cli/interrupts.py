@@ -1,0 +1,40 @@
+"""Ctrl-C, once for each press.
+
+`git` passes its first SIGINT on to `git-cdg`, which the terminal has signalled already.
+"""
+
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+INTERRUPTED = 130  # What a shell reports for a program that SIGINT ended.
+ECHO_WINDOW = 0.4  # Seconds in which a second SIGINT is taken for git's copy of the first.
+
+
+def on_ctrl_c(action: Callable[[], None]) -> None:
+    last = float("-inf")
+
+    def handle(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > ECHO_WINDOW:
+            last = time.monotonic()
+            action()
+
+    # A shell starts a background job with SIGINT ignored, and that must stay so.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, handle)
+
+
+def interrupt() -> None:
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def handlers_restored(*numbers: signal.Signals) -> Iterator[None]:
+    before = {number: signal.getsignal(number) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
