@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint crash-test bench docs
+
+demo: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh fixtures/demo/run.sh
+
+test: lint
+	$(BIN)/pytest -q -n 3 --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# Every kill point, where `make test` takes a seeded sample.
+crash-test: .venv/installed-dev
+	CRASH_POINTS=all $(BIN)/pytest -q -n 3 --dist worksteal tests/crash
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench $(ONLY)
+
+# Rewrites the generated parts of docs/ and the man page.
+docs: .venv/installed-dev
+	UPDATE_DOCS=1 $(BIN)/pytest -q tests/cli/test_help.py tests/config/test_schema.py tests/model/test_states_page.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "git cdg needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev,cluster]'
+	@touch $@ .venv/installed
