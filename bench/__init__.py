@@ -1,0 +1,1 @@
+"""What `git cdg` costs, against its targets. Run it with `make bench`."""

@@ -1,0 +1,39 @@
+"""`python -m bench [GROUP...]` prints the table of docs/performance.md."""
+
+import os
+import platform
+import subprocess
+import sys
+
+from bench import footprint, looks, runs
+
+GROUPS = {
+    "small": runs.small,
+    "large": runs.large,
+    "scale": runs.scale,
+    "status": looks.status,
+    "dag-status": looks.dag_status,
+    "submit": looks.submit,
+    "commit": looks.git_commit,
+    "thousand": footprint.thousand,
+    "noisy": footprint.noisy,
+    "idle": footprint.idle,
+}
+
+
+def main(chosen):
+    if unknown := set(chosen) - set(GROUPS):
+        return f"No such group: {', '.join(unknown)}. There are: {', '.join(GROUPS)}."
+    git = subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip()
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {git}"
+    )
+    print("\n| Work | Measured | Target | Met |\n|---|---|---|---|")
+    for name in chosen or GROUPS:
+        for row in GROUPS[name]():
+            met = "yes" if row.met else "no"
+            print(f"| {row.work} | {row.measured} | {row.target} | {met} |", flush=True)
+    return 0
+
+
+sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,54 @@
+"""A whole `git cdg run` against a script that does only the git work."""
+
+from functools import partial
+from pathlib import Path
+
+from bench.tools import Row, alternate, ms, one_liners, ratio_row, scratch
+
+BY_HAND = str(Path(__file__).with_name("by-hand.sh"))
+TASKS = 50
+SHAPES = {"chain": 1, "fan-out of 4": 4}
+
+
+def ours(model, jobs, count=TASKS):
+    with scratch(like=model) as place:
+        place.workflow("wf", one_liners(count, chain=jobs == 1), maxConcurrency=jobs)
+        place.settle()
+        seconds = place.time(["git", "cdg", "run", "wf"])
+        landed = place.sh("git ls-tree --name-only cdg/wf/integration out/").split()
+        assert len(landed) == count
+        return seconds
+
+
+def by_hand(model, jobs, mode):
+    with scratch(like=model) as place:
+        place.settle()
+        return place.time(["bash", BY_HAND, mode, str(TASKS), str(jobs)])
+
+
+def small():
+    with scratch(1000) as model:
+        for shape, jobs in SHAPES.items():
+            sides = [partial(by_hand, model, jobs, mode) for mode in ("reuse", "fresh")]
+            run, reuse, fresh = alternate(5, partial(ours, model, jobs), *sides)
+            work = f"{TASKS} tasks, {shape}, 1,000 files"
+            yield ratio_row(work, run, reuse, "`reuse`", 1.5)
+            yield ratio_row(work, run, fresh, "`fresh`", 1)
+
+
+def large():
+    with scratch(50_000) as model:
+        for shape, jobs in SHAPES.items():
+            sides = partial(ours, model, jobs), partial(by_hand, model, jobs, "reuse")
+            work = f"{TASKS} tasks, {shape}, 50,000 files"
+            yield ratio_row(work, *alternate(3, *sides), "`reuse`", 1.1)
+
+
+def scale():
+    with scratch(1000) as model:
+        before, many, after = (ours(model, 4, count) / count for count in (200, 2000, 200))
+        few = (before + after) / 2
+        measured = f"{many / few:.2f}x ({ms(many)} against {ms(few)})"
+        yield Row(
+            "time per task at 2,000 tasks", measured, "at most 1.3x that at 200", many / few <= 1.3
+        )
