@@ -1,11 +1,21 @@
 """The entry point. It imports nothing until it knows what is asked of it."""
 
+import gc
 import os
 import sys
 
 
 def main() -> int:
-    arguments = sys.argv[1:]
+    # Most of a short command's time is imports. The collector would walk their objects again and
+    # again, and once more at exit.
+    gc.set_threshold(100_000)
+    try:
+        return _dispatch(sys.argv[1:])
+    finally:
+        gc.freeze()
+
+
+def _dispatch(arguments: list[str]) -> int:
     # Claude Code runs this after every tool call, and importing click would double its time.
     if arguments == ["hook", "claude"]:
         return answer_claude_hook()

@@ -3,19 +3,20 @@
 import os
 import re
 import sys
+from functools import cache
 from unicodedata import combining, east_asian_width
 
 import click
 
 # Control characters but tab and newline, and the marks that reorder or break a line.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 def safe(text: str) -> str:
     """The text with its control characters spelt out, so that nothing in it acts or hides."""
     if text.isprintable():
         return text
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
@@ -24,16 +25,21 @@ def one_line(text: str) -> str:
 
 def escape_in_json(document: str) -> str:
     """JSON allows some of these characters bare, and a terminal would obey them."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
+    return re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", document)
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     """`colour` is one of click's, or "dim". `echo` takes it off where it is not wanted."""
     if not text or not (colour or bold):
         return text
+    return f"{_style(colour, bold)}{text}\x1b[0m"
+
+
+@cache
+def _style(colour: str | None, bold: bool) -> str:
     if colour == "dim":
-        return click.style(text, dim=True)
-    return click.style(text, fg=colour, bold=bold or None)
+        return click.style("", dim=True, reset=False)
+    return click.style("", fg=colour, bold=bold or None, reset=False)
 
 
 def is_terminal(*, err: bool = False) -> bool:

@@ -10,7 +10,7 @@ from gitdag.model.situations import BLOCKED, Outcome
 from gitdag.model.views import TaskView, WorkflowView
 
 _BAR = 20
-_MOST_ALIKE = 20  # Beyond this, tasks that change alike at once are counted and not listed.
+_MOST_ALIKE = 32  # Beyond this, tasks that change alike at once are counted and not listed.
 
 
 class Changes:
@@ -46,9 +46,10 @@ class Changes:
         lines = self._about_workflow(workflow)
         # What ended comes before what it let start.
         for badge, alike in sorted(news.items(), key=lambda item: "in-progress" in item[0]):
-            lines += [line for told in alike[:_MOST_ALIKE] for line in told]
-            if len(alike) > _MOST_ALIKE:
-                lines.append(f"... and {len(alike) - _MOST_ALIKE:,} more {badge}")
+            shown = alike if len(alike) <= _MOST_ALIKE else alike[:2]
+            lines += [line for told in shown for line in told]
+            if len(shown) < len(alike):
+                lines.append(f"... and {len(alike) - len(shown):,} more {badge}")
         stamp = paint(time.strftime("%H:%M:%S"), "dim")
         return [f"{' ' * 8 if line[:1] in ('', ' ') else stamp}  {line}" for line in lines]
 
