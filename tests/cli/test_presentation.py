@@ -152,3 +152,18 @@ def test_a_locale_that_is_not_utf8(user):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "[red]$(touch x)" in user.cdg("dag", "status", env=ascii_only).stdout
     assert '"Café ' in user.cdg("task status 1 --json", env=ascii_only).stdout
+
+
+def test_a_lost_runner_is_stale_here_and_a_clone_names_the_owner(tmp_path):
+    with User(tmp_path) as owner:
+        gate = owner.gate()
+        owner.workflow([str(gate)])
+        owner.cdg("dag submit wf")
+        gate.wait_until_reached()
+        owner.crash_runner()
+        assert "1  [in-progress] [working (stale owner)]" in owner.cdg("dag status").stdout
+        clone = owner.clone()
+        for command in ("status", "dag status", "task status 1", "summary"):
+            text = clone.cdg(command, code=None).stdout
+            assert str(owner.path) in text
+            assert not re.search("stale|Broken", text.replace(str(owner.root), ""))

@@ -42,11 +42,16 @@ def _words(view: TaskView | WorkflowView) -> tuple[str, ...]:
     return (view.result or view.phase,)
 
 
+def is_elsewhere(task: TaskView) -> bool:
+    """Another clone has it, so nobody here can tell whether it is stale."""
+    return task.reason == Reason.STALE_OWNER and not task.stale_owner
+
+
 def task_badge(task: TaskView, owner: str | None = None) -> str:
     """The board's `[status] [substatus]` or, once there is none, the result."""
-    if task.reason == Reason.STALE_OWNER and task.status:
-        if task.stale_owner:
-            return _badge(_words(task), "stale owner", "yellow")
+    if task.stale_owner:
+        return _badge(_words(task), "stale owner", "yellow")
+    if is_elsewhere(task):
         return _badge(_words(task), owner)
     broken = task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED)
     unlanded = task.outcome is Outcome.BLOCKED and not task.status
@@ -97,7 +102,7 @@ def clipped(text: str, most: int = 8) -> str:
 
 def task_notes(task: TaskView) -> list[tuple[str, str]]:
     """Why a task stands where it does, as labels and texts."""
-    reason = None if task.outcome is Outcome.SKIPPED else task.reason
+    reason = None if task.outcome is Outcome.SKIPPED or is_elsewhere(task) else task.reason
     # Details that the `Waiting:` line or the remark gives are not given twice.
     said = task.detail and (task.waiting or task_remark(task)).endswith(task.detail)
     notes = {

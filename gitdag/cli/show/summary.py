@@ -11,8 +11,9 @@ from gitdag.model.views import TaskView, WorkflowView
 _PERSON = "Waiting on a person"
 _BROKEN = "Broken"
 _OTHERS = "Waiting on other tasks"
+_ELSEWHERE = "In another clone"
 _SKIPPED = "Skipped"
-_COLOURS = {_PERSON: "yellow", _BROKEN: "red", _OTHERS: None, _SKIPPED: None}
+_COLOURS = {_PERSON: "yellow", _BROKEN: "red", _ELSEWHERE: None, _OTHERS: None, _SKIPPED: None}
 
 
 def summary_lines(summary: Summary) -> list[str]:
@@ -34,6 +35,8 @@ def summary_lines(summary: Summary) -> list[str]:
 def _group_of(task: TaskView) -> str:
     if task.outcome is Outcome.SKIPPED:
         return _SKIPPED
+    if parts.is_elsewhere(task):
+        return _ELSEWHERE
     if is_broken(task):
         return _BROKEN
     return _PERSON if task.needs_person else _OTHERS

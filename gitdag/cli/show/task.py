@@ -70,6 +70,8 @@ def _field(label: str, text: str) -> str:
 def _outcome(task: TaskView) -> str:
     if task.outcome is None:
         return "none" if task.phase is Phase.PLANNING else "none yet"
+    if parts.is_elsewhere(task):
+        return f"{task.outcome} (another clone has it)"
     reason = f" ({task.reason})" if task.reason and task.reason != task.outcome else ""
     return paint(task.outcome, parts.OUTCOME_COLOURS[task.outcome]) + reason
 

@@ -47,7 +47,7 @@ def progress(workflow: WorkflowView) -> str:
     people = workflow.waiting_for_person
     facts = [
         f"{workflow.landed:,}/{workflow.total:,} landed",
-        workflow.running and f"{workflow.running:,} running",
+        workflow.running and not workflow.stale_owner and f"{workflow.running:,} running",
         people and paint(f"{people:,} need{'s' * (people == 1)} you", "yellow"),
         workflow.merged and "merged",
         workflow.waits_for and f"behind {one_line(workflow.waits_for)}",
