@@ -1,5 +1,7 @@
 """Reading and writing the commits of a state branch."""
 
+from collections.abc import Mapping, Sequence
+
 from gitdag.git.errors import GitError
 from gitdag.git.objects import ObjectStore
 from gitdag.model import refs
@@ -21,6 +23,7 @@ class Stored(State):
     def __init__(
         self,
         tip: str,
+        commands: str,
         workflow: Workflow,
         definition: Definition,
         tasks: Shelf[Task],
@@ -28,6 +31,12 @@ class Stored(State):
     ) -> None:
         super().__init__(workflow, definition, tasks, specs)
         self.tip = tip
+        self.commands = commands
+
+
+def commands_in(root: Mapping[str, str]) -> str:
+    """Stands for every command and prompt in a state's tree."""
+    return f"{root.get(DEFINITION)} {root.get(SPECS)}"
 
 
 def read_workflow(objects: ObjectStore, name: str, tip: str) -> Workflow:
@@ -40,10 +49,11 @@ def read_state(objects: ObjectStore, name: str, tip: str, earlier: Stored | None
     definition = format.decode(name, DEFINITION, _file(objects, name, tip, DEFINITION), Definition)
     root = objects.tree(tip)
     tasks, specs = (earlier.tasks, earlier.specs) if earlier else _empty_shelves(objects, name)
-    return Stored(tip, workflow, definition, tasks.at(root.get(TASKS)), specs.at(root.get(SPECS)))
+    tasks, specs = tasks.at(root.get(TASKS)), specs.at(root.get(SPECS))
+    return Stored(tip, commands_in(root), workflow, definition, tasks, specs)
 
 
-def write_state(objects: ObjectStore, draft: Draft) -> Stored:
+def write_state(objects: ObjectStore, draft: Draft, joining: Sequence[str] = ()) -> Stored:
     """Commit a draft on top of the state that it was made from. No ref moves."""
     before = draft.before if isinstance(draft.before, Stored) else None
     files: dict[str, bytes | None] = {WORKFLOW: format.encode(draft.workflow)}
@@ -53,12 +63,13 @@ def write_state(objects: ObjectStore, draft: Draft) -> Stored:
         for task_id, record in changes.items():
             files[format.record_path(folder, task_id)] = format.encode(record) if record else None
     parent = before.tip if before else None
-    parents = [parent, *_newly_named(draft)] if parent else []
+    parents = [parent, *_newly_named(draft), *joining] if parent else []
     tip = objects.commit(parents, parent, files, commit_message(draft))
     root = objects.tree(tip)
     tasks, specs = (before.tasks, before.specs) if before else _empty_shelves(objects, draft.name)
     return Stored(
         tip,
+        commands_in(root),
         draft.workflow,
         draft.definition,
         tasks.at(root.get(TASKS), draft.tasks.changes),
@@ -81,7 +92,8 @@ def _empty_shelves(objects: ObjectStore, name: str) -> tuple[Shelf[Task], Shelf[
 
 
 def _file(objects: ObjectStore, name: str, tip: str, path: str) -> bytes | None:
+    limit = format.MAX_WORKFLOW_BYTES if path == WORKFLOW else MAX_FILE_BYTES
     try:
-        return objects.read(tip, path, MAX_FILE_BYTES)
+        return objects.read(tip, path, limit)
     except GitError as error:
         raise BadState(name, f"{path} cannot be read ({error.message.rstrip('.')})") from error

@@ -17,6 +17,7 @@ DEFINITION = "definition.toml"
 TASKS = "tasks"
 SPECS = "specs"
 MAX_FILE_BYTES = 32 << 20
+MAX_WORKFLOW_BYTES = 8 << 20
 MAX_TASKS = 40_000  # A file's limit, and as many again kept from before an amendment.
 
 R = TypeVar("R", bound=Record)

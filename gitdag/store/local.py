@@ -97,6 +97,29 @@ class WorkflowFiles:
         self.checkout = self.folder / "checkout"  # A link to the worktree it was submitted from.
         self.logs = self.folder / "logs"
         self.views = self.folder / "views"
+        self.pushed = self.folder / "pushed.json"
+        self.trusted = self.folder / "trusted"
+
+    def trusts(self, commands: str) -> bool:
+        """Whether a person submitted or took over these commands in this clone.
+
+        An owner's id is no proof, as anyone who can read the state can copy it.
+        """
+        with suppress(FileNotFoundError):
+            return f"\n{commands}\n".encode() in self.trusted.read_bytes()
+        return False
+
+    def trust(self, commands: str) -> None:
+        if self.trusts(commands):
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.trusted.open("ab") as file:
+            file.write(f"\n{commands}\n".encode())
+            file.flush()
+            os.fsync(file.fileno())
+
+    def distrust(self) -> None:
+        self.trusted.unlink(missing_ok=True)
 
     def log(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"

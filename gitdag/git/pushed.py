@@ -1,0 +1,56 @@
+"""What this clone has pushed of each workflow, and how its last try went."""
+
+import os
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from gitdag.git.repo import Repo
+
+
+class Pushed(msgspec.Struct):
+    refs: dict[str, str] = {}
+    at: float | None = None
+    serial: int = 0  # Of the state that the remote has.
+    error: str | None = None  # Of the last try.
+
+
+def read(repo: Repo, workflow: str) -> dict[str, Pushed]:
+    """By remote."""
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_file(repo, workflow).read_bytes(), type=dict[str, Pushed])
+    return {}
+
+
+def record(
+    repo: Repo, workflow: str, remote: str, refs: Mapping[str, str | None], serial: int | None
+) -> None:
+    """With a `serial` the state was pushed, and without it only something beside it."""
+    known = read(repo, workflow)
+    pushed = known.setdefault(remote, Pushed())
+    pushed.refs = {ref: oid for ref, oid in {**pushed.refs, **refs}.items() if oid}
+    if serial is not None:
+        pushed.at, pushed.serial, pushed.error = time.time(), serial, None
+    write(repo, workflow, known)
+
+
+def record_failure(repo: Repo, workflow: str, remote: str, error: str) -> None:
+    known = read(repo, workflow)
+    known.setdefault(remote, Pushed()).error = error
+    write(repo, workflow, known)
+
+
+def write(repo: Repo, workflow: str, known: Mapping[str, Pushed]) -> None:
+    path = _file(repo, workflow)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
+    draft.write_bytes(msgspec.json.encode(known))
+    draft.replace(path)
+
+
+def _file(repo: Repo, workflow: str) -> Path:
+    return repo.common_dir / "cdg" / "workflows" / workflow / "pushed.json"

@@ -1,0 +1,180 @@
+"""Talking to a remote, with the user's own credentials and pre-push hook."""
+
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from gitdag.git import pushed, run
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+
+_HEADS = "refs/heads/"
+_OURS = re.compile(
+    r"^([0-9a-f]+)\t(refs/heads/cdg/\S+|refs/notes/cdg|refs/cdg/[^/\s]+/sessions)$", re.MULTILINE
+)
+_REJECTED = re.compile(r"^!\t[^:\t]*:(\S+)\t(.*)$", re.MULTILINE)
+_MAX_SAID = 2000
+# Credential helpers and ssh agents still answer. An empty GIT_ASKPASS also hides core.askPass.
+_NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+
+
+class Unreachable(GitError):
+    """The remote cannot be read."""
+
+
+class Rejected(GitError):
+    """A push moved nothing."""
+
+
+class Update(NamedTuple):
+    ref: str
+    new: str | None  # None deletes it.
+    lease: str | None = None  # It may go back or aside, if the remote has it exactly here.
+
+
+def remote_names(repo: Repo) -> list[str]:
+    found = (re.fullmatch(r"remote\.(.+)\.url", key) for key in repo.settings.all())
+    return [match[1] for match in found if match]
+
+
+class Remote:
+    """With `attended`, git may ask for a password. `patience` is in seconds for each command."""
+
+    def __init__(
+        self, repo: Repo, name: str, *, attended: bool = False, patience: float | None = None
+    ) -> None:
+        self.repo, self.name = repo, name
+        self._attended, self._patience = attended, patience
+        self._process: subprocess.Popen[bytes] | None = None
+        self._hung_up = False
+
+    def require_known(self) -> None:
+        known = remote_names(self.repo)
+        if self.name not in known:
+            others = f"This clone has: {', '.join(known)}. " if known else ""
+            raise Unreachable(
+                f"There is no remote named {self.name}.",
+                f"{others}Add one with: git remote add NAME URL",
+            )
+        if "/" in self.name:
+            raise Unreachable(
+                f"Workflows are not looked for under a remote with a '/' in its name: {self.name}.",
+                f"Rename it: git remote rename {self.name} NAME",
+            )
+
+    def tracking(self, ref: str) -> str:
+        return f"refs/remotes/{self.name}/{ref.removeprefix(_HEADS)}"
+
+    def listing(self) -> dict[str, str]:
+        """The refs of git cdg that the remote has now."""
+        self.require_known()
+        patterns = ("refs/heads/cdg/*", "refs/notes/cdg", "refs/cdg/*")
+        said = self._read("ls-remote", "--refs", "--", self.name, *patterns)
+        return {ref: oid for oid, ref in _OURS.findall(said)}
+
+    def fetch(self, refs: Iterable[str]) -> None:
+        """Get the objects of these refs. No ref moves here, so that they can be checked first."""
+        if wanted := "".join(f"{ref}\n" for ref in refs):
+            quietly = ("--quiet", "--no-write-fetch-head", "--no-auto-maintenance")
+            nothing_else = ("--refmap=", "--no-tags", "--no-prune", "--no-recurse-submodules")
+            self._read("fetch", *quietly, *nothing_else, "--stdin", "--", self.name, input=wanted)
+
+    def push(self, updates: Sequence[Update]) -> None:
+        """Move all of these refs or none. Only one with a lease can do more than go forward."""
+        how = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
+        how += ["--atomic"] * (len(updates) > 1)
+        how += [f"--force-with-lease={u.ref}:{u.lease}" for u in updates if u.lease]
+        specs = [f"{update.new or ''}:{update.ref}" for update in updates]
+        not_mirror = run.options(f"remote.{self.name}.mirror=false")
+        result = self._git(*not_mirror, "push", *how, "--", self.name, *specs)
+        if result.status:
+            reasons = dict(_REJECTED.findall(result.out))
+            named = ", ".join(f"{u.ref} {reasons.get(u.ref, '')}".strip() for u in updates)
+            raise Rejected(
+                "\n".join([f"The push to {self.name} was rejected: {named}.", *_said(result)]),
+                f"Deal with the cause, then run: git cdg sync {self.name}",
+            )
+        for update in updates:
+            if update.ref.startswith(_HEADS):
+                self.track(update.ref, update.new)
+
+    def track(self, ref: str, oid: str | None) -> None:
+        objects, tracking = self.repo.objects, self.tracking(ref)
+        objects.set_ref(tracking, oid, objects.ref(tracking))
+
+    def hang_up(self) -> None:
+        """From any thread: end the command under way, with its ssh or hook, and start no more."""
+        self._hung_up = True
+        self._kill()
+
+    def _kill(self) -> None:
+        process = self._process
+        if process and process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                process.kill() if self._attended else os.killpg(process.pid, signal.SIGKILL)
+
+    def _read(self, *args: str, input: str = "") -> str:
+        result = self._git(*args, input=input)
+        if result.status:
+            raise Unreachable(
+                "\n".join([f"The remote {self.name} cannot be reached.", *_said(result)]),
+                f"Check it with: git ls-remote {self.name}",
+            )
+        return result.out
+
+    def _git(self, *args: str, input: str = "") -> run.Result:
+        with self._start(args) as process:
+            self._process = process
+            try:
+                out, err = process.communicate(
+                    os.fsencode(input), 0 if self._hung_up else self._patience
+                )
+            except subprocess.TimeoutExpired:
+                out = err = b""
+            finally:
+                self._kill()
+        if process.returncode == -signal.SIGKILL:
+            err = b"It did not answer in time."
+        return run.Result(process.returncode, os.fsdecode(out), run.words(err))
+
+    def _start(self, args: Sequence[str]) -> "subprocess.Popen[bytes]":
+        # Hooks and relative URLs expect the top of a checkout.
+        cwd, env = self.repo.common_dir, self.repo.bare_env
+        if self.repo.checkout and (self.repo.checkout / ".git").exists():
+            cwd, env = self.repo.checkout, {}
+        if not self._attended:
+            return run.start(cwd, args, {**env, **_NO_PROMPTS})
+        pipe = subprocess.PIPE
+        argv, whole = ["git", *run.FIXED, *args], {**run.clean_env(), **env}
+        return subprocess.Popen(argv, cwd=cwd, env=whole, stdin=pipe, stdout=pipe, stderr=pipe)
+
+
+def _said(result: run.Result) -> list[str]:
+    """Git's and the remote's own words, less the advice to pull."""
+    lines = (line.rstrip() for line in result.err[-_MAX_SAID:].splitlines())
+    return [line for line in lines if line and not line.startswith(("hint:", "error: failed to"))]
+
+
+def delete_pushed(repo: Repo, workflow: str) -> list[str]:
+    """Delete what this clone pushed of a workflow, from each remote that still has it just so.
+
+    Returns a line for each ref. If any has moved, another clone relies on them, and all stay.
+    """
+    lines = []
+    known = pushed.read(repo, workflow)
+    for name in [name for name in known if name in remote_names(repo)]:
+        remote, ours = Remote(repo, name, attended=os.isatty(0)), known[name].refs
+        there = {ref: oid for ref, oid in remote.listing().items() if ref in ours}
+        if moved := [ref for ref, oid in there.items() if oid != ours[ref]]:
+            lines.append(f"kept {workflow} on {name}: {moved[0]} has moved since it was pushed")
+            continue
+        if there:
+            remote.push([Update(ref, None, oid) for ref, oid in there.items()])
+        lines += [f"deleted {ref.removeprefix(_HEADS)} on {name}" for ref in there]
+        del known[name]
+        pushed.write(repo, workflow, known)
+    return lines
