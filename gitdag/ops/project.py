@@ -77,20 +77,42 @@ class Project:
 
     @contextmanager
     def changing(self, wf: str | None) -> Iterator["Change"]:
-        """For a command that writes. Afterwards refs match the state and what can move, moves."""
+        """For a command that writes. Afterwards refs match the state and what can move, moves.
+
+        What a person did with plain git is recorded with the command, so not if that is refused.
+        """
+        from gitdag.ops import facts
         from gitdag.runner.launch import advance_queue, ensure_runner
 
         store = self.store(wf)
         before = store.require_owned().tip
-        change = Change(store)
+        change, commits = Change(store), facts.Commits(store)
+        merged: list[Store] = []
         try:
-            store.repair()
+            store.presume([*store.align(), *commits.find()])
             yield change
+            if store.presumed:
+                change.apply()
+            # Last, as a merge can accept the workflow, and the command may be that very decision.
+            merged = facts.record_merges(self.repo)
+            self.warnings += commits.remarks
         finally:
+            if store.presumed:
+                self.warnings.append(
+                    f"Commits that you made for {store.name} were counted here, and are not "
+                    f"recorded yet. To record them: git cdg dag recover {store.name}"
+                )
+                store.presume([])
+            else:
+                commits.recorded()
+            for other in merged:
+                self.progress(f"{other.name}: {', '.join(words for _, words in other.told)}")
             state = store.read()
-            if store.owned and (state.tip != before or change.wants_runner):
-                if state.workflow.phase is not Phase.SUBMITTED or not state.workflow.begun:
-                    advance_queue(self.repo)
+            moved = store.owned and (state.tip != before or change.wants_runner)
+            waits = state.workflow.phase is not Phase.SUBMITTED or not state.workflow.begun
+            if merged or (moved and waits):
+                advance_queue(self.repo)
+            if moved:
                 ensure_runner(store)
             self.warnings += dict.fromkeys(
                 " ".join(filter(None, [trouble.message, trouble.hint]))
@@ -107,10 +129,12 @@ class Change:
         self.told: list[tuple[str, str]] = []
 
     def apply(self, *events: Event) -> State:
+        from gitdag.ops.facts import is_fulfilled
         from gitdag.runner.launch import ensure_runner
 
         with self.store.locked():
-            state = self.store.apply(*self.orphaning(), *events)
+            needed = [event for event in events if not is_fulfilled(self.store, event)]
+            state = self.store.apply(*self.orphaning(), *needed)
             self.told += self.store.told
             if state.workflow.begun:
                 ensure_runner(self.store)

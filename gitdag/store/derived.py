@@ -1,10 +1,12 @@
 """Bringing the branches into line with the state, without ever dropping a commit."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from msgspec import Struct
 
 from gitdag.git.errors import GitError
+from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
 from gitdag.model.draft import Event
@@ -12,6 +14,7 @@ from gitdag.model.names import HEADS, WORKFLOW_ITSELF
 from gitdag.model.records import State
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.landing import UpdateArrived, takes_updates
+from gitdag.store import local
 from gitdag.store.branch import Stored
 
 
@@ -61,6 +64,7 @@ class Mover:
     def __init__(self, repo: Repo, state: Stored) -> None:
         self._repo, self._objects, self._state = repo, repo.objects, state
         self._checked_out: Mapping[str, object] | None = None
+        self._left_at = local.WorkflowFiles(repo, state.name).folder / "integration-left-at"
         self.events: list[Event] = []
         self.postponed: list[str] = []  # To be moved once the events are recorded.
         self.troubles: list[GitError] = []
@@ -77,12 +81,23 @@ class Mover:
         """False if the branch moved meanwhile."""
         ref = HEADS + move.branch
         current = self._objects.ref(ref)
-        if current == move.wanted:
+        if current and current not in (move.wanted, move.earlier):
+            if not self._is_ours(move.branch, current):
+                self._rescue(move, current)
+                return True
+        if current != move.wanted and self._is_checked_out(ref):
+            self._leave_behind(move, current)
             return True
-        if current and current != move.earlier and not self._is_ours(move.branch, current):
-            self._rescue(move, current)
-            return True
-        return self._is_checked_out(ref) or self._objects.set_ref(ref, move.wanted, current)
+        if current != move.wanted and not self._objects.set_ref(ref, move.wanted, current):
+            return False
+        self._leave_behind(move, None)
+        return True
+
+    def _leave_behind(self, move: Move, tip: str | None) -> None:
+        """Note where the integration branch had to stay, to know later what is on top of it."""
+        if move.branch == names.integration_branch(self._state.name):
+            with suppress(OSError):
+                self._left_at.write_text(tip) if tip else self._left_at.unlink()
 
     def _is_ours(self, branch: str, commit: str) -> bool:
         if _is_live(branch):
@@ -96,15 +111,15 @@ class Mover:
         workflow = self._state.workflow
         if not move.branch.startswith("cdg/"):
             return
-        checked_out = self._is_checked_out(HEADS + move.branch)
         if move.branch == names.integration_branch(workflow.name) and takes_updates(workflow):
-            tips = filter(None, (move.wanted, move.earlier))
-            if checked_out or any(self._objects.is_ancestor(tip, commit) for tip in tips):
+            tips = filter(None, (move.wanted, move.earlier, read_text(self._left_at)))
+            if under := next((t for t in tips if self._objects.is_ancestor(t, commit)), None):
+                self._leave_behind(move, under)
                 if not workflow.update:  # Otherwise they stay where they are, for their turn.
                     self.events.append(UpdateArrived(commit, f"commits made on {move.branch}"))
                     self.postponed.append(move.branch)
                 return
-        if not checked_out:
+        if not self._is_checked_out(HEADS + move.branch):
             why = f"a commit found on {move.branch}"
             self.events.append(SetAside(self._task_of(move.branch), commit, why))
             self.postponed.append(move.branch)

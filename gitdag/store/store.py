@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
@@ -12,9 +12,10 @@ from gitdag.model.decide import decide
 from gitdag.model.draft import Draft, Event
 from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.records import State
-from gitdag.model.rules.attempt import SetAside
-from gitdag.model.rules.submission import TakenOver, blank_state
-from gitdag.store import catalog, derived, format, local, notes
+from gitdag.model.rules.attempt import Orphaned, SetAside
+from gitdag.model.rules.submission import blank_state
+from gitdag.store import catalog, derived, format, local, notes, watch
+from gitdag.store import tip as tips
 from gitdag.store.branch import Stored, read_state, write_state
 
 
@@ -31,32 +32,32 @@ class Store:
         self.troubles: list[GitError] = []  # With derived refs. The state itself is safe.
         self.unnoted: set[str] = set()  # With `batch_notes`, what `write_notes` has to do.
         self.told: list[tuple[str, str]] = []  # What the last `apply` did, by task.
+        self.presumed: list[Event] = []
         self._batch_notes = batch_notes
         self._clone = local.this_clone(repo)
         self._state: Stored | None = None
+        self._preview: tuple[Stored, Stored] | None = None
         self._is_local = False
+        self._pruned_copy: str | None = None
         self._mutex = threading.RLock()
         self._depth = 0
 
     def find(self) -> Stored | None:
         """The current state, or None if the workflow was never submitted."""
         with self._mutex:
-            tip = self._local_tip()
-            self._is_local = tip is not None
-            if tip:
-                self._load(tip)
-            if not tip or not self.owned:
-                entry = catalog.look_up(self.repo, self.name)
-                if entry is None:
-                    self._state = None
-                else:
-                    self._is_local = entry.tip == tip
-                    format.check_whole(self._load(entry.tip))
-            return self._state
+            state = self._find_recorded()
+            return self._with_presumed(state) if state and self.presumed and self.owned else state
 
     def read(self) -> Stored:
         if state := self.find():
             return state
+        if self._pruned_copy:
+            raise Refusal(
+                f"{self.name} was pruned here, and only {self._pruned_copy} still has it.",
+                f"To run its file anew: git cdg run --again {self.name}\n"
+                f"To bring it back: git cdg restore {self.name}\n"
+                f"To delete what this clone pushed: git cdg prune --remote {self.name}",
+            )
         raise Refusal(
             f"No workflow named {self.name} has been submitted.",
             f"List the workflows with: git cdg status\nOr run it: git cdg run {self.name}",
@@ -65,8 +66,9 @@ class Store:
     @property
     def owned(self) -> bool:
         """Whether this clone may write the state that was last read."""
-        mine = self._state and self._clone and self._state.workflow.owner.id == self._clone.id
-        return bool(mine and self._is_local)
+        state = self._state
+        mine = state and self._clone and state.workflow.owner.id == self._clone.id
+        return bool(state and mine and self._is_local and self.files.trusts(state.commands))
 
     def require_owned(self) -> Stored:
         state = self.read()
@@ -88,19 +90,34 @@ class Store:
             finally:
                 self._depth -= 1
 
+    def presume(self, events: Sequence[Event]) -> None:
+        """Read as if these facts were recorded, and record them with the next transition.
+
+        So a command acts on what a person has done, and still changes nothing if it is refused.
+        """
+        with self._mutex:
+            self.presumed, self._preview = list(events), None
+
     def apply(self, *events: Event) -> State:
         """Make one transition of these events, or raise `Refusal` and change nothing."""
         with self.locked():
+            had_facts = bool(self.presumed)
             draft = self._commit(events)
+            self.presume([])
             if draft.changed:
                 changed = draft.tasks.changes.keys()
+                watch.follow(self.repo, draft.before, draft, changed)
                 self._follow(derived.moves_between(draft.before, draft, changed))
+                if stray := self._place_state():
+                    self.apply(stray)
                 self.unnoted |= {
                     task.id
                     for task in draft.tasks.changes.values()
                     if task and refs.noted_commit(draft.workflow, task)
                 }
-                if not self._batch_notes:
+                if had_facts:
+                    self.align()
+                elif not self._batch_notes:
                     self.write_notes()
             self.told = draft.lines
             state = self._state or draft
@@ -108,13 +125,34 @@ class Store:
             self.files.wake_runner()
         return state
 
+    def align(self) -> list[Event]:
+        """Bring branches and notes into line, as far as that needs no transition.
+
+        Returns the events that would deal with a person's commits in the way.
+        """
+        with self.locked():
+            self.require_owned()
+            state = self._state  # As recorded, with nothing presumed.
+            assert state
+            stray = self._place_state()
+            mover = derived.Mover(self.repo, state)
+            mover.move_all(derived.moves_to_repair(self.repo, state))
+            self.troubles += mover.troubles
+            watch.rebuild(self.repo, state)
+            if tips.remembered(self.repo, self.name) != state.tip:
+                tips.remember(self.repo, self.name, state.tip)
+            self.unnoted.update(state.tasks)
+            self.write_notes()
+            return [*filter(None, [stray]), *mover.events]
+
     def repair(self) -> None:
         """Bring every branch and note into line, as after a crash or a person's changes."""
         with self.locked():
-            self._leave_detour()
-            self._follow(derived.moves_to_repair(self.repo, self.require_owned()))
-            self.unnoted.update(self.read().tasks)
-            self.write_notes()
+            if self.presumed:
+                self.apply()
+            if events := self.align():
+                self.presume(events)
+                self.apply()
 
     def write_notes(self) -> None:
         with self.locked():
@@ -125,25 +163,59 @@ class Store:
                 self.troubles.append(error)
             self.unnoted = set()
 
+    def _find_recorded(self) -> Stored | None:
+        tip = self._local_tip()
+        self._is_local, self._pruned_copy = tip is not None, None
+        if tip:
+            self._load(tip)
+        if not tip or not self.owned:
+            entry = catalog.look_up(self.repo, self.name)
+            if entry and not tip and tips.is_pruned(self.repo, entry.ref, entry.workflow):
+                self._state, self._pruned_copy = None, entry.ref.removeprefix("refs/remotes/")
+            elif entry is None:
+                self._state = None
+            else:
+                self._is_local = entry.tip == tip
+                format.check_whole(self._load(entry.tip))
+        return self._state
+
+    def _with_presumed(self, state: Stored) -> Stored:
+        if not self._preview or self._preview[0] is not state:
+            draft = decide(state, self._facts_that_hold(state), time.time())
+            self._preview = state, write_state(self.repo.objects, draft) if draft.changed else state
+        return self._preview[1]
+
+    def _facts_that_hold(self, state: State) -> list[Event]:
+        """A runner or a hook may have recorded a presumed fact meanwhile, or overtaken it."""
+        if not self.presumed:
+            return []
+        holding: list[Event] = [] if self.files.runner_alive() else [Orphaned()]
+        for event in self.presumed:
+            with suppress(Refusal):
+                decide(state, [*holding, event], time.time())
+                holding.append(event)
+        return holding
+
     def _commit(self, events: Sequence[Event]) -> Draft:
         while True:
-            state = self._state_to_write(events)
-            draft = decide(state, events, time.time())
+            state = self._state_to_write()
+            draft = decide(state, [*self._facts_that_hold(state), *events], time.time())
             if not draft.changed:
                 return draft
             stored = write_state(self.repo.objects, draft)
+            self.files.trust(stored.commands)
             if self._advance(stored.tip, state.tip if isinstance(state, Stored) else None):
+                tips.remember(self.repo, self.name, stored.tip)
                 self._state, self._is_local = stored, True
                 return draft
 
-    def _state_to_write(self, events: Sequence[Event]) -> State:
+    def _state_to_write(self) -> State:
         self._clone = self._clone or local.this_clone(self.repo, create=True)
         assert self._clone
-        state = self.find()
-        if state is None:
+        state = self._find_recorded()
+        if state is None and not self._pruned_copy:
             return blank_state(self.name, self._clone)
-        taking_over = self._is_local and any(isinstance(event, TakenOver) for event in events)
-        return state if self.owned or taking_over else self.require_owned()
+        return state if state and self.owned else self.require_owned()
 
     def _follow(self, moves: list[derived.Move]) -> None:
         assert self._state
@@ -165,29 +237,41 @@ class Store:
 
     def _local_tip(self) -> str | None:
         objects = self.repo.objects
-        return objects.ref(catalog.detour_ref(self.name)) or objects.ref(
-            catalog.state_ref(self.name)
-        )
+        branch, detour = catalog.state_ref(self.name), catalog.detour_ref(self.name)
+        found = objects.ref(detour) or objects.ref(branch)
+        return tips.true_tip(self.repo, self.name, found)
 
     def _advance(self, new: str, old: str | None) -> bool:
-        """The commit point. A branch that the user has checked out is not moved under them."""
+        """The commit point. It is on the detour while the branch is a person's to leave alone."""
         objects = self.repo.objects
         branch, detour = catalog.state_ref(self.name), catalog.detour_ref(self.name)
-        if objects.ref(detour):
-            return objects.set_ref(detour, new, old)
-        if old and branch in self.repo.checked_out():
-            return objects.ref(branch) == old and objects.set_ref(detour, new, None)
+        on_detour = objects.ref(detour)
+        current = on_detour or objects.ref(branch)
+        if current != old and tips.true_tip(self.repo, self.name, current) != old:
+            return False
+        if on_detour or (old and (current != old or branch in self.repo.checked_out())):
+            return objects.set_ref(detour, new, on_detour)
         return objects.set_ref(branch, new, old)
 
-    def _leave_detour(self) -> None:
-        objects = self.repo.objects
+    def _place_state(self) -> Event | None:
+        """Put the state back on its branch, or return the event that saves what is in the way."""
+        assert self._state
+        objects, tip = self.repo.objects, self._state.tip
         branch, detour = catalog.state_ref(self.name), catalog.detour_ref(self.name)
-        if not (tip := objects.ref(detour)) or branch in self.repo.checked_out():
-            return
-        current = objects.ref(branch)
-        if current and not objects.is_ancestor(current, tip):
-            why = f"a commit found on {names.state_branch(self.name)}"
-            self.apply(SetAside(names.WORKFLOW_ITSELF, current, why))
-        tip = self.read().tip
-        if objects.set_ref(branch, tip, current):
-            objects.set_ref(detour, None, tip)
+        current, on_detour = objects.ref(branch), objects.ref(detour)
+        if (current == tip and not on_detour) or self._local_tip() != tip:
+            return None
+        try:
+            is_stray = current is not None and not objects.is_ancestor(current, tip)
+            is_checked_out = branch in self.repo.checked_out()
+            if is_stray or is_checked_out:
+                objects.set_ref(detour, tip, on_detour)
+            elif objects.set_ref(branch, tip, current) and on_detour:
+                objects.set_ref(detour, None, on_detour)
+        except GitError as error:
+            self.troubles.append(error)
+            return None
+        if not current or not is_stray or is_checked_out:
+            return None
+        why = f"a commit found on {names.state_branch(self.name)}"
+        return SetAside(names.WORKFLOW_ITSELF, current, why)
