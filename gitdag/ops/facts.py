@@ -6,7 +6,7 @@ The git hooks and every command that writes ask the same questions, so a missed 
 from contextlib import suppress
 from pathlib import Path
 
-from gitdag.git import history, queries
+from gitdag.git import intake, queries
 from gitdag.git.files import read_text
 from gitdag.git.merge import conflict_markers
 from gitdag.git.repo import Repo
@@ -30,7 +30,7 @@ def merged_at(repo: Repo, workflow: Workflow) -> str | None:
     if not workflow.base or not workflow.integration or workflow.integration == workflow.base:
         return None
     for tip in _base_tips(repo, workflow):
-        if commit := history.taken_in_at(repo, tip, workflow.integration, workflow.base):
+        if commit := intake.taken_in_at(repo, tip, workflow.integration, workflow.base):
             return commit
     return None
 
@@ -116,10 +116,10 @@ class Commits:
     def _used(self) -> list[str]:
         return (read_text(self._used_trailers) or "").split()
 
-    def _made_in(self, worktree: Path) -> list[history.Made]:
+    def _made_in(self, worktree: Path) -> list[intake.Made]:
         if self._just_committed:
-            return history.made_in(worktree, at_head=True) if self._is_here(worktree) else []
-        return history.made_in(worktree) if worktree.is_dir() else []
+            return intake.made_in(worktree, at_head=True) if self._is_here(worktree) else []
+        return intake.made_in(worktree) if worktree.is_dir() else []
 
     def _is_here(self, worktree: Path) -> bool:
         return worktree.resolve() == self._repo.checkout
@@ -149,7 +149,7 @@ class Commits:
         spec = state.spec(task.id)
         if not objects.is_ancestor(task.base, head):
             return self._remark(task, "keeps its result: this commit is not on top of its base")
-        if history.ever_touches(repo, task.base, head, spec.settings.copy):
+        if intake.ever_touches(repo, task.base, head, spec.settings.copy):
             return self._remark(task, "keeps its result: a `copy` file has been committed")
         if spec.paths and (outside := queries.paths_outside(repo, task.base, head, spec.paths)):
             return self._remark(task, f"keeps its result: {outside[0]} is outside its `paths`")
@@ -179,7 +179,7 @@ class Commits:
                     return DeclaredDone(task.id)
         return None
 
-    def _is_only_one(self, task: Task, place: Path, made: history.Made) -> bool:
+    def _is_only_one(self, task: Task, place: Path, made: intake.Made) -> bool:
         """Whether a bare id, outside the task's own workspace, can mean no other workflow's."""
         from gitdag.runner.pool import Pool
 

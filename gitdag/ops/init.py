@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from gitdag.config import files, starter
-from gitdag.git.history import is_ignored
+from gitdag.git.intake import is_ignored
 from gitdag.model.errors import Refusal
 from gitdag.ops.git_hooks import GitHooks
 from gitdag.ops.project import Project
