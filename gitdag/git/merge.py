@@ -1,10 +1,13 @@
 """Merging and committing without a worktree."""
 
+import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from gitdag.git import run
 from gitdag.git.checkout import Checkout
 from gitdag.git.errors import CommitRejected
 from gitdag.git.repo import Repo
@@ -12,6 +15,7 @@ from gitdag.git.run import checked, failure, fields, printable
 from gitdag.git.store_base import message_bytes
 
 _MARKER = "^(<{7,}|>{7,}|[|]{7,}) "
+_COMMIT_LABEL = re.compile(r"\S+ ([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")
 _PATHS_PER_COMMAND = 200
 
 
@@ -60,7 +64,10 @@ def signed_commit(
 
 
 def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) -> list[str]:
-    """The files with a conflict marker that none of `parents` had there."""
+    """The files with a conflict marker that none of `parents` had there.
+
+    As for git, lines shorter than a file's `conflict-marker-size` attribute are not markers.
+    """
     changes = [_changes(repo, parent, tree_or_commit) for parent in parents]
     suspects = set.intersection(*map(set, changes)) if changes else {"."}
     markers = _marker_lines(repo, tree_or_commit, suspects)
@@ -72,7 +79,30 @@ def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) ->
         moved = {line for path in gone for line in before[path]}
         for path in markers:
             markers[path] -= before[path] | moved
-    return sorted(printable(path) for path, lines in markers.items() if lines)
+    marked = [path for path, lines in markers.items() if lines]
+    sizes = _marker_sizes(repo, tree_or_commit, marked) if marked else {}
+    return sorted(
+        printable(path)
+        for path in marked
+        if any(_is_marker(repo, line, sizes.get(path, 0)) for line in markers[path])
+    )
+
+
+def _is_marker(repo: Repo, line: str, size: int) -> bool:
+    # A merge that itself brings the attribute was made without it. Its markers name a commit.
+    label = _COMMIT_LABEL.match(line)
+    return line.index(" ") >= size or bool(label and repo.objects.is_commit(label[1]))
+
+
+def _marker_sizes(repo: Repo, tree: str, paths: Sequence[str]) -> dict[str, int]:
+    with tempfile.TemporaryDirectory() as folder:  # `check-attr --source` needs git 2.40.
+        env = {**repo.bare_env, "GIT_INDEX_FILE": f"{folder}/index"}
+        plain = (*run.NO_HOOKS, *run.options("core.splitIndex=false"))
+        run.git(repo.common_dir, *plain, "read-tree", tree, env=env)
+        ask = ("check-attr", "--cached", "-z", "--stdin", "conflict-marker-size")
+        told = fields(run.git(repo.common_dir, *ask, input=run.joined(paths), env=env))
+    sizes = zip(told[::3], told[2::3], strict=True)
+    return {path: int(size) for path, size in sizes if size.isdecimal()}
 
 
 def _changes(repo: Repo, old: str, new: str) -> dict[str, str]:

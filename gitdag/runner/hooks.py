@@ -4,15 +4,16 @@ from gitdag.git.queries import paths_altered
 from gitdag.model.records import Reason
 from gitdag.model.rules.attempt import Claimed, SetAside
 from gitdag.model.rules.landing import HooksRan
-from gitdag.runner.job import Job, cause_of
+from gitdag.runner.job import Job
 from gitdag.runner.prompts import one_line
 from gitdag.runner.redact import listing
+from gitdag.runner.report import cause_of
 
 
 class Hooks(Job):
     def work(self) -> None:
         task, workspace = self.brief.task, self.occupy()
-        self.emit(Claimed(self.id, self.run, self.recorded_path))
+        self.report.emit(Claimed(self.id, self.run, self.recorded_path))
         commit = self.brief.tip if task.retry or not task.landed else task.landed
         if self.brief.checkout:
             commit = workspace.peek("The checkout before its hooks").commit
@@ -25,30 +26,30 @@ class Hooks(Job):
                 break
         else:
             self.clear_leftovers(commit, "the hooks")
-        self.emit(HooksRan(self.id, self.run, failure))
+        self.report.emit(HooksRan(self.id, self.run, failure))
 
     def _run(self, hook: str, commit: str) -> str | None:
         """Why the hook is red, if it is: its exit, or a tracked file that it found stale."""
-        failure = self.run_commands("hook", [hook])
+        failure = self.turns.run_commands("hook", [hook])
         found = self.workspace.leftovers(commit)
         stale = paths_altered(self.repo, commit, found.commit) if found else []
         if not failure and not stale:
             return None
         if found:
-            self.emit(SetAside(self.id, found.commit, "what a red hook changed"))
+            self.report.emit(SetAside(self.id, found.commit, "what a red hook changed"))
             self.workspace.reset(commit)
         changed = f"changed {listing(stale)}"
         if failure:
             return f"{failure.detail} (and {changed})" if stale else failure.detail
-        return self.redact(f"`{one_line(hook, 200)}` {changed}")
+        return f"`{one_line(self.report.redact(hook), 200)}` {changed}"
 
     def stop(self, error: Exception) -> None:
-        detail = self.redact(cause_of(error, Reason.HOOK_FAILED).detail)
+        detail = self.report.redact(cause_of(error, Reason.HOOK_FAILED).detail)
         if (
             self.has_workspace
             and self.workspace.is_inhabited()
             and (found := self.workspace.unsaved())
         ):
-            self.note(SetAside(self.id, found.commit, "what an unfinished hook changed"))
+            self.report.note(SetAside(self.id, found.commit, "what an unfinished hook changed"))
             self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
-        self.emit(HooksRan(self.id, self.run, f"the hooks did not finish: {detail}"))
+        self.report.emit(HooksRan(self.id, self.run, f"the hooks did not finish: {detail}"))

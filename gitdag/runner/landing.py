@@ -2,11 +2,7 @@
 
 from contextlib import suppress
 
-from msgspec.structs import replace
-
-from gitdag.agents.command import CommandAgent
-from gitdag.agents.protocol import Agent, How
-from gitdag.agents.registry import agent_for
+from gitdag.agents.protocol import How
 from gitdag.git.errors import HookRefused
 from gitdag.git.merge import Merge, conflict_markers, merge_trees, signed_commit
 from gitdag.model.errors import CdgError
@@ -15,12 +11,17 @@ from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import Claimed, SetAside
 from gitdag.model.rules.landing import CannotLand, Landed
-from gitdag.runner import prompts
-from gitdag.runner.job import Failure, Job, cause_of
+from gitdag.runner import prompts, snags
+from gitdag.runner.conversation import Conversation
+from gitdag.runner.job import Job
 from gitdag.runner.link import Brief, Link
 from gitdag.runner.redact import listing
+from gitdag.runner.report import cause_of
 from gitdag.runner.site import Site
-from gitdag.runner.turns import Halt
+from gitdag.runner.snags import Snag
+from gitdag.runner.watch import Halt
+
+_OWN_REASONS = (Reason.COMMIT_REJECTED, Reason.DISK_FULL)  # No work on the merge helps these.
 
 
 class Landing(Job):
@@ -31,9 +32,10 @@ class Landing(Job):
         self._objects = self.repo.objects
         self._mender = mender
         self._tries_left = self.settings.max_rounds if mender else 0
-        self._trouble = Reason.MERGE_CONFLICT
         self._message = prompts.commit_message(brief, "Land: ")
-        self._worth_keeping = False  # Whether a person or the mender has worked on the merge.
+        self._snag: Snag | None = None  # What is in the way, while that is in the workspace.
+        self._merging = False  # Whether the workspace holds the merge.
+        self._worth_keeping = False  # Whether a person or the mender has worked on it.
 
     def work(self) -> None:
         if self._objects.is_ancestor(self.result, self.tip):
@@ -41,25 +43,27 @@ class Landing(Job):
         else:
             candidate = self._mended_by_hand() if self.brief.task.retry else None
             merged = self._verified(self._merged(candidate or self.result))
-        self.emit(Landed(self.id, self.run, self.tip, merged))
+        self.report.emit(Landed(self.id, self.run, self.tip, merged))
 
     def _take_workspace(self) -> None:
         if not self.has_workspace:
             self.occupy()
-        self.emit(Claimed(self.id, self.run, self.recorded_path))
+        self.report.emit(Claimed(self.id, self.run, self.recorded_path))
 
     def _mended_by_hand(self) -> str | None:
-        """What a person made of the held merge, if they finished it."""
+        """What a person made of the held merge, unless they left it as it was or gave it up."""
         self._take_workspace()
-        workspace, base = self.workspace, self.workspace.stay.base
+        workspace, stay = self.workspace, self.workspace.stay
         at_home = self.brief.task.workspace == str(workspace.path) and workspace.is_inhabited()
-        if not at_home or not base or not workspace.has_merged(self.result):
+        # Where no merge was left for them, their edits would only be additions to the result.
+        if not (at_home and stay.mending and stay.base and workspace.has_merged(self.result)):
             return None
-        untouched = workspace.peek("A merge in progress").tree == workspace.stay.conflicted
+        self._merging = True
+        untouched = workspace.peek("A merge in progress").tree == stay.conflicted
         if untouched and self._unresolved():
             return None  # Begin again: the tip may have moved on.
         self._worth_keeping = True
-        return self._finish_merge(base)
+        return self._concluded(stay.base, by_hand=True)
 
     def _merged(self, commit: str) -> str:
         """A commit that holds both the tip and `commit`."""
@@ -87,87 +91,110 @@ class Landing(Job):
 
     def _resolved(self, commit: str) -> str:
         self._take_workspace()
+        self._begin_merge(commit)
+        while not (merged := self._concluded(self.tip)):
+            self._begin_merge(commit)  # Given up. The next to come must find the conflict.
+        return merged
+
+    def _begin_merge(self, commit: str) -> None:
         self.switch_to(self.tip, "an unfinished merge")
-        if self._mender:
-            self.make_ready()
-        self.workspace.begin_merge(commit)
-        return self._finish_merge(self.tip)
+        self._worth_keeping, self._merging = False, True
+        try:
+            if self._tries_left:  # Before the merge, as `setup` may read a conflicted file.
+                self.make_ready()
+        finally:
+            self.workspace.begin_merge(commit)
 
-    def _finish_merge(self, base: str) -> str:
-        while conflicts := self._unresolved():
-            self._mend(prompts.resolving(self.brief, conflicts), self._conflict(conflicts))
-        return self._seal(base)
+    def _concluded(self, base: str, by_hand: bool = False) -> str | None:
+        """Commit the workspace once no conflict is left. None if the merge was given up."""
+        paths = () if by_hand else self.spec.paths  # A mender may change what the task could.
+        while self.workspace.has_merged(self.result):
+            if snag := self._unresolved():
+                self._mend(snag)
+                continue
+            try:
+                sealed = self.seal(base, self._message, paths)
+            except HookRefused as refused:
+                self._mend(snags.refused(self.report.refusal(refused)))
+                continue
+            self.workspace.mark_ready(False)  # The merge may have brought new dependencies.
+            if sealed.set_aside:
+                self.report.emit()
+            if markers := self._markers(sealed.tree):  # A hook or `paths` changed the tree.
+                self._mend(snags.conflict(markers, []))
+            elif self._objects.is_ancestor(self.result, sealed.commit):
+                self._snag = None
+                return sealed.commit
+        self.report.notice("the conflict agent gave the merge up, so it was begun again")
+        return None
 
-    def _unresolved(self) -> list[str]:
-        workspace = self.workspace
-        tree = workspace.peek("A merge in progress").tree
-        return sorted({*self._markers(tree), *workspace.untouched_conflicts(tree)})
-
-    def _conflict(self, paths: list[str]) -> Halt:
-        detail = f"conflicts in {listing(paths)}; resolve them in {self.workspace.path}"
-        return Halt(Cause(Reason.MERGE_CONFLICT, detail))
-
-    def _seal(self, base: str) -> str:
-        sealed = self.workspace.seal(base, self._message)
-        if sealed.set_aside:
-            self.emit(SetAside(self.id, sealed.set_aside, "commits left behind while mending"))
-        self.workspace.mark_saved(sealed.tree)
-        self.workspace.mark_ready(False)  # The merge may have brought new dependencies.
-        if not self._objects.is_ancestor(self.result, sealed.commit):
-            detail = f"the merge was given up in {self.workspace.path}; recover to begin it again"
-            raise Halt(Cause(Reason.MERGE_CONFLICT, detail))
-        if markers := self._markers(sealed.tree):
-            raise self._conflict(markers)
-        return sealed.commit
+    def _unresolved(self) -> Snag | None:
+        tree = self.workspace.peek("A merge in progress").tree
+        marked = self._markers(tree)
+        unmarked = sorted(self.workspace.untouched_conflicts(tree).difference(marked))
+        sides = [self.tip, self.result]
+        if marked and not unmarked and not conflict_markers(self.repo, tree, sides):
+            return snags.own_markers(marked)
+        return snags.conflict(marked, unmarked) if marked or unmarked else None
 
     def _verified(self, commit: str) -> str:
         if not self.settings.verify or self._objects.tree_of(commit) == self.brief.task.verified:
             return commit
-        self._trouble = Reason.MERGE_CHECK_FAILED
         self._take_workspace()
         if not self.workspace.is_at(commit):
             self.switch_to(commit, "changes made after the review")
-        while failure := self._verify(commit):
-            detail = f"{failure.detail} on the merged tree; mend it in {self.workspace.path}"
-            hold = Halt(Cause(Reason.MERGE_CHECK_FAILED, detail))
-            self._mend(prompts.repairing(self.brief, failure.detail, failure.output), hold)
-            commit = self._seal(commit)
-        return commit
+        self._merging = True
+        while True:
+            self._snag = snags.UNCHECKED
+            self.make_ready()
+            if not (failure := self.verify(commit)):
+                return commit
+            self._mend(snags.red(failure))
+            if mended := self._concluded(commit):
+                commit = mended
+            else:
+                self.switch_to(commit, "an unfinished merge")
 
-    def _verify(self, commit: str) -> Failure | None:
-        self.make_ready()
-        failure = self.run_commands("verify", self.settings.verify)
-        self.clear_leftovers(commit, "`verify`")
-        return failure
-
-    def _mend(self, prompt: str, hold: Halt) -> None:
-        """Give the mender a turn, or raise `hold` if there is none to give."""
+    def _mend(self, snag: Snag) -> None:
+        """Give the mender a turn, or hold the landing if there is none to give."""
+        self._snag = snag
         if not self._mender or not self._tries_left:
-            raise hold
+            raise Halt(Cause(snag.reason))
         settings, command = self._mender
         self._tries_left -= 1
+        self.report.say(f"mending the merge: {command or settings.agent}")
         self._worth_keeping = True
-        self.say(f"mending the merge: {command or settings.agent}")
-        agents = self.brief.definition.agents
-        agent: Agent = CommandAgent(command) if command else agent_for(settings.agent, agents)
-        ended = self.take_turn(agent, prompt, "mender", settings=settings)
+        mender = Conversation(self, settings, command)
+        ended = mender.consult(prompts.mending(self.brief, snag.told, snag.remedy), "mender")
+        if ended.denied:
+            self.report.notice(f"denied to the conflict agent: {listing(ended.denied)}")
         if ended.how is not How.FINISHED:
-            assert hold.cause
-            words = f"the conflict agent did not finish ({self.redact(ended.message)})"
-            raise Halt(replace(hold.cause, detail=f"{words}: {hold.cause.detail}"))
+            words = mender.cause_of(ended, "the conflict agent did not finish: ").detail
+            raise Halt(Cause(snag.reason, words))
 
     def stop(self, error: Exception) -> None:
-        cause = cause_of(error, self._trouble)
-        if isinstance(error, HookRefused):
-            detail = f"a commit hook refused the merge in {self.workspace.path}: {error.message}"
-            cause = Cause(Reason.MERGE_CHECK_FAILED, detail)
-        elif cause.reason in (Reason.TIMEOUT, Reason.SETUP_FAILED, Reason.BACKGROUND_WORK):
-            cause = Cause(self._trouble, f"{cause.reason}: {cause.detail}")
-        cause = replace(cause, detail=self.redact(cause.detail))
-        self.say(f"cannot land ({cause.reason}): {cause.detail}")
-        if self._worth_keeping:
-            with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
+        cause = self._hold(cause_of(error, Reason.MERGE_CONFLICT))
+        self.report.say(f"cannot land ({cause.reason}): {cause.detail}")
+        with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
+            if self._merging:
+                self.workspace.mark_mending()
+            if self._worth_keeping:
                 saved = self.workspace.peek("An unfinished landing")
-                self.note(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
+                self.report.note(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
                 self.workspace.mark_saved(saved.tree)
-        self.emit(CannotLand(self.id, self.run, cause))
+        self.report.emit(CannotLand(self.id, self.run, cause))
+
+    def _hold(self, cause: Cause) -> Cause:
+        """What is wrong and, on a line that is never cut, what to do about it and where."""
+        place = str(self.workspace.path) if self.has_workspace else self.brief.task.workspace
+        trouble = cause.detail or ("`budgetUsd` is spent" if cause.reason is Reason.BUDGET else "")
+        if cause.reason is Reason.SETUP_FAILED:
+            trouble = f"`setup` failed: {trouble}"
+        snag = self._snag or (snags.UNMERGED if self._merging else None)
+        if not snag or cause.reason in _OWN_REASONS:
+            reason = cause.reason if cause.reason in _OWN_REASONS else Reason.MERGE_CONFLICT
+            spared = f" Nothing needs mending in {place}." if place else ""
+            problem = self.report.redact(trouble)
+            return Cause(reason, f"{problem}\nPut that right, then recover.{spared}")
+        problem = self.report.redact("; ".join(filter(None, [snag.problem, trouble])))
+        return Cause(snag.reason, f"{problem}\nIn {place}:\n{snag.remedy} Then recover.")

@@ -1,14 +1,14 @@
 """What agents are told, and what result commits say."""
 
-import re
 from collections.abc import Sequence
 
 from gitdag.agents.sessions import how_to_ask
 from gitdag.model.records import Task
 from gitdag.runner.link import Brief
+from gitdag.runner.redact import listing
 
-_VERDICT = re.compile(r"^\W*VERDICT\W*(PASS|FAIL)\b", re.IGNORECASE | re.MULTILINE)
 MAX_DIFF = 100_000
+FIX_IT = "Your work cannot land as it is. Fix the cause, and it will be checked again."
 
 
 def one_line(text: str, width: int = 72) -> str:
@@ -21,11 +21,13 @@ def commit_message(brief: Brief, lead: str = "") -> str:
     return f"{subject}\n\nCdg-Task: {brief.workflow}/{brief.spec.id}\n"
 
 
-def opening(brief: Brief, task: Task, output: str) -> str:
-    """For an agent that knows nothing of the task yet."""
+def opening(brief: Brief, task: Task, told: str) -> str:
+    """For an agent that knows nothing of the task yet. `told` is the task's brief, in full."""
     spec = brief.spec
+    earlier = [words for words in task.guidance if words not in (task.brief or "")]
+    request = _paragraphs(spec.prompt, *earlier, *_news(task, told))
     if spec.command:
-        return _paragraphs(spec.prompt, *_news(task, output))
+        return request
     place = (
         "You work in the user's own checkout, so commit nothing."
         if brief.checkout
@@ -46,22 +48,34 @@ def opening(brief: Brief, task: Task, output: str) -> str:
         else "",
         how_to_ask(spec.settings.agent),
     ]
-    return _paragraphs("\n".join(filter(None, preamble)), spec.prompt, *_news(task, output))
+    return _paragraphs("\n".join(filter(None, preamble)), request)
 
 
-def continuation(task: Task, output: str, moved_to: str | None) -> str:
+def continuation(task: Task, told: str, moved_to: str | None) -> str:
     """For the session that has been working on it."""
-    news = _news(task, output) or ["You were interrupted. Go on with the task where you left off."]
+    news = _news(task, told) or [
+        "You were interrupted, and whatever you had running was ended. "
+        "Go on with the task where you left off."
+    ]
     moved = f"Your files are now in {moved_to}. Use no earlier path." if moved_to else ""
     return _paragraphs(moved, *news)
 
 
-def _news(task: Task, output: str) -> list[str]:
-    news = [task.brief, output and f"The output:\n{output}"] if task.brief else []
+def _news(task: Task, told: str) -> list[str]:
+    news = [told or task.brief]
     if reply := task.reply:
         verdict = "approved, so make that call again" if reply.allow else "denied, so do without it"
         news.append(f"Your request ({reply.to.summary}) was {verdict}. {reply.message}".strip())
     return [item for item in news if item]
+
+
+def failure_note(output: str, left_out: Sequence[str] = (), request: str = "") -> str:
+    """What follows the one line that tells of a failure."""
+    return _paragraphs(
+        output.strip() and f"The output:\n{output.rstrip()}",
+        f"Changes outside the allowed paths were undone: {listing(left_out)}" if left_out else "",
+        request,
+    )
 
 
 def _upstream_line(task: Task) -> str:
@@ -72,12 +86,13 @@ def _upstream_line(task: Task) -> str:
     return f"{name} came before this one, and its result is in your files.{said}"
 
 
-def judging(brief: Brief, diff: str) -> str:
+def judging(brief: Brief, task: Task, diff: str) -> str:
     cut = "\n[The diff is cut here. Read the files for the rest.]" if len(diff) > MAX_DIFF else ""
     return _paragraphs(
         "You are reviewing a finished change against its acceptance criteria. The files around "
         "you hold the result. Read what you need, and change nothing.",
         f"The task was: {one_line(brief.spec.title)}\n{brief.spec.prompt}",
+        _paragraphs("Its author was later told this:", *task.guidance) if task.guidance else "",
         f"The change:\n{diff[:MAX_DIFF]}{cut}",
         f"The criteria:\n{brief.spec.acceptance}",
         "If any criterion is not met, say what must change. End with one line that reads "
@@ -85,38 +100,16 @@ def judging(brief: Brief, diff: str) -> str:
     )
 
 
-def verdict(said: str) -> bool | None:
-    words = _VERDICT.findall(said)
-    return words[-1].upper() == "PASS" if words else None
-
-
-def without_verdict(said: str) -> str:
-    return _VERDICT.sub("", said).strip()
-
-
-def resolving(brief: Brief, conflicts: Sequence[str]) -> str:
-    return _mending(
-        brief,
-        "The merge has conflicts in:\n" + "\n".join(conflicts),
-        "Edit the files so that both sides' intent is kept and no conflict marker remains.",
-    )
-
-
-def repairing(brief: Brief, failure: str, output: str) -> str:
-    return _mending(
-        brief,
-        f"The two merged, but a check fails on the result: {failure}\n{output}",
-        "Fix the code so that the check passes and both sides' intent is kept.",
-    )
-
-
-def _mending(brief: Brief, problem: str, request: str) -> str:
+def mending(brief: Brief, problem: str, remedy: str) -> str:
+    spec = brief.spec
     return _paragraphs(
-        f"Finished work ({one_line(brief.spec.title)}) is being merged into the integration "
+        f"Finished work ({one_line(spec.title)}) is being merged into the integration "
         f"branch of the workflow {brief.workflow}, which holds the results of other tasks.",
-        brief.spec.prompt and f"That work was asked for as follows:\n{brief.spec.prompt}",
-        problem,
-        f"{request} Do not commit and do not abort the merge; what you leave is committed for you.",
+        spec.prompt and f"That work was asked for as follows:\n{spec.prompt}",
+        f"It cannot land yet: {problem}",
+        f"{remedy} Keep the intent of both sides.",
+        f"Beyond conflicted files, change only: {', '.join(spec.paths)}" if spec.paths else "",
+        "Do not commit and do not abort the merge; what you leave is committed for you.",
     )
 
 

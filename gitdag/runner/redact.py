@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_PIECE = re.compile(r"""[^\s"',;:@]{8,}""")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _MIN_SECRET = 6
 _MAX_FILES, _MAX_FILE_BYTES = 100, 64_000
 _MAX_TEXT = 2000
@@ -31,11 +33,10 @@ class Redactor:
     def _secrets(self) -> list[str]:
         values = {value for name, value in self._env.items() if _SECRET_NAME.search(name)}
         for file in islice(self._files(), _MAX_FILES):
-            with suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
+            with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as lines:
                 for line in lines.read(_MAX_FILE_BYTES).splitlines():
                     if not line.lstrip().startswith("#"):
-                        value = re.split(r"=|:\s", line, maxsplit=1)[-1] or line
-                        values.add(value.strip().strip(",;").strip("'\""))
+                        values.update(_values_in(line))
         return sorted((v for v in values if len(v) >= _MIN_SECRET), key=len, reverse=True)
 
     def _files(self) -> Iterator[Path]:
@@ -43,6 +44,15 @@ class Redactor:
             with suppress(ValueError, NotImplementedError):
                 for match in self._workspace.glob(glob):
                     yield from filter(Path.is_file, match.rglob("*") if match.is_dir() else [match])
+
+
+def _values_in(line: str) -> Iterator[str]:
+    """A line's value, with and without a comment, and the parts of it that look like keys."""
+    value = re.split(r"=|:\s", line, maxsplit=1)[-1] or line
+    for whole in (value, re.split(r"\s#", value)[0]):
+        yield whole.strip().strip(",;").strip("'\"")
+    yield from _URL_PASSWORD.findall(value)
+    yield from (piece for piece in _PIECE.findall(value) if any(map(str.isdigit, piece)))
 
 
 def listing(paths: Sequence[str], most: int = 10) -> str:

@@ -1,144 +1,160 @@
-"""Watching over one turn of an agent or command: orders, approvals, clocks and snapshots."""
+"""Running a job's agents and commands, so that no process outlives its turn."""
 
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
 
-from gitdag.agents.protocol import (
-    Agent,
-    AgentEvent,
-    Ended,
-    Lingering,
-    Opened,
-    Requested,
-    Running,
-    Turn,
-    Withdrawn,
-)
-from gitdag.model.errors import CdgError
-from gitdag.model.records import Ask, Cause, Reason, Task
-from gitdag.model.rules.attempt import Asked, Late, SessionOpened, is_still_with
-from gitdag.runner.link import Link, Standing
+from gitdag.agents.command import CommandAgent
+from gitdag.agents.processes import MARKER, reap
+from gitdag.agents.protocol import Agent, Ended, How, Turn
+from gitdag.git.errors import GitError
+from gitdag.git.run import clean_env
+from gitdag.git.watch import restore_stash, stash_entries
+from gitdag.model.definition import Settings
+from gitdag.model.records import Cause, Reason, Task
+from gitdag.model.rules.attempt import Spent
+from gitdag.runner.link import Brief, Link
+from gitdag.runner.ports import port_block
+from gitdag.runner.prompts import one_line
+from gitdag.runner.report import Failure, Report
+from gitdag.runner.site import Site
+from gitdag.runner.watch import Halt, Watch, require_task, span
 
-
-class Halt(Exception):
-    """The job stops here: for a cause, or else because it was told to."""
-
-    def __init__(self, cause: Cause | None = None) -> None:
-        self.cause = cause
+_HOOK_CHECK = 0.5
 
 
-class Watch:
-    """`own` marks the task's own session; a reviewer or mender has nobody to ask."""
+class Turns:
+    """Every process of one job in its workspace. They share a port block and the `timeout`."""
 
     def __init__(
         self,
+        site: Site,
+        brief: Brief,
         link: Link,
-        task: Task,
+        report: Report,
         *,
-        own: bool,
-        seconds_left: float,
-        redact: Callable[[str], str],
+        cwd: Path,
+        held: ExitStack,
         snapshot: Callable[[], float],
     ) -> None:
-        self._link, self._task, self._own = link, task, own
-        self._seconds_left, self._redact, self._snapshot = seconds_left, redact, snapshot
-        self._pending: dict[str, tuple[Requested, float]] = {}
-        self._lingering: tuple[str, float] | None = None
-        self.seconds = 0.0  # Waits for a person are left out.
-        self.halt: Exception | None = None  # Why we ended the turn, if we did.
+        self._site, self._brief, self._link, self._report = site, brief, link, report
+        self._cwd, self._held, self._snapshot = cwd, held, snapshot
+        self._settings = brief.spec.settings
+        self.seconds_used = 0.0
 
-    def run(self, agent: Agent, turn: Turn) -> Ended:
-        running = agent.start(turn, self._hear)
-        while True:
-            pause = None
-            if not self.halt:
-                try:
-                    pause = self._supervise(running, turn)
-                except Exception as reason:  # Whatever went wrong, the agent must not run on.
-                    self.halt = reason
-                    running.interrupt()
-            began, waiting, event = time.monotonic(), bool(self._pending), None
-            with suppress(Empty):
-                event = self._link.inbox.get(timeout=pause)
-            self.seconds += 0 if waiting else time.monotonic() - began
-            if isinstance(event, Ended):
-                return event
-            self._take_in(event)
+    def run_commands(self, role: str, commands: Sequence[str]) -> Failure | None:
+        """Run them in order, up to the first that fails."""
+        for command in commands:
+            shown = one_line(self._report.redact(command), 200)
+            self._report.say(f"{role}: {shown}")
+            ended = self.take(CommandAgent(command), "", role, what=f"`{shown}`")
+            if ended.how is not How.FINISHED:
+                how = f"exited 75: {ended.message}" if ended.how is How.QUESTION else ended.message
+                return Failure(self._report.redact(f"`{shown}` {how}"), ended.output)
+        return None
 
-    def _hear(self, event: AgentEvent) -> None:
-        if not isinstance(event, Opened):
-            self._link.inbox.put(event)
-        elif self._own:
-            with suppress(CdgError):  # The loop finds out why, and stops the agent.
-                self._link.emit(SessionOpened(self._task.id, self._task.run, event.session))
-
-    def _take_in(self, event: AgentEvent | None) -> None:
-        if isinstance(event, Requested):
-            self._pending[event.id] = (event, time.monotonic())
-        elif isinstance(event, Withdrawn):
-            self._pending.pop(event.id, None)
-        elif isinstance(event, Lingering):
-            since = self._lingering[1] if self._lingering else time.monotonic()
-            self._lingering = (event.work, since) if event.work else None
-
-    def _supervise(self, running: Running, turn: Turn) -> float:
-        """Act on the standing and the clocks. Returns the seconds until the next thing is due."""
+    def take(
+        self,
+        agent: Agent,
+        prompt: str,
+        role: str,
+        *,
+        what: str | None = None,
+        settings: Settings | None = None,
+        session: str | None = None,
+    ) -> Ended:
+        """Run an agent or command to its end. Raises `Halt` if it had to be stopped."""
         standing = self._link.standing()
-        task = require_task(standing, self._task.run)
-        if task.order:
-            raise Halt
-        self._settle_approvals(running, standing, task)
-        settings, now = turn.settings, time.monotonic()
-        due: list[tuple[float, Reason, str]] = []
-        if self._pending:
-            request, since = next(iter(self._pending.values()))
-            due.append((since + settings.park_after - now, Reason.NEEDS_APPROVAL, request.summary))
-        else:
-            detail = f"it ran for longer than its timeout of {span(settings.timeout)}"
-            due.append((self._seconds_left - self.seconds, Reason.TIMEOUT, detail))
-        if self._lingering:
-            work, since = self._lingering
-            due.append((since + settings.park_after - now, Reason.BACKGROUND_WORK, work))
-        left, reason, detail = min(due)
-        if left <= 0:
-            raise Halt(Cause(reason, self._redact(detail)))
-        return min(left, self._snapshot())
+        task, own = require_task(standing, self._brief.task.run), role == "task"
+        turn = Turn(
+            prompt=prompt,
+            cwd=self._cwd,
+            env=self._environment(task, role),
+            log=self._report.log,
+            settings=settings or self._settings,
+            session=session,
+            allowed=standing.allowed,
+            budget_usd=standing.allowance,
+            read_only=role == "reviewer",
+            hooks=own and self._site.is_owner,
+        )
+        watch = Watch(
+            self._link,
+            task,
+            own=own,
+            what=what or ("it" if own else f"the {role}"),
+            seconds_left=self._settings.timeout - self.seconds_used,
+            redact=self._report.redact,
+            snapshot=self._snapshot,
+        )
+        with self._tidily():
+            ended = watch.run(agent, turn)
+        self.seconds_used += watch.seconds
+        costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
+        self._report.note(Spent(task.id, task.run, watch.seconds, *costs))
+        # A turn that finished before the interrupt reached it has finished.
+        ordered = isinstance(watch.halt, Halt) and not watch.halt.cause
+        if watch.halt and not (ordered and ended.how is How.FINISHED):
+            raise watch.halt
+        return ended
 
-    def _settle_approvals(self, running: Running, standing: Standing, task: Task) -> None:
-        reply = task.reply
-        for request, _ in list(self._pending.values()):
-            if not self._own:
-                answer = (False, "Nobody can approve that here. Do without it.")
-            elif reply and (request.id == reply.to.id or request.digest == reply.to.digest):
-                answer, reply = (reply.allow, reply.message or "A person denied that."), None
-            elif request.rules and set(request.rules) <= set(standing.allowed):
-                answer = (True, "")
-            else:
-                continue
-            del self._pending[request.id]
-            running.reply(request.id, *answer)
-        if not self._own:
-            return
-        ask = next((self._ask(request) for request, _ in self._pending.values()), None)
-        if ask != task.ask or reply != task.reply:
-            self._link.emit(Asked(task.id, task.run, ask))
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """A commit hook or signer that hangs answers to `kill` and `timeout`, as an agent does."""
+        done, halts = threading.Event(), []
+        deadline = time.monotonic() + self._settings.timeout
+        limit = f"the `timeout` of {span(self._settings.timeout)}"
+        late = Cause(Reason.TIMEOUT, f"a commit hook or the signer was still running at {limit}")
 
-    def _ask(self, request: Requested) -> Ask:
-        # A rule with a secret in it would not match once blanked, so it is left out.
-        rules = tuple(rule for rule in request.rules if self._redact(rule) == rule)
-        return Ask(self._redact(request.summary), request.id, request.digest, rules)
+        def watch() -> None:
+            while not done.wait(_HOOK_CHECK):
+                task = self._link.standing().task
+                if task and task.order:
+                    halts.append(Halt())
+                elif time.monotonic() > deadline:
+                    halts.append(Halt(late))
+                if halts:
+                    reap(self._brief.token)
 
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        except GitError as error:
+            raise halts[0] if halts else error from None
+        finally:
+            done.set()
+            watcher.join()  # Or it could end the git that saves the work next.
+            reap(self._brief.token)
 
-def require_task(standing: Standing, run: int) -> Task:
-    if standing.task and is_still_with(standing.task, run):
-        return standing.task
-    raise Late("The task has moved on.")
+    @contextmanager
+    def _tidily(self) -> Iterator[None]:
+        repo = self._site.repo
+        stash = stash_entries(repo)
+        try:
+            yield
+        finally:
+            reap(self._brief.token)
+            for entry in restore_stash(repo, stash):
+                text = f"a stash entry vanished while it ran, and was put back: {entry}"
+                self._report.notice(text)
 
+    @cached_property
+    def _port(self) -> int:
+        return self._held.enter_context(port_block(self._cwd))
 
-def span(seconds: float) -> str:
-    for unit, size in (("h", 3600), ("m", 60)):
-        if seconds >= size and seconds % size == 0:
-            return f"{seconds // size:.0f}{unit}"
-    return f"{seconds:g}s"
+    def _environment(self, task: Task, role: str) -> dict[str, str]:
+        return clean_env() | {
+            "PWD": str(self._cwd),
+            "CDG_WORKFLOW": self._brief.workflow,
+            "CDG_TASK": task.id,
+            "CDG_ATTEMPT": str(task.attempt),
+            "CDG_ROUND": str(task.round),
+            "CDG_PORT": str(self._port),
+            "CDG_ROLE": role,
+            "CDG_GIT_DIR": str(self._site.repo.common_dir),
+            MARKER: self._brief.token,
+        }

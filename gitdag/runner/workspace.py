@@ -29,6 +29,7 @@ class Stay(Struct, frozen=True):
     head: str | None = None  # With `tree`, what it held when it was last saved.
     tree: str | None = None
     conflicted: str | None = None  # The tree of a merge as git left it.
+    mending: bool = False  # A held landing left its merge here for a person.
 
 
 class Found(Struct, frozen=True):
@@ -158,6 +159,9 @@ class Workspace:
         tree = self.peek("A merge in progress").tree
         self._note(replace(self.stay, conflicted=tree, tree=tree))
         self.is_fresh = False
+
+    def mark_mending(self) -> None:
+        self._note(replace(self.stay, mending=True))
 
     def has_merged(self, commit: str) -> bool:
         """Whether HEAD, or the merge in progress, holds a commit."""

@@ -1,0 +1,117 @@
+"""Getting one finished turn out of an agent, past the troubles that another try can mend."""
+
+import time
+
+from gitdag.agents.command import CommandAgent
+from gitdag.agents.protocol import Agent, Ended, How
+from gitdag.agents.registry import agent_for
+from gitdag.model.definition import Settings
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import SessionOpened, Spoke, must_stop
+from gitdag.model.schedule import agent_name
+from gitdag.runner import prompts
+from gitdag.runner.job import Job
+from gitdag.runner.redact import listing
+from gitdag.runner.report import Failure
+from gitdag.runner.watch import Halt
+
+_REASONS = {
+    How.QUESTION: Reason.QUESTION,
+    How.API_ERROR: Reason.AGENT_API_ERROR,
+    How.USAGE_LIMIT: Reason.USAGE_LIMIT,
+    How.BUDGET: Reason.BUDGET,
+    How.UNAVAILABLE: Reason.AGENT_UNAVAILABLE,
+}
+_UNKNOWN_RESET = 15 * 60  # How long to wait out a usage limit that names no time.
+_SOONEST_RESET = 2  # So that a reset time in the past cannot make a tight loop.
+
+
+class Conversation:
+    """With `command`, or else with the agent that `settings` name."""
+
+    def __init__(self, job: Job, settings: Settings, command: str | None = None) -> None:
+        self._job, self._report, self._settings = job, job.report, settings
+        agents = job.brief.definition.agents
+        self._agent: Agent = CommandAgent(command) if command else agent_for(settings.agent, agents)
+        self._delays = list(settings.retry_after)
+
+    @property
+    def is_command(self) -> bool:
+        return isinstance(self._agent, CommandAgent)
+
+    def work(self, moved_to: str | None) -> None:
+        """A turn of the task's own session. Raises `Halt` unless the turn finished."""
+        job, report, task = self._job, self._report, self._report.task
+        report.say(f"attempt {task.attempt}, round {task.round}: {agent_name(job.spec)}")
+        ended = self._own_turn(moved_to)
+        if ended.denied:
+            report.notice(f"denied tool calls: {listing(ended.denied)}")
+        # Having asked, a session still knows its brief. A command starts afresh, and needs it.
+        if ended.how is How.FINISHED or (ended.how is How.QUESTION and not self.is_command):
+            report.note(Spoke(job.id, job.run, report.redact(ended.message), ended.all_denied))
+        if ended.how is not How.FINISHED:
+            cause = self.cause_of(ended)
+            if ended.how is How.CRASHED and self.is_command:
+                report.keep(Failure(cause.detail, ended.output))
+            raise Halt(cause)
+
+    def consult(self, prompt: str, role: str) -> Ended:
+        """A turn in a session of its own, which is not kept."""
+        while self._waits_out(ended := self._take(prompt, role, None)):
+            pass
+        return ended
+
+    def cause_of(self, ended: Ended, lead: str = "") -> Cause:
+        """The hold or failure that an unfinished turn amounts to."""
+        until = None
+        if ended.how is How.USAGE_LIMIT:
+            now = time.time()
+            until = max(ended.resets_at or now + _UNKNOWN_RESET, now + _SOONEST_RESET)
+        silence = "it gave no words" if ended.how is How.QUESTION else "it was interrupted"
+        detail = self._report.redact(lead + (ended.message or silence))
+        return Cause(_REASONS.get(ended.how, Reason.RUNNER_FAILED), detail, until)
+
+    def _own_turn(self, moved_to: str | None) -> Ended:
+        job, report = self._job, self._report
+        while True:
+            task = report.task
+            told = report.in_full(task.brief or "")
+            session = None if self.is_command else task.session
+            if session:
+                prompt = prompts.continuation(task, told, moved_to)
+            else:
+                prompt = prompts.opening(job.brief, task, told)
+            ended = self._take(prompt, "task", session)
+            if ended.how is How.SESSION_LOST and session:
+                report.notice(
+                    "its session could not be resumed, so a new one took up the saved work"
+                )
+                report.emit(SessionOpened(job.id, job.run, None))
+            elif ended.how is How.BUDGET and self._has_spent_more():
+                continue  # It has used its share, and the workflow may have more.
+            elif not self._waits_out(ended):
+                return ended
+
+    def _take(self, prompt: str, role: str, session: str | None) -> Ended:
+        job = self._job
+        if not self.is_command and job.link.standing().allowance == 0:
+            raise Halt(Cause(Reason.BUDGET))
+        return job.turns.take(self._agent, prompt, role, settings=self._settings, session=session)
+
+    def _has_spent_more(self) -> bool:
+        before = self._report.task.cost_usd
+        self._report.emit()
+        return self._report.task.cost_usd != before
+
+    def _waits_out(self, ended: Ended) -> bool:
+        """Whether it was an API error that may have passed by the time this returns."""
+        if ended.how is not How.API_ERROR or not ended.passing or not self._delays:
+            return False
+        seconds = self._delays.pop(0)
+        self._report.say(f"the API failed; trying again in {seconds:g}s")
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            if must_stop(self._report.task):
+                raise Halt
+            self._job.wait(left)
+        return True
