@@ -106,7 +106,7 @@ class Draft(State):
             if task.situation in RUNNING:
                 dropped["stopped_at"] = self.now
         if situation not in ACTIVE and task.situation in ACTIVE:
-            dropped |= {"claim": None, "retry": False, "run": task.run + 1}
+            dropped |= {"claim": None, "retry": False, "run": task.run + 1, "granted_usd": None}
         if situation not in KEEPS_WORKSPACE:
             dropped |= {"workspace": None, "verdict": None, "reply": None}
         self.say(task_id, words)

@@ -1,7 +1,14 @@
-"""Which attempts cannot leave the owner's machine."""
+"""Where attempts run: on the owner's machine, or on a cluster's workers."""
 
-from gitdag.model.records import State, Task
-from gitdag.model.schedule import agent_name
+from collections.abc import Iterable, Mapping
+
+from gitdag.model.draft import Draft, Event
+from gitdag.model.errors import Refusal
+from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import Cause, Reason, Situation, State, Step, Task
+from gitdag.model.rules.attempt import CannotStart, JobEvent, Stopped, resumes_at
+from gitdag.model.rules.commands import require_submitted
+from gitdag.model.schedule import agent_name, may_start, usage_limits
 from gitdag.model.situations import RUNNING
 
 
@@ -9,3 +16,65 @@ def needs_this_machine(state: State, task: Task) -> bool:
     """A person's turn is where the person is, and so is the user's checkout."""
     prompted = task.in_person and task.situation in RUNNING
     return state.workflow.shared or prompted or agent_name(state.spec(task.id)) == "manual"
+
+
+def cluster_for(state: State, task: Task) -> str | None:
+    """The scheduler that the task's next attempt goes to, if any."""
+    goes = task.situation is Situation.WAITING and not needs_this_machine(state, task)
+    return state.workflow.cluster if goes else None
+
+
+def waits_for_worker(state: State, task_id: str, run: int, address: str) -> bool:
+    """Whether an attempt that was sent to a scheduler is still wanted there."""
+    task = state.find(task_id)
+    if not task or task.run != run or cluster_for(state, task) != address:
+        return False
+    return may_start(state, task, usage_limits(state))
+
+
+def some_worker_fits(wanted: Mapping[str, float], offers: Iterable[Mapping[str, float]]) -> bool:
+    return any(
+        all(name in offer and offer[name] >= amount for name, amount in wanted.items())
+        for offer in offers
+    )
+
+
+def require_isolated(shared: bool) -> None:
+    if shared:
+        raise Refusal(
+            "A shared-workspace workflow runs in your checkout, which a cluster cannot reach.",
+            "Add --cluster none, or use isolated branches.",
+        )
+
+
+class Relocated(Event, frozen=True):
+    """Attempts that start from now on go to this scheduler, or with None stay here."""
+
+    cluster: str | None
+
+    def apply(self, draft: Draft) -> None:
+        if draft.workflow.cluster == self.cluster:
+            return
+        require_submitted(draft)
+        require_isolated(draft.workflow.shared)
+        draft.edit_workflow(cluster=self.cluster)
+        draft.say(WORKFLOW_ITSELF, "moved to a cluster" if self.cluster else "brought home")
+
+
+class CutOff(JobEvent, frozen=True):
+    """The owner gives up on a remote attempt. `live` is the last snapshot that reached it."""
+
+    cause: Cause
+    live: str | None = None
+
+    def apply(self, draft: Draft) -> None:
+        task = self.held(draft, Situation.WAITING, *RUNNING)
+        if task.situation is Situation.WAITING:
+            CannotStart(task.id, task.run, self.cause).apply(draft)
+            return
+        work = None if task.step is Step.CHECK else self.live
+        # A person's order to stop has been carried out, if not in the way that was meant.
+        cause = None if task.order and self.cause.reason is Reason.WORKER_LOST else self.cause
+        if not cause:
+            draft.notice(task.id, self.cause.detail)
+        Stopped(task.id, task.run, work, resumes_at(task), cause).apply(draft)

@@ -19,9 +19,13 @@ def _open(workflows: Iterable[Workflow]) -> list[Workflow]:
     return sorted((w for w in workflows if w.phase is Phase.SUBMITTED), key=place)
 
 
+def is_waiting(workflow: Workflow) -> bool:
+    return workflow.phase is Phase.SUBMITTED and not workflow.begun
+
+
 def ahead_of(workflow: Workflow, workflows: Iterable[Workflow]) -> list[Workflow]:
     """The undecided workflows that this one waits for, the head first."""
-    if workflow.phase is not Phase.SUBMITTED or workflow.begun:
+    if not is_waiting(workflow):
         return []
     return [other for other in _open(workflows) if precedes(other, workflow)]
 

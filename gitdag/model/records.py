@@ -179,7 +179,9 @@ class Task(Record, frozen=True):
 
     session: SessionId | None = None
     session_cost_usd: Amount = 0.0
+    granted_usd: Amount | None = None  # What its running turn may spend.
     brief: str | None = None  # What the agent is told next.
+    guidance: tuple[str, ...] = ()  # What people have told it, for an agent that has no session.
     ask: Ask | None = None
     reply: Reply | None = None
     last_message: str | None = None

@@ -55,6 +55,11 @@ def has_live_snapshot(task: Task | None) -> bool:
     return task is not None and task.situation in RUNNING
 
 
+def latest_work(task: Task) -> str | None:
+    """What the task made, also if its review set that aside."""
+    return task.work or (task.snapshots[-1].commit if task.snapshots and task.review else None)
+
+
 def task_commits(task: Task | None) -> list[str]:
     if task is None:
         return []

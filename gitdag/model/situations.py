@@ -133,6 +133,10 @@ def lifecycle_after(task: Task) -> TaskState:
     return wanted
 
 
+def may_yet_print(task: Task) -> bool:
+    return task.situation in ACTIVE or task.situation is S.WAITING
+
+
 def describe(task: Task) -> str:
     """A task's state in a few words, for a refusal."""
     if task.situation is S.DROPPED and task.review:

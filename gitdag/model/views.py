@@ -42,6 +42,7 @@ class Surroundings(Struct, frozen=True):
     owned: bool = True  # By this clone.
     ahead: str | None = None  # The workflow that it waits for.
     silent_for: Mapping[str, float] = {}  # Seconds, for tasks past their `idleTimeout`.
+    viewed: frozenset[str] = frozenset()  # The tasks that a person has open in `task view`.
 
 
 class View(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -106,6 +107,9 @@ class WorkflowView(View, frozen=True, kw_only=True):
     landed: int = 0
     running: int = 0
     waiting_for_person: int = 0
+    backup: str | None = None  # How the last push went, in words.
+    pushed_at: float | None = None
+    push_error: str | None = None
 
 
 def clock(time: float) -> str:
@@ -218,6 +222,11 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
         return f"waits for task{'s' * (len(ids) > 1)} {', '.join(ids[:8])}{more}"
     if reason is Reason.QUEUED and around.ahead:
         return f"waits for {around.ahead} to be reviewed"
+    if reason is Reason.QUEUED and task.id in around.viewed:
+        return "it is open in 'task view'; prompt it there, or close that to let it go on"
+    if reason is Reason.QUEUED and state.workflow.count(reason_mark(Reason.USAGE_LIMIT)):
+        if not state.spec(task.id).command:
+            return "it waits for a slot, or for its agent's usage limit to end"
     if reason is Reason.PAUSED and task.in_person and task.brief:
         return task.brief
     if reason is Reason.AWAITING_REVIEW and task.all_denied:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from gitdag.agents.processes import reap
 from gitdag.model.draft import Event
-from gitdag.model.records import State
+from gitdag.model.records import State, Task
 from gitdag.model.rules.control import Answered, Control, ControlTask, ControlWorkflow, Replied
-from gitdag.model.rules.session import DeclaredDone
+from gitdag.model.rules.session import DeclaredDone, is_being_killed_in_view
 from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
 from gitdag.model.situations import describe
 from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Change, Done, Project, resolve_ids
+from gitdag.runner.link import Brief
 from gitdag.runner.shared import users_checkout
 
 
@@ -17,6 +19,7 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
     with project.changing(wf) as change:
         state = change.store.read()
         events: list[Event] = []
+        ids = None if ids is None else resolve_ids(state, ids)
         if command == "recover" and lacks_baseline(state.workflow):
             saved = users_checkout(project.repo, state).save("The checkout before a workflow began")
             events.append(BaselineTaken(saved.commit))
@@ -25,7 +28,7 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
             change.wants_runner = command == "recover"
             events.append(ControlWorkflow(command))
         else:
-            events += [ControlTask(command, task_id) for task_id in resolve_ids(state, ids)]
+            events += [ControlTask(command, task_id) for task_id in ids]
         await_orders(change, change.apply(*events))
     if command == "recover":
         return change.done("Nothing was stopped or held. The refs match the state.")
@@ -34,6 +37,7 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
 
 def await_orders(change: Change, state: State) -> State:
     """Wait until the tasks that were told to stop have stopped and their work is on a ref."""
+    end_killed_views(state)
     ordered = {task.id: task for task in state.tasks.values() if task.order}
     state = wait_until(
         change.store, lambda now: all(now.task(t.id).run != t.run for t in ordered.values())
@@ -43,6 +47,17 @@ def await_orders(change: Change, state: State) -> State:
         words = "recovered" if task.order == "restart" else describe(state.task(task.id))
         change.told.append((task.id, words))
     return state
+
+
+def view_token(state: State, task: Task) -> str:
+    """Marks the processes of a task's `task view`."""
+    return f"{Brief.of(state, task).token}/view"
+
+
+def end_killed_views(state: State) -> None:
+    """The agent in a person's session is no child of the runner's, so it is ended from here."""
+    for task in filter(is_being_killed_in_view, state.tasks.values()):
+        reap(view_token(state, task))
 
 
 def reply(
@@ -57,12 +72,10 @@ def reply(
     """`seen` is the task's `waiting` text that the person answered, if they were shown one."""
     with project.changing(wf) as change:
         state = change.store.read()
-        events = []
-        for task in map(state.task, resolve_ids(state, ids)):
-            request = task.ask.id if task.ask else None
-            if seen and task.ask and task.ask.summary not in seen:
-                request = "one that is gone"
-            events.append(Replied(task.id, allow, always, message, request))
+        events = [
+            Replied(task.id, allow, always, message, task.ask.id if task.ask else None, seen)
+            for task in map(state.task, resolve_ids(state, ids))
+        ]
         change.apply(*events)
     return change.done()
 

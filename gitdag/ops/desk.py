@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gitdag.git.errors import HookRefused
+from gitdag.model import refs
 from gitdag.model.draft import Event
 from gitdag.model.errors import Refusal
-from gitdag.model.records import State, Task
+from gitdag.model.records import Code, State, Task
 from gitdag.model.rules.attempt import Noticed, SetAside
-from gitdag.model.rules.review import ResultReplaced, WorkSaved
+from gitdag.model.rules.review import ResultReplaced, found_in_workspace, hand_edits
 from gitdag.model.rules.session import Housed
-from gitdag.model.situations import UNDECIDED
 from gitdag.runner.link import Brief
 from gitdag.runner.prompts import commit_message
 from gitdag.runner.redact import listing
@@ -36,6 +36,13 @@ class Desk:
         self.events: list[Event] = []
         self._saved: list[tuple[Workspace, str]] = []
 
+    def take(self, state: State, task: Task, decision: str, code: Code) -> None:
+        match hand_edits(task, decision, code):
+            case "seal":
+                self._seal(state, task)
+            case "save":
+                self.save(state, task)
+
     def save(self, state: State, task: Task) -> str | None:
         """Take what is in the workspace as the task's work. Returns it if anything was new."""
         workspace = inhabited_workspace(self._store, state, task)
@@ -43,13 +50,10 @@ class Desk:
         if not workspace or not found:
             return None
         self._saved.append((workspace, self._store.repo.objects.tree_of(found.commit)))
-        if task.situation in UNDECIDED:
-            self.events.append(WorkSaved(task.id, task.run, found.commit))
-        else:  # Its result is fixed, so this is a mending or an afterthought.
-            self.events.append(SetAside(task.id, found.commit, "changes in its workspace"))
+        self.events.append(found_in_workspace(task, found.commit))
         return found.commit
 
-    def seal(self, state: State, task: Task) -> None:
+    def _seal(self, state: State, task: Task) -> None:
         """Commit hand edits, with the repository's hooks, as part of the result."""
         workspace = inhabited_workspace(self._store, state, task)
         if not workspace or not task.base or workspace.is_at(task.commit or task.base):
@@ -90,7 +94,7 @@ def visiting(store: Store, task_id: str, *, keep: bool) -> Iterator[Workspace]:
         workspace = workspace_for(store.repo, lease.path, brief)
         at_home = task.workspace == str(lease.path) and workspace.is_inhabited()
         if not at_home:
-            commit = task.work or task.base or brief.tip
+            commit = refs.latest_work(task) or task.base or brief.tip
             if found := workspace.enter(commit):
                 store.apply(SetAside(task_id, found.commit, "stray changes in its workspace"))
                 workspace.mark_saved(store.repo.objects.tree_of(found.commit))

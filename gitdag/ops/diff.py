@@ -1,10 +1,11 @@
 """What a task or a workflow changed."""
 
-from gitdag.model import names
+import math
+
+from gitdag.model import names, refs
 from gitdag.model.errors import Refusal
 from gitdag.model.records import State, Task
 from gitdag.model.rules.commands import refusal
-from gitdag.model.situations import RUNNING
 from gitdag.ops.desk import inhabited_workspace
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.store.store import Store
@@ -24,9 +25,13 @@ def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
             f"{state.name} has not begun, so it has changed nothing.",
             f"See what it waits for: git cdg dag status {state.name}",
         )
+    if workflow.shared:  # Each task's work is the whole checkout, so the last one has it all.
+        tasks = sorted(state.in_order(), key=lambda task: task.stopped_at or math.inf, reverse=True)
+        works = filter(None, (_latest_work(store, state, task) for task in tasks))
+        return workflow.base, next(works, workflow.base)
     # What an update brought in from the base branch is not the workflow's change.
     base = store.repo.objects.ref(f"{names.HEADS}{workflow.base_ref}")
-    if base and not workflow.merged and not workflow.shared:
+    if base and not workflow.merged:
         common = store.repo.try_git("merge-base", base, workflow.integration).out
         if common not in ("", workflow.integration) and store.repo.objects.is_ancestor(
             workflow.base, common
@@ -39,8 +44,7 @@ def _latest_work(store: Store, state: State, task: Task) -> str | None:
     """An undecided task shows its workspace as it is now, which is what accepting would take."""
     if store.owned and not task.review and (workspace := inhabited_workspace(store, state, task)):
         return workspace.peek("For a diff").commit
-    if task.situation in RUNNING:
+    if refs.has_live_snapshot(task):
         if live := store.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id)):
             return live
-    set_aside = task.snapshots[-1].commit if task.snapshots and task.review else None
-    return task.work or set_aside
+    return refs.latest_work(task)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from gitdag.model import queue
-from gitdag.model.records import Phase, State, Task
+from gitdag.model.records import State, Task
 from gitdag.model.summary import notices
 from gitdag.model.views import Surroundings, TaskView, task_view
 from gitdag.ops.project import Project
@@ -22,7 +22,7 @@ def is_at_rest(store: Store) -> bool:
     workflow = store.read().workflow
     if not store.owned:
         return True
-    if workflow.phase is Phase.SUBMITTED and not workflow.begun:
+    if queue.is_waiting(workflow):
         # A runner starts the next in the queue before it lets go, so look in queue order.
         for other in sorted(catalog.owned_workflows(store.repo), key=queue.place):
             if queue.precedes(other, workflow):

@@ -23,23 +23,34 @@ def claude_hook(payload: bytes) -> str | None:
     in_view = env.get("CDG_ROLE") == "view"
     if not in_view and not round_.isdecimal():
         return None
+    ours = report.session == env.get("CDG_SESSION")
     try:
         git_dir = env.get("CDG_GIT_DIR")
         store = Store(Repo.discover(Path(git_dir) if git_dir else None, quick=True), name)
         ticket = (task_id, int(attempt), None if in_view else int(round_), report.session)
-        store.apply(_event(store, report, ticket))
+        events = [_event(store, report, ticket)]
+        if in_view and report.kind == "prompted" and _is_the_views_own(store, task_id):
+            # After /clear or /resume the person goes on in another session.
+            events.insert(0, session.ViewOpened(task_id, report.session))
+            ours = True
+        store.apply(*events)
         if in_view:
             from gitdag.runner.launch import ensure_runner
 
             ensure_runner(store)
     except Refusal as refusal:
         # A prompt that is not recorded would change files in a workspace that is not the task's.
-        ours = not isinstance(refusal, Late) or report.session == env.get("CDG_SESSION")
-        if in_view and report.kind == "prompted" and ours:
+        if in_view and report.kind == "prompted" and (ours or not isinstance(refusal, Late)):
             return f"git cdg: {refusal.message} {refusal.hint or 'Close this session.'}"
     except (CdgError, OSError):
         pass  # The output stream reports the same facts, and `task done` ends a person's turn.
     return None
+
+
+def _is_the_views_own(store: Store, task_id: str) -> bool:
+    """Whether the caller is the Claude Code that `task view` started, and not one inside it."""
+    lock = store.files.view_lock(store.read().task(task_id).id)
+    return lock.read_text(encoding="ascii") == os.environ.get("CLAUDE_PID")
 
 
 def _event(store: Store, report: HookReport, ticket: tuple[str, int, int | None, str]) -> Event:

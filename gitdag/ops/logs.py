@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gitdag.model.records import Situation
-from gitdag.model.situations import ACTIVE
+from gitdag.model.situations import may_yet_print
 from gitdag.ops.follow import is_at_rest
 from gitdag.ops.project import Project, resolve_ids
 
@@ -26,11 +25,7 @@ def read_logs(
         at_rest, state = is_at_rest(store), store.read()
         tasks = [*state.in_order(), *filter(None, [state.workflow.update])]
         tasks = [task for task in tasks if chosen is None or task.id in chosen]
-        live = (
-            follow
-            and not at_rest
-            and any(t.situation in ACTIVE | {Situation.WAITING} for t in tasks)
-        )
+        live = {task.id for task in tasks if follow and not at_rest and may_yet_print(task)}
         for task in tasks:
             path = store.files.log(task.id)
             if not path.exists():
@@ -40,7 +35,7 @@ def read_logs(
             with path.open("rb") as file:
                 file.seek(offsets.get(task.id, 0))
                 while line := file.readline(_LONGEST_LINE):
-                    if live and not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                    if task.id in live and not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
                         break  # The rest of the line is still to come.
                     offsets[task.id] = file.tell()
                     yield task.id, line.decode(errors="replace").rstrip("\r\n")

@@ -2,30 +2,39 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Literal
 
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.model import queue
-from gitdag.model.advice import next_commands
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
-from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.errors import Refusal
 from gitdag.model.mending import mender
-from gitdag.model.records import Code, Downstream, State, Step, Task
-from gitdag.model.records import Situation as S
-from gitdag.model.rules.attempt import Stopped
-from gitdag.model.rules.control import ControlTask
-from gitdag.model.rules.review import ClearTasks, ReviewTasks, choose_code, to_clear, to_revert
-from gitdag.model.rules.workflow_review import ReviewWorkflow
-from gitdag.model.situations import ACTIVE, RUNNING, SETTLED, describe
+from gitdag.model.records import Code, Downstream, State
+from gitdag.model.rules.review import (
+    ClearTasks,
+    ReviewTasks,
+    choose_code,
+    result_to_accept,
+    to_clear,
+    to_revert,
+)
+from gitdag.model.rules.stopping import (
+    AsIfStopped,
+    Released,
+    Stop,
+    StopForDecision,
+    running_among,
+    waiting_among,
+)
+from gitdag.model.rules.workflow_review import ReviewWorkflow, not_accepted
+from gitdag.ops.control import end_killed_views
 from gitdag.ops.desk import Desk, visiting
 from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Change, Done, Project, resolve_ids
 from gitdag.runner.redact import listing
 from gitdag.store import catalog
 
-Stop = Literal["kill", "pause"]
+_EFFECTS = {"proceed": "no longer waits for it", "hold": "is held", "cascade": "is {} too"}
 
 
 def review_tasks(
@@ -48,13 +57,13 @@ def review_tasks(
             _clear(change, ids)
             return change.done()
         event = ReviewTasks(decision, ids, project.user, message, code, downstream)
-        state = _stop_first(project, change, event, ids, stop)
-        desk = Desk(store)
+        if commit:  # Before anything is stopped for a decision that would be refused.
+            _require_results(change, ids, commit)
+        released = _stop_first(project, change, event, ids, stop)
+        state, desk = store.read(), Desk(store)
         for task in map(state.task, ids):
-            if commit:
-                _require_result(project, task, commit, edited=desk.save(state, task))
-            _take_hand_edits(desk, state, task, decision, code_meant)
-        change.apply(*desk.events, event)
+            desk.take(state, task, decision, code_meant)
+        change.apply(released, *desk.events, event)
         desk.recorded()
         if decision == "revise":
             for task_id in ids:
@@ -62,22 +71,22 @@ def review_tasks(
     return change.done()
 
 
-def _take_hand_edits(desk: Desk, state: State, task: Task, decision: str, code: Code) -> None:
-    # Work that is not at `done` gets its Seal from the runner, with the checks that follow it.
-    commits = code == "commit" and decision in ("accept", "request-changes", "revise")
-    if commits and task.situation is S.DONE:
-        desk.seal(state, task)
-    elif (decision, code) != ("revise", "none"):
-        desk.save(state, task)
-
-
-def _require_result(project: Project, task: Task, given: str, edited: str | None) -> None:
-    result = task.commit if task.situation is S.DONE else task.work
-    if edited or project.repo.resolve(given) != result:
+def _require_results(change: Change, ids: Sequence[str], given: str) -> None:
+    store = change.store
+    state, seen, tree_of = store.read(), store.repo.resolve(given), store.repo.objects.tree_of
+    for task in map(state.task, ids):
+        recorded = result_to_accept(state, task)
+        edited = Desk(store).save(state, task)
+        result = edited or recorded
+        if seen and result:
+            # Each look at unsealed files makes a commit of its own, so those compare by content.
+            if seen == result or (result != task.commit and tree_of(seen) == tree_of(result)):
+                continue
         now = "has been edited in its workspace" if edited else f"is {(result or 'empty')[:12]}"
         raise Refusal(
             f"The result of task {task.id} is not {given}: it {now}.",
-            "Look at it again with 'git cdg task diff', then accept what you saw.",
+            f"Look at it again (git cdg task diff -w {state.name} {task.id}). To accept it as it "
+            f"is now, give --commit {(result or 'SHA')[:12]}",
         )
 
 
@@ -89,35 +98,29 @@ def _open_for_revision(change: Change, task_id: str, reset: bool) -> None:
 
 
 def _stop_first(
-    project: Project, change: Change, event: Event, ids: Sequence[str], stop: Stop | None
-) -> State:
+    project: Project, change: Change, event: Event, ids: tuple[str, ...], stop: Stop | None
+) -> Released:
     """Stop the running tasks, but only if the decision would then be taken."""
     store = change.store
-    state: State
+    paused: list[str] = []
     while True:
         with store.locked():
-            state = store.read()
-            running = [t for t in map(state.task, ids) if t.situation in RUNNING] if stop else []
-            as_if = [Stopped(task.id, task.run, None, Step.WORK) for task in running]
-            decide(state, [*as_if, event], time.time())
+            state: State = store.read()
+            decide(
+                state, [*change.orphaning(), AsIfStopped(ids if stop else ()), event], time.time()
+            )
+            running = running_among(state, ids)
             if not stop or not running:
-                return state
-            # On the workflow, those that wait must not take the slots that come free.
-            waiting = [t for t in map(state.task, ids) if t.situation is S.WAITING]
+                return Released(tuple(paused))
+            paused += waiting_among(state, ids)
             told = list(change.told)
-            change.apply(
-                *(ControlTask(stop, task.id) for task in running),
-                *(ControlTask("pause", task.id) for task in waiting),
-            )
+            state = change.apply(StopForDecision(stop, ids))
             change.told = told
+        end_killed_views(state)
         if stop == "pause":
-            project.progress(
-                f"Waiting for the turn of task {listing([t.id for t in running])} to end."
-            )
-        state = wait_until(
-            store, lambda now: all(now.task(i).situation not in RUNNING for i in ids)
-        )
-        stop = None if not store.files.runner_alive() else stop
+            project.progress(f"Waiting for the turn of task {listing(running)} to end.")
+        wait_until(store, lambda now: not running_among(now, ids))
+        stop = stop if store.files.runner_alive() else None
 
 
 def _clear(change: Change, ids: tuple[str, ...]) -> None:
@@ -167,25 +170,21 @@ def review_workflow(
         waiting = queue.behind(state.workflow, catalog.owned_workflows(project.repo))
         behind = tuple(workflow.name for workflow in waiting)
         event = ReviewWorkflow(decision, project.user, message, code, downstream, behind)
-        state = _stop_first(project, change, event, list(state.tasks), stop)
-        desk = Desk(store)
+        released = _stop_first(project, change, event, tuple(state.tasks), stop)
+        state, desk = store.read(), Desk(store)
         for task in (*state.in_order(), *filter(None, [state.workflow.update])):
-            if task.workspace and task.situation not in ACTIVE:
-                _take_hand_edits(desk, state, task, decision, choose_code(state, decision, code))
+            if task.workspace:
+                desk.take(state, task, decision, choose_code(state, decision, code))
         if decision == "accept":
             _require_mergeable(project, decide(state, desk.events, time.time()))
-        state = change.apply(*desk.events, event)
+        state = change.apply(released, *desk.events, event)
         desk.recorded()
         if state.workflow.verdict:
             state = _await_acceptance(project, change)
     done = change.done()
-    if behind and state.workflow.review:
-        effect = {
-            "proceed": "goes on",
-            "hold": "is held",
-            "cascade": f"is {state.workflow.review.result} too",
-        }
-        done.lines += [f"{name}: {effect[state.workflow.review.downstream]}" for name in behind]
+    if review := state.workflow.review:
+        effect = _EFFECTS[review.downstream].format(review.result)
+        done.lines += [f"{name}: {effect}" for name in behind]
     return done
 
 
@@ -210,16 +209,8 @@ def _require_mergeable(project: Project, state: State) -> None:
 def _await_acceptance(project: Project, change: Change) -> State:
     project.progress("Waiting for the results to land.")
     state = wait_until(change.store, lambda now: not now.workflow.verdict)
-    if state.workflow.review:
-        change.told = [told for told in change.told if told[0] != "workflow"]
-        change.told.append(("workflow", "accepted"))
-        return state
-    stuck = [task for task in state.in_order() if task.started and task.situation not in SETTLED]
-    commands = [f"git cdg dag recover {state.name}"]
-    with suppress(IndexError):
-        commands = next_commands(state, stuck[0]) or commands
-    problems = "; ".join(f"task {task.id} is {describe(task)}" for task in stuck[:10])
-    raise CdgError(
-        f"{state.name} was not accepted: {problems or 'its runner is gone'}.",
-        f"Results that could land have landed. Next: {commands[0]}",
-    )
+    if not state.workflow.review:
+        raise not_accepted(state)
+    change.told = [told for told in change.told if told[0] != "workflow"]
+    change.told.append(("workflow", "accepted"))
+    return state

@@ -12,9 +12,10 @@ from gitdag.config.load import Loaded, load
 from gitdag.git.queries import branch_in_the_way
 from gitdag.model import names
 from gitdag.model.errors import CdgError, Refusal
-from gitdag.model.records import Phase, State
-from gitdag.model.rules.submission import Submitted, name_in_use
+from gitdag.model.records import State
+from gitdag.model.rules.submission import Submitted, is_name_in_use, name_in_use
 from gitdag.model.schedule import agent_name
+from gitdag.ops import facts
 from gitdag.ops.project import Project
 from gitdag.runner.launch import advance_queue, queue_lock
 from gitdag.store import catalog, local
@@ -46,7 +47,7 @@ def prepare(
     repo = project.repo
     name, path = _locate(project, name_or_path)
     loaded = load(path, repo.checkout)
-    name = _free_name(project, as_name or name, again)
+    name = _free_name(project, name if as_name is None else as_name, again)
     if not loaded.definition.base_ref and not repo.resolve("HEAD"):
         raise Refusal(
             "This repository has no commit yet, so tasks have nothing to start from.",
@@ -105,7 +106,7 @@ def _free_name(project: Project, wanted: str, again: bool) -> str:
         return wanted
     store = Store(repo, taken[wanted.casefold()])
     workflow = store.read().workflow
-    if workflow.phase is not Phase.PLANNING:
+    if is_name_in_use(workflow):
         raise name_in_use(store.name, "" if store.owned else f" from {workflow.owner}")
     store.require_owned()
     return store.name
@@ -126,6 +127,9 @@ def submit(project: Project, submission: Submission, cluster: str | None = None)
         checkout=str(repo.checkout) if repo.checkout else None,
         cluster=cluster,
     )
+    # One that was merged while no git hook was installed must not keep this one waiting.
+    for merged in facts.record_merges(repo):
+        project.progress(f"{merged.name}: {', '.join(words for _, words in merged.told)}")
     # Under the queue's lock, so that places in the queue are taken in the order of their times.
     with local.locked(queue_lock(repo)):
         store.apply(event)
@@ -137,7 +141,7 @@ def submit(project: Project, submission: Submission, cluster: str | None = None)
 
 def already_submitted(project: Project, name_or_path: str) -> str | None:
     state = project.store(name_or_path).find()
-    return state.name if state and state.workflow.phase is not Phase.PLANNING else None
+    return state.name if state and is_name_in_use(state.workflow) else None
 
 
 def file_has_changed(project: Project, wf: str | None) -> bool:

@@ -4,29 +4,33 @@ import os
 import signal
 import subprocess
 import uuid
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from gitdag.agents import sessions
-from gitdag.agents.claude.hooks import interrupted
+from gitdag.agents.claude.hooks import interruption
+from gitdag.agents.claude.options import NESTING_VARIABLES
 from gitdag.agents.processes import MARKER, reap
 from gitdag.git.run import clean_env
 from gitdag.model.errors import Refusal
 from gitdag.model.records import State, Task
 from gitdag.model.rules.attempt import SetAside
-from gitdag.model.rules.commands import refusal
 from gitdag.model.rules.control import ControlTask
 from gitdag.model.rules.session import (
     TurnBroken,
     ViewOpened,
-    awaits_its_person,
     has_own_agent_running,
+    is_cut_off_by_closing,
     is_tracked_in_view,
+    require_viewable,
 )
+from gitdag.model.rules.stopping import Stop
 from gitdag.model.schedule import agent_name
+from gitdag.ops.control import view_token
 from gitdag.ops.desk import visiting
 from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Change, Project, resolve_ids
-from gitdag.ops.review import Stop
+from gitdag.runner import prompts
 from gitdag.runner.launch import ensure_runner
 from gitdag.runner.link import Brief
 from gitdag.runner.ports import port_block
@@ -40,55 +44,69 @@ _TRANSCRIPT_GLANCE = 0.5
 def view(project: Project, wf: str | None, task_id: str, stop: Stop | None = None) -> int:
     with project.changing(wf) as change, ExitStack() as held:
         store = change.store
+        state: State = store.read()
+        [task_id] = resolve_ids(state, [task_id])
+        require_viewable(state, state.task(task_id), will_stop=stop is not None)
+        _command(state, state.task(task_id))  # Refuse before anything is stopped.
+        lock = held.enter_context(_take_the_view(store, task_id))
         change.wants_runner = True
-        [task_id] = resolve_ids(store.read(), [task_id])
-        _command(store.read(), task_id, str(uuid.uuid4()), fresh=True)  # Refuse before any stop.
-        lock = local.take(store.files.view_lock(task_id))
-        if lock is None:
-            raise Refusal(f"Task {task_id} is open in another terminal.", "Close it there first.")
-        held.callback(os.close, lock)
         state = _stop_its_agent(project, change, task_id, stop)
         task = state.task(task_id)
+        argv, session = _command(state, task)
         tracked = is_tracked_in_view(state, task)
         workspace = held.enter_context(visiting(store, task_id, keep=tracked))
-        name = agent_name(state.spec(task_id))
-        fresh = not (task.session and sessions.has_session(name, task.session, os.environ))
-        if fresh and not tracked:
-            raise Refusal(
-                f"Task {task_id} has no session on this machine.",
-                f"Read its log instead: git cdg task logs -w {state.name} {task_id}",
-            )
-        session = task.session if task.session and not fresh else str(uuid.uuid4())
-        if tracked:
+        if agent_name(state.spec(task_id)) == "codex":
+            project.progress("Codex does not report its turns: what it changes are hand edits.")
+        elif tracked:
             store.apply(ViewOpened(task_id, session))
-        env = clean_env() | {
-            "PWD": str(workspace.path),
-            "CDG_WORKFLOW": state.name,
-            "CDG_TASK": task_id,
-            "CDG_ATTEMPT": str(task.attempt),
-            "CDG_PORT": str(held.enter_context(port_block(workspace.path))),
-            "CDG_ROLE": "view",
+            argv += _briefing(store, state, task, fresh=session != task.session)
+        env = _environment(store, state, task, workspace)
+        env |= {
             "CDG_SESSION": session,
-            "CDG_GIT_DIR": str(store.repo.common_dir),
-            MARKER: f"{Brief.of(state, task).token}/view",
+            "CDG_PORT": str(held.enter_context(port_block(workspace.path))),
         }
-        argv = _command(state, task_id, session, fresh)
-        broken = TurnBroken(task_id, task.attempt, None, session)
+        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)  # They are the session's to act on.
         try:
-            return _attend(store, argv, workspace, env, lock, broken)
+            process = subprocess.Popen(argv, cwd=workspace.path, env=env, pass_fds=[lock])
+            os.ftruncate(lock, os.pwrite(lock, str(process.pid).encode(), 0))  # For its hooks.
+            return _attend(store, task, process)
         finally:
             reap(env[MARKER])
-            _close(project, store, workspace, broken, name)
+            _close(project, store, task, workspace)
 
 
-def _command(state: State, task_id: str, session: str, fresh: bool) -> list[str]:
-    task, spec = state.task(task_id), state.spec(task_id)
-    if not task.started:
-        raise refusal(state, task, "has not started, so it has no session")
-    agents, hooks = state.definition.agents, is_tracked_in_view(state, task)
-    return sessions.view_command(
-        agent_name(spec), agents, spec.settings, session, fresh=fresh, hooks=hooks
+def _command(state: State, task: Task) -> tuple[list[str], str]:
+    """What opens the task's session, or a new one if it has none here; and that session."""
+    spec, tracked = state.spec(task.id), is_tracked_in_view(state, task)
+    name = agent_name(spec)
+    fresh = not (task.session and sessions.has_session(name, task.session, os.environ))
+    session = task.session if task.session and not fresh else str(uuid.uuid4())
+    argv = sessions.view_command(
+        name, state.definition.agents, spec.settings, session, fresh=fresh, hooks=tracked
     )
+    if fresh and not tracked:
+        raise Refusal(
+            f"Task {task.id} has no session on this machine.",
+            f"Read its log instead: git cdg task logs -w {state.name} {task.id}",
+        )
+    return argv, session
+
+
+@contextmanager
+def _take_the_view(store: Store, task_id: str) -> Iterator[int]:
+    if task_id not in store.files.viewed() and not (os.isatty(0) and os.isatty(1)):
+        raise Refusal(
+            "'task view' is interactive, so it needs a terminal.",
+            f"To only read the session: git cdg task logs -w {store.name} {task_id}",
+        )
+    lock = local.take(store.files.view_lock(task_id))
+    if lock is None:
+        raise Refusal(f"Task {task_id} is open in another terminal.", "Close it there first.")
+    try:
+        yield lock
+    finally:
+        os.close(lock)
 
 
 def _stop_its_agent(project: Project, change: Change, task_id: str, stop: Stop | None) -> State:
@@ -97,58 +115,67 @@ def _stop_its_agent(project: Project, change: Change, task_id: str, stop: Stop |
         change.apply(ControlTask(stop, task_id))
         project.progress(f"Waiting for task {task_id} to stop.")
         state = wait_until(change.store, lambda now: not has_own_agent_running(now.task(task_id)))
-    if has_own_agent_running(state.task(task_id)):
-        raise Refusal(
-            f"Task {task_id} is working, and a session has room for one driver.",
-            "Add -k to kill it now, or -p to let its turn end.",
-        )
+    require_viewable(state, state.task(task_id), will_stop=False)
     return state
 
 
-def _attend(
-    store: Store,
-    argv: list[str],
-    workspace: Workspace,
-    env: dict[str, str],
-    lock: int,
-    broken: TurnBroken,
-) -> int:
+def _briefing(store: Store, state: State, task: Task, fresh: bool) -> list[str]:
+    """Tells Claude Code what the task is, in a session where the runner never did."""
+    if not fresh and agent_name(state.spec(task.id)) != "manual":
+        return []
+    path = store.files.log(task.id).with_suffix(".brief")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(prompts.opening(Brief.of(state, task), task, ""), encoding="utf-8")
+    return [f"--append-system-prompt-file={path}"]
+
+
+def _environment(store: Store, state: State, task: Task, workspace: Workspace) -> dict[str, str]:
+    inherited = {k: v for k, v in clean_env().items() if k not in NESTING_VARIABLES}
+    return inherited | {
+        "PWD": str(workspace.path),
+        "CDG_WORKFLOW": state.name,
+        "CDG_TASK": task.id,
+        "CDG_ATTEMPT": str(task.attempt),
+        "CDG_ROLE": "view",
+        "CDG_GIT_DIR": str(store.repo.common_dir),
+        MARKER: view_token(state, task),
+    }
+
+
+def _attend(store: Store, opened: Task, process: subprocess.Popen[bytes]) -> int:
     """Wait for the session. An interrupt there fires no hook, so the transcript has to tell."""
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)  # They are the session's to act on.
-    process = subprocess.Popen(argv, cwd=workspace.path, env=env, pass_fds=[lock])
-    told_at = _transcript_size(broken.session)
+    # Just after a prompt the transcript still ends as it did, so each interrupt counts once.
+    known = {None, _last_interrupt(opened)}
     while True:
         with suppress(subprocess.TimeoutExpired):
-            return process.wait(_TRANSCRIPT_GLANCE)
-        size = _transcript_size(broken.session)
-        path = sessions.transcript_path("claude", broken.session, os.environ)
-        if path and size != told_at and interrupted(path):
-            _report(store, broken)
-        told_at = size
+            code = process.wait(_TRANSCRIPT_GLANCE)
+            return code if code >= 0 else 128 - code
+        task = store.read().find(opened.id)
+        if task and (interrupt := _last_interrupt(task)) not in known:
+            known.add(interrupt)
+            _break_turn(store, task)
 
 
-def _transcript_size(session: str) -> int:
-    path = sessions.transcript_path("claude", session, os.environ)
-    return path.stat().st_size if path else 0
+def _last_interrupt(task: Task) -> str | None:
+    path = sessions.transcript_path("claude", task.session or "", os.environ)
+    return interruption(path) if path else None
 
 
-def _report(store: Store, broken: TurnBroken) -> None:
+def _break_turn(store: Store, task: Task) -> None:
     with suppress(Refusal):
-        store.apply(broken)
+        store.apply(TurnBroken(task.id, task.attempt, None, task.session or ""))
         ensure_runner(store)
 
 
-def _close(
-    project: Project, store: Store, workspace: Workspace, broken: TurnBroken, agent: str
-) -> None:
-    task: Task | None = store.read().find(broken.task)
-    if task and awaits_its_person(task) and (agent != "manual" or task.ask):
-        _report(store, broken)
+def _close(project: Project, store: Store, opened: Task, workspace: Workspace) -> None:
+    state = store.read()
+    task = state.find(opened.id)
+    if task and is_cut_off_by_closing(state, task):
+        _break_turn(store, task)
     if task and task.workspace == str(workspace.path):
         return
     # The task does not keep this workspace, so what the person changed there needs a ref.
     if workspace.is_inhabited() and (found := workspace.unsaved()):
-        store.apply(SetAside(broken.task, found.commit, "changes made in 'task view'"))
+        store.apply(SetAside(opened.id, found.commit, "changes made in 'task view'"))
         workspace.mark_saved(store.repo.objects.tree_of(found.commit))
         project.warnings.append("Your changes are not part of the task. They are on a snapshot.")

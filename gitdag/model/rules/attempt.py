@@ -37,6 +37,19 @@ def is_still_with(task: Task | None, run: int) -> bool:
     return task is not None and task.run == run and task.situation in ACTIVE
 
 
+def is_under_way(task: Task) -> bool:
+    """Whether the attempt is on record as running, as against waiting for its start."""
+    return task.situation is not S.WAITING
+
+
+def is_being_checked(task: Task) -> bool:
+    return task.step is Step.CHECK
+
+
+def is_persons_turn(task: Task) -> bool:
+    return task.in_person and task.step is Step.WORK
+
+
 def must_stop(task: Task) -> bool:
     """Whether an attempt ends here, between two steps."""
     return task.order is not None or task.situation is S.DRAINING
@@ -129,7 +142,8 @@ class Spent(JobEvent, frozen=True):
             attempt = replace(attempt, cost_usd=round((attempt.cost_usd or 0.0) + cost, 9))
             draft.edit_workflow(cost_usd=round(draft.workflow.cost_usd + cost, 9))
         attempts = (*task.attempts[:-1], attempt)
-        draft.edit(task.id, attempts=attempts, session_cost_usd=total or task.session_cost_usd)
+        total = total or task.session_cost_usd
+        draft.edit(task.id, attempts=attempts, session_cost_usd=total, granted_usd=None)
 
 
 class Spoke(JobEvent, frozen=True):

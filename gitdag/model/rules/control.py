@@ -142,6 +142,7 @@ class Replied(Event, frozen=True):
     always: bool = False
     message: str = ""
     request: str | None = None  # The request that the person saw, if that is known.
+    seen: str | None = None  # The words that they were shown for it.
 
     def apply(self, draft: Draft) -> None:
         require_submitted(draft)
@@ -151,7 +152,9 @@ class Replied(Event, frozen=True):
             raise refusal(draft, task, f"is {describe(task)} and waits for no approval")
         if task.in_person:
             raise refusal(draft, task, "is open in 'task view', so answer it there")
-        if self.request and ask.id != self.request:
+        if (self.request and ask.id != self.request) or (
+            self.seen and ask.summary not in self.seen
+        ):
             raise refusal(draft, task, f"now waits for another approval ({ask.summary})")
         if self.always:
             allowed = dict.fromkeys((*draft.workflow.allowed, *ask.rules))
@@ -175,4 +178,5 @@ class Answered(Event, frozen=True):
         if not task.cause or task.cause.reason is not Reason.QUESTION:
             raise refusal(draft, task, f"is {describe(task)} and has asked no question")
         brief = f"You asked: {task.cause.detail}\nThe answer: {self.message}"
-        draft.move(task.id, S.WAITING, "answered", brief=_add(task.brief, brief))
+        told = {"brief": _add(task.brief, brief), "guidance": (*task.guidance, brief)}
+        draft.move(task.id, S.WAITING, "answered", **told)

@@ -1,6 +1,7 @@
 """A person's decisions about tasks."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from gitdag.model.draft import Draft, Event
 from gitdag.model.errors import Refusal
@@ -8,9 +9,10 @@ from gitdag.model.graph import can_be_held_back, descendants
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Code, Downstream, Phase, Result, Review, State, Step, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.commands import require
+from gitdag.model.rules.attempt import SetAside
+from gitdag.model.rules.commands import refusal, require
 from gitdag.model.rules.verdicts import accept, drop, put_work_away
-from gitdag.model.situations import ACTIVE, ON_BRANCH, RUNNING
+from gitdag.model.situations import ACTIVE, ON_BRANCH, RUNNING, UNDECIDED, describe
 
 # The values of `--code` and `--downstream`, with the default first.
 CODES: dict[str, tuple[Code, ...]] = {
@@ -59,6 +61,29 @@ def choose_downstream(decision: str, given: Downstream | None, behind: Sequence[
             "Add --downstream proceed (go on without it), hold, or cascade (cancel them too).",
         )
     return given or DOWNSTREAMS[decision][0]
+
+
+def hand_edits(task: Task, decision: str, code: Code) -> Literal["seal", "save", "leave"]:
+    """What a decision does with the changes that a person made in the task's workspace."""
+    if task.situation in ACTIVE or (decision, code) == ("revise", "none"):
+        return "leave"
+    # Work that is not at `done` gets its Seal from the runner, with the checks that follow it.
+    commits = code == "commit" and decision in ("accept", "request-changes", "revise")
+    return "seal" if commits and task.situation is S.DONE else "save"
+
+
+def found_in_workspace(task: Task, commit: str) -> Event:
+    if task.situation in UNDECIDED:
+        return WorkSaved(task.id, task.run, commit)
+    # Its result is fixed, so this is a mending or an afterthought.
+    return SetAside(task.id, commit, "changes in its workspace")
+
+
+def result_to_accept(state: State, task: Task) -> str | None:
+    """The commit that `accept --commit` has to name, hand edits aside."""
+    if task.situation in RUNNING:
+        raise refusal(state, task, f"is {describe(task)}, so it has no result for --commit to name")
+    return task.commit if task.situation is S.DONE else task.work or task.base
 
 
 class WorkSaved(Event, frozen=True):
@@ -142,12 +167,14 @@ def accept_or_seal(draft: Draft, task: Task, review: Review) -> None:
 
 
 def _request_changes(draft: Draft, task: Task, code: Code, message: str | None) -> None:
+    brief = f"The reviewer asks for changes:\n\n{message or 'Look over your work again.'}"
     draft.move(
         task.id,
         S.WAITING,
         "changes requested",
         step=Step.WORK,
-        brief=f"The reviewer asks for changes:\n\n{message or 'Look over your work again.'}",
+        brief=brief,
+        guidance=(*task.guidance, brief) if message else task.guidance,
         round=task.round + 1,
         first_round=task.round + 1,
         verdict=None,
@@ -158,12 +185,12 @@ def _request_changes(draft: Draft, task: Task, code: Code, message: str | None) 
 
 def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
     put_work_away(draft, task.id, code, "reworked")
+    brief = f"An earlier attempt was set aside. The reviewer says:\n\n{message}"
     draft.new_attempt(
         task.id,
         "sent back for rework",
-        brief=f"An earlier attempt was set aside. The reviewer says:\n\n{message}"
-        if message
-        else None,
+        brief=brief if message else None,
+        guidance=(*task.guidance, brief) if message else task.guidance,
         base=None,
         workspace=None,
         session=None,

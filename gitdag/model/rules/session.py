@@ -5,9 +5,9 @@ from gitdag.model.errors import Refusal
 from gitdag.model.records import Ask, Phase, State, Step, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import Late
-from gitdag.model.rules.commands import require
-from gitdag.model.schedule import free_slots
-from gitdag.model.situations import RUNNING, STOPPED
+from gitdag.model.rules.commands import refusal, require
+from gitdag.model.schedule import agent_name, free_slots
+from gitdag.model.situations import RUNNING, STOPPED, describe
 
 
 def is_tracked_in_view(state: State, task: Task) -> bool:
@@ -18,6 +18,26 @@ def is_tracked_in_view(state: State, task: Task) -> bool:
 
 def has_own_agent_running(task: Task) -> bool:
     return task.situation in RUNNING and not task.in_person
+
+
+def require_viewable(state: State, task: Task, *, will_stop: bool) -> None:
+    if not task.started:
+        raise refusal(state, task, "has not started, so it has no session")
+    if has_own_agent_running(task) and not will_stop:
+        raise Refusal(
+            f"Task {task.id} is {describe(task)}, and a session has room for one driver.",
+            "Add -k to kill it now, or -p to let its turn end.",
+        )
+
+
+def is_cut_off_by_closing(state: State, task: Task) -> bool:
+    """Whether closing `task view` breaks a turn. A manual task's person can go on without it."""
+    manual = agent_name(state.spec(task.id)) == "manual"
+    return awaits_its_person(task) and (not manual or task.ask is not None)
+
+
+def is_being_killed_in_view(task: Task) -> bool:
+    return task.in_person and task.order == "kill"
 
 
 class HookEvent(Event, frozen=True):

@@ -24,6 +24,10 @@ def blank_state(name: str, owner: Owner) -> State:
     return State(Workflow(name, owner, 0.0, Phase.PLANNING), Definition(), {}, {})
 
 
+def is_name_in_use(workflow: Workflow) -> bool:
+    return workflow.phase is not Phase.PLANNING
+
+
 def name_in_use(name: str, where: str = "") -> Refusal:
     return Refusal(
         f"A workflow named {name} has already been submitted{where}.",
@@ -42,7 +46,7 @@ class Submitted(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         workflow = draft.workflow
-        if workflow.phase is not Phase.PLANNING:
+        if is_name_in_use(workflow):
             raise name_in_use(draft.name)
         if workflow.base:
             _require_same(draft, self.definition, "execution_mode")

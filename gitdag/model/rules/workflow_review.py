@@ -1,9 +1,10 @@
 """A person's decision about a whole workflow, and its effect on those behind it."""
 
+from gitdag.model.advice import next_commands
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
+from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Cause, Code, Downstream, Phase, Reason, Review
+from gitdag.model.records import Cause, Code, Downstream, Phase, Reason, Review, State
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.commands import refusal, require_submitted
 from gitdag.model.rules.landing import drop_update
@@ -17,7 +18,7 @@ from gitdag.model.rules.review import (
     return_to_planning,
 )
 from gitdag.model.rules.verdicts import conclude, drop, put_work_away
-from gitdag.model.situations import REVIEWED, RUNNING, UNDECIDED, describe
+from gitdag.model.situations import REVIEWED, RUNNING, SETTLED, UNDECIDED, describe
 
 
 class ReviewWorkflow(Event, frozen=True):
@@ -60,6 +61,18 @@ def _accept(draft: Draft, review: Review) -> None:
             accept_or_seal(draft, task, _passed_on(review))
     draft.edit_workflow(verdict=review)
     draft.say(WORKFLOW_ITSELF, "acceptance asked for")
+
+
+def not_accepted(state: State) -> CdgError:
+    """Why an acceptance that was asked for did not come about."""
+    stuck = [task for task in state.in_order() if task.started and task.situation not in SETTLED]
+    commands = [command for task in stuck for command in next_commands(state, task)]
+    problems = "; ".join(f"task {task.id} is {describe(task)}" for task in stuck[:10])
+    return CdgError(
+        f"{state.name} was not accepted: {problems or 'its runner is gone'}.",
+        "Results that could land have landed. "
+        f"Next: {commands[0] if commands else f'git cdg dag recover {state.name}'}",
+    )
 
 
 def _abandon(draft: Draft, review: Review, code: Code) -> None:
