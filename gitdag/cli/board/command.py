@@ -1,0 +1,58 @@
+"""`board`."""
+
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project
+from gitdag.cli.interrupts import handlers_restored
+from gitdag.cli.text import echo, is_terminal, safe
+from gitdag.model.errors import Refusal
+
+if TYPE_CHECKING:
+    from gitdag.cli.board.app import Board
+
+
+@click.command(epilog=examples("git cdg board", "git cdg board feature"))
+@common.workflow_argument
+def board(workflow: str | None) -> None:
+    """Watch, answer and review every workflow, full-screen.
+
+    What needs you comes first, then each workflow's graph, with the selected task's details, log
+    and diff. Press ? for the keys. Quitting stops no work. WF is the workflow to select first.
+    """
+    if not (common.can_prompt() and is_terminal()):
+        raise Refusal(
+            "The board needs a terminal that can redraw its screen.",
+            "Without one, use: git cdg status --watch",
+        )
+    from gitdag.cli.board.app import Board
+
+    project = get_project()
+    first = project.name(workflow) if workflow else None
+    if first and first not in project.known_names():
+        raise Refusal(f"There is no workflow named {first}.", "List them with: git cdg status")
+    app = Board(project, first)
+    try:
+        with handlers_restored(signal.SIGTERM):
+            # By an exception, so that the terminal is given back as it was.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            app.run()
+    finally:
+        _wind_up(app)
+    if app.return_code:
+        raise click.exceptions.Exit(app.return_code)
+
+
+def _wind_up(app: "Board") -> None:
+    from gitdag.cli.board.patch import as_message
+
+    for subject, comments in app.unsent().items():
+        echo(safe(f"Your comments on {subject}:\n\n{as_message(comments)}\n"))
+    for thread, doing in app.operations.items():
+        if thread.is_alive():
+            echo(safe(f"Waiting to {doing}. Ctrl-C gives that up."), err=True)
+            thread.join()

@@ -1,0 +1,106 @@
+"""A workflow's graph as text, Mermaid and DOT."""
+
+import re
+from collections.abc import Sequence
+
+import click
+
+from gitdag.cli import graph_lanes
+from gitdag.cli.show import parts
+from gitdag.cli.text import one_line, pad, paint
+from gitdag.model.situations import Outcome
+from gitdag.model.views import TaskView, WorkflowView
+
+_LONGEST_LABEL = 200  # Graphviz cannot lay out a much wider node.
+_FILLS = {
+    "idle": "#eeeeee",
+    "running": "#cfe8ff",
+    "attention": "#fff0b3",
+    "broken": "#ffd0cc",
+    "landed": "#d0f0d0",
+}
+
+
+def tone(task: TaskView) -> str:
+    """Which of five kinds of state a task is coloured as."""
+    if task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED):
+        return "broken"
+    if task.outcome is Outcome.DONE:
+        return "landed"
+    if (task.needs_person and task.outcome) or task.waiting:
+        return "attention"
+    return "running" if task.activity else "idle"
+
+
+def text_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
+    by_id = {task.id: task for task in tasks}
+    badges = {task.id: parts.task_badge(task, workflow.owner) for task in tasks}
+    ids, states = parts.column(map(one_line, by_id)), parts.column(set(badges.values()))
+    lines = [f"{paint(one_line(workflow.name), bold=True)}  {parts.workflow_badge(workflow)}"]
+    for row in graph_lanes.draw({task.id: task.dependencies for task in tasks}):
+        task = by_id[row.id]
+        remarks = "; ".join(filter(None, [_remark(task), graph_lanes.also_after(row)]))
+        cells = [
+            paint(row.before, "dim") + row.node + paint(row.after, "dim"),
+            pad(paint(one_line(task.id), bold=True), ids),
+            pad(badges[task.id], states),
+            one_line(task.title),
+            remarks and paint(f"({one_line(remarks)})", "dim"),
+        ]
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def mermaid_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
+    nodes = _node_names(tasks)
+    lines = ["flowchart TD"]
+    for task in tasks:
+        label = "<br/>".join(map(_for_mermaid, _label(workflow, task)))
+        lines.append(f'  {nodes[task.id]}["{label}"]:::{tone(task)}')
+    lines += [f"  {before} --> {after}" for before, after in _edges(tasks, nodes)]
+    return lines + [f"  classDef {name} fill:{fill},color:#000" for name, fill in _FILLS.items()]
+
+
+def dot_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
+    nodes = _node_names(tasks)
+    lines = [f'digraph "{_for_dot(one_line(workflow.name))}" {{']
+    lines.append('  node [shape=box, style="rounded,filled", fontname="sans-serif"];')
+    for task in tasks:
+        label = "\\n".join(map(_for_dot, _label(workflow, task)))
+        lines.append(f'  {nodes[task.id]} [label="{label}", fillcolor="{_FILLS[tone(task)]}"];')
+    return [*lines, *(f"  {before} -> {after};" for before, after in _edges(tasks, nodes)), "}"]
+
+
+def _remark(task: TaskView) -> str:
+    held = task.reason if task.substatus == "on-hold" else None
+    return parts.task_remark(task) or held or ("needs you" if task.waiting else "")
+
+
+def _label(workflow: WorkflowView, task: TaskView) -> tuple[str, str]:
+    name = one_line(f"{task.id}: {task.title}")
+    if len(name) > _LONGEST_LABEL:
+        name = name[:_LONGEST_LABEL] + "…"
+    state = click.unstyle(parts.task_badge(task, workflow.owner))
+    return name, f"{state} {_remark(task)}".rstrip()
+
+
+def _node_names(tasks: Sequence[TaskView]) -> dict[str, str]:
+    """An id such as `end` or `node` is a keyword in these languages."""
+    return {task.id: f"t{number}" for number, task in enumerate(tasks, 1)}
+
+
+def _edges(tasks: Sequence[TaskView], nodes: dict[str, str]) -> list[tuple[str, str]]:
+    return [(nodes[o], nodes[task.id]) for task in tasks for o in task.dependencies if o in nodes]
+
+
+def _for_mermaid(text: str) -> str:
+    """Even in quotes, Mermaid reads HTML, Markdown, icons, maths and `direction LR`."""
+    special = r"[!\"#$%&*;<>@\\_`{|}~]|:(?! )|(?<=direction) "
+    return re.sub(special, lambda found: f"#{ord(found[0])};", text)
+
+
+def _for_dot(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+FORMATS = {"text": text_lines, "mermaid": mermaid_lines, "dot": dot_lines}

@@ -1,0 +1,31 @@
+import re
+
+
+def test_it_refuses_without_a_terminal(user):
+    refusal = user.cdg("board", code=1)
+    assert "needs a terminal" in refusal.stderr and "status --watch" in refusal.stderr
+
+
+def test_in_a_real_terminal_without_colour(user):
+    user.workflow([{"command": "echo text > f", "autoAccepted": "none"}])
+    user.cdg("run wf", code=4)
+    terminal = user.terminal(size=(80, 24))
+    terminal.type("git cdg board wrong")
+    terminal.wait_for("There is no workflow named wrong.")
+    terminal.type("NO_COLOR=1 git cdg board; echo exit $?")
+    terminal.wait_for("Needs you (1)")
+    terminal.press("Enter")
+    terminal.wait_for("+text")
+    codes = re.findall(r"\x1b\[([\d;]*)m", terminal._tmux("capture-pane", "-p", "-e"))
+    used = {number for code in codes for number in code.split(";")}
+    assert "7" in used and used <= {"0", "1", "2", "7", "22", "27", "39", "49"}
+
+    terminal.press("G", "c")
+    terminal.wait_for("Comment on f:1")
+    terminal.type("Say more.")
+    terminal.wait_for("┃ Say more.")
+    terminal.press("q")
+    terminal.wait_for("not yet sent")
+    terminal.press("Enter")
+    terminal.wait_for("exit 0")
+    assert "f:1\n> text\nSay more." in terminal.screen()
