@@ -50,10 +50,12 @@ def overview(project: Project) -> list[WorkflowView]:
         alive = entry.owned and local.WorkflowFiles(repo, workflow.name).runner_alive()
         around = Surroundings(alive, entry.owned, _ahead(workflow, workflows))
         try:
-            views.append(workflow_view(workflow, around, _can_move(repo, workflow, around)))
+            view = workflow_view(workflow, around, _can_move(repo, workflow, around))
+            views.append(_with_backup(repo, workflow, view))
         except CdgError as error:
             unreadable[workflow.name] = error
-    project.warnings += (f"{error.message} {error.hint or ''}" for error in unreadable.values())
+    errors = [*unreadable.values(), *(entry.refused for entry in entries if entry.refused)]
+    project.warnings += (f"{error.message} {error.hint or ''}" for error in errors)
     known = {name.casefold() for name in (*(w.name for w in workflows), *unreadable)}
     views += [
         _planned(name) for name in files.available(repo.checkout) if name.casefold() not in known
@@ -115,9 +117,17 @@ def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Sur
 
 
 def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView:
-    return workflow_view(
-        state.workflow, around, _can_move(store.repo, state.workflow, around, state)
-    )
+    repo, workflow = store.repo, state.workflow
+    view = workflow_view(workflow, around, _can_move(repo, workflow, around, state))
+    return _with_backup(repo, workflow, view)
+
+
+def _with_backup(repo: Repo, workflow: Workflow, view: WorkflowView) -> WorkflowView:
+    if view.owner or not local.WorkflowFiles(repo, workflow.name).pushed.exists():
+        return view
+    from gitdag.ops.last_push import with_last_push
+
+    return with_last_push(repo, workflow, view)
 
 
 def _ahead(workflow: Workflow, workflows: list[Workflow]) -> str | None:

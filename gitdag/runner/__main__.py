@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
@@ -26,7 +26,12 @@ def main(name: str, lock: int) -> None:
         with suppress(GitError):
             observers.append(CheckoutWatch(store, site.copy_from))
     observers.append(Notifier(store, site.copy_from))
-    Runner(store, lock, site, executor, observers).run()
+    with ExitStack() as beside:
+        if remote := repo.config("cdg.backup"):
+            from gitdag.runner.backup import Backup
+
+            observers.append(beside.enter_context(closing(Backup(store, remote))))
+        Runner(store, lock, site, executor, observers).run()
     repo.maintain()
 
 

@@ -1,6 +1,7 @@
 """Which workflows this clone knows of, in its own branches and in what it has fetched."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 
 from msgspec import Struct
@@ -9,8 +10,10 @@ from gitdag.git.repo import Repo
 from gitdag.model import names
 from gitdag.model.errors import CdgError
 from gitdag.model.records import Workflow
-from gitdag.store import local
-from gitdag.store.branch import read_workflow
+from gitdag.store import format, local
+from gitdag.store.branch import commands_in, read_workflow
+
+_USUAL_BYTES = 64 << 10
 
 
 class Entry(Struct):
@@ -20,6 +23,7 @@ class Entry(Struct):
     ref: str
     tip: str
     owned: bool
+    refused: CdgError | None = None  # Why another copy of its state could not be compared.
 
 
 def state_ref(name: str) -> str:
@@ -48,16 +52,22 @@ def has_state(repo: Repo, name: str) -> bool:
 
 def look_up(repo: Repo, name: str) -> Entry | None:
     refs = {} if names.name_problem(name) else state_refs(repo, name).get(name, {})
-    return _choose(repo, name, refs, _clone_id(repo)) if refs else None
+    return _choose(repo, name, refs, _clone_id(repo), {}) if refs else None
 
 
 def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
     """Every workflow. One that cannot be read does not hide the others."""
     entries, unreadable = [], {}
     clone = _clone_id(repo)
-    for name, refs in state_refs(repo).items():
+    found = state_refs(repo)
+    firsts = [next(iter(refs.values())) for refs in found.values()]
+    read: dict[str, bytes | None] = {}
+    with suppress(CdgError):  # Then each is read alone, and the one at fault is named.
+        files = repo.objects.read_each(firsts, format.WORKFLOW, _USUAL_BYTES)
+        read = dict(zip(firsts, files, strict=True))
+    for name, refs in found.items():
         try:
-            entries.append(_choose(repo, name, refs, clone))
+            entries.append(_choose(repo, name, refs, clone, read))
         except CdgError as error:
             unreadable[name] = error
     return entries, unreadable
@@ -67,19 +77,46 @@ def owned_workflows(repo: Repo) -> list[Workflow]:
     return [entry.workflow for entry in survey(repo)[0] if entry.owned]
 
 
+def live_snapshot(repo: Repo, name: str, task_id: str) -> str | None:
+    """A running task's files, from beside the state that counts here."""
+    entry, branch = look_up(repo, name), names.live_branch(name, task_id)
+    if entry and entry.ref.startswith("refs/remotes/"):
+        return repo.objects.ref(entry.ref.removesuffix(names.state_branch(name)) + branch)
+    fetched = {} if entry and entry.owned else repo.objects.refs(f"refs/remotes/*/{branch}")
+    return repo.objects.ref(names.HEADS + branch) or next(iter(fetched.values()), None)
+
+
 def _clone_id(repo: Repo) -> str | None:
     clone = local.this_clone(repo)
     return clone.id if clone else None
 
 
-def _choose(repo: Repo, name: str, refs: dict[str, str], clone: str | None) -> Entry:
+def _choose(
+    repo: Repo, name: str, refs: dict[str, str], clone: str | None, read: Mapping[str, bytes | None]
+) -> Entry:
     """Our own state, or else the furthest on. Only a local ref can make a workflow ours."""
-    (ref, tip), *others = refs.items()
-    workflow = read_workflow(repo.objects, name, tip)
-    best = Entry(workflow, ref, tip, workflow.owner.id == clone and "refs/remotes/" not in ref)
-    for ref, tip in [] if best.owned else others:
-        with suppress(CdgError):
-            other = read_workflow(repo.objects, name, tip)
-            if (other.epoch, other.serial) > (best.workflow.epoch, best.workflow.serial):
-                best = Entry(other, ref, tip, False)
+    readable, refused = [], []
+    for ref, tip in refs.items():
+        is_local = not ref.startswith("refs/remotes/")
+        try:
+            if data := read.get(tip):
+                workflow = format.decode(name, format.WORKFLOW, data, Workflow)
+            else:
+                workflow = read_workflow(repo.objects, name, tip)
+        except CdgError as error:
+            if is_local:
+                raise
+            refused.append(error)
+            continue
+        if is_local and workflow.owner.id == clone and _is_trusted(repo, name, tip):
+            return Entry(workflow, ref, tip, True)
+        readable.append(Entry(workflow, ref, tip, False))
+    if not readable:
+        raise refused[0]
+    best = max(readable, key=lambda entry: (entry.workflow.epoch, entry.workflow.serial))
+    best.refused = next(iter(refused), None)
     return best
+
+
+def _is_trusted(repo: Repo, name: str, tip: str) -> bool:
+    return local.WorkflowFiles(repo, name).trusts(commands_in(repo.objects.tree(tip)))

@@ -1,13 +1,15 @@
 """The files on a state branch. What is read may have come from anywhere, so it is checked."""
 
-import tomllib
+import math
 import zlib
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import msgspec
+import rtoml
 
 from gitdag.model import names
-from gitdag.model.definition import Record, TaskSpec
+from gitdag.model.definition import Definition, Record, TaskSpec
 from gitdag.model.errors import CdgError
 from gitdag.model.records import State, Task, Workflow
 
@@ -19,6 +21,9 @@ SPECS = "specs"
 MAX_FILE_BYTES = 32 << 20
 MAX_WORKFLOW_BYTES = 8 << 20
 MAX_TASKS = 40_000  # A file's limit, and as many again kept from before an amendment.
+
+
+_sound: WeakSet[State] = WeakSet()
 
 R = TypeVar("R", bound=Record)
 
@@ -57,7 +62,7 @@ def decode(workflow: str, path: str, data: bytes | None, kind: type[R]) -> R:
     if data is None:
         raise BadState(workflow, f"{path} is missing")
     try:
-        fields = tomllib.loads(data.decode())
+        fields = rtoml.loads(data.decode())
         if kind is Workflow:
             _check_version(workflow, fields.get("format"))
         record = msgspec.convert(fields, kind)
@@ -84,6 +89,8 @@ def _name_problem(workflow: str, path: str, record: Record) -> str | None:
     if isinstance(record, Workflow):
         if record.name != workflow or names.name_problem(workflow):
             return "names another workflow"
+        if "\0" in f"{record.source}{record.checkout}{record.owner}" or _has_wild_number(record):
+            return "has a path or a number that cannot be"
         update = record.update
         if update and (update.id != names.WORKFLOW_ITSELF or update.branch_name):
             return "has a malformed update"
@@ -98,12 +105,27 @@ def _name_problem(workflow: str, path: str, record: Record) -> str | None:
 
 def check_whole(state: State) -> None:
     """Read every file, and refuse a state whose parts do not fit together."""
-    tasks = state.tasks
-    if set(tasks) != set(state.specs):
-        raise BadState(state.name, "its tasks and their definitions do not match")
-    for task in tasks.values():
-        upstream = task.cause.upstream if task.cause else None
-        if any(other not in tasks for other in task.dependencies):
-            raise BadState(state.name, f"task {task.id} depends on a task that is not there")
-        if upstream and (upstream not in task.dependencies or not tasks[upstream].review):
-            raise BadState(state.name, f"task {task.id} is held by a task that cannot hold it")
+    if state in _sound:
+        return
+    from gitdag.model.soundness import flaw
+
+    for record in (state.definition, *state.tasks.values(), *state.specs.values()):
+        if _has_wild_number(record):
+            raise BadState(state.name, "it has a number that is out of range")
+    if problem := flaw(state):
+        raise BadState(state.name, problem)
+    _sound.add(state)
+
+
+def _has_wild_number(record: Record) -> bool:
+    """TOML's integers have 64 bits, but the parser takes more, and also `nan` and `inf`."""
+    try:
+        msgspec.msgpack.encode(record)
+    except OverflowError:
+        return True
+    if isinstance(record, Definition | TaskSpec):
+        given = record.settings
+        amounts = [given.timeout, given.idle_timeout, given.park_after, *given.retry_after]
+        amounts.append(getattr(record, "budget_usd", None) or 0.0)
+        return not all(0 <= amount < math.inf for amount in amounts)
+    return False

@@ -98,6 +98,7 @@ class WorkflowFiles:
         self.logs = self.folder / "logs"
         self.views = self.folder / "views"
         self.pushed = self.folder / "pushed.json"
+        self.branches = self.folder / "branches"  # Those outside cdg/ that `restore` made.
         self.trusted = self.folder / "trusted"
 
     def trusts(self, commands: str) -> bool:

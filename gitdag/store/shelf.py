@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Mapping, ValuesView
 from typing import Generic
 
+from gitdag.git.errors import GitError
 from gitdag.git.objects import ObjectStore
 from gitdag.store import format
 from gitdag.store.format import BadState, R
 
-_BATCH = 512
-_MAX_TOTAL_BYTES = 256 << 20
+_BATCH = 256
+_SMALL = 256 << 10  # Files up to this size are read a batch at a time.
+_SHARDS = 256
+_MAX_TOTAL_BYTES = 128 << 20
 
 
 class Shelf(Mapping[str, R], Generic[R]):
@@ -66,9 +69,18 @@ class Shelf(Mapping[str, R], Generic[R]):
         return {**gone, **self._read({key: oid for key, oid in new.items() if old.get(key) != oid})}
 
     def _listing(self, tree: str | None) -> dict[str, str]:
-        return self._objects.tree(tree) if tree else {}
+        try:
+            return self._objects.tree(tree) if tree else {}
+        except GitError as error:
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: GitError) -> BadState:
+        said = error.message.rstrip(".")
+        return BadState(self._workflow, f"its {self._folder} cannot be read ({said})")
 
     def _files(self, shards: Mapping[str, str]) -> dict[tuple[str, str], str]:
+        if len(shards) > _SHARDS:
+            raise BadState(self._workflow, f"its {self._folder} are in too many folders")
         files: dict[tuple[str, str], str] = {}
         for shard, tree in shards.items():
             files |= {(shard, name): blob for name, blob in self._listing(tree).items()}
@@ -77,16 +89,30 @@ class Shelf(Mapping[str, R], Generic[R]):
         return files
 
     def _read(self, files: Mapping[tuple[str, str], str]) -> dict[str, R]:
-        keys, total = list(files), 0
-        records = {}
-        for first in range(0, len(keys), _BATCH):
-            batch = keys[first : first + _BATCH]
-            blobs = self._objects.blobs([files[key] for key in batch], format.MAX_FILE_BYTES)
-            total += sum(map(len, blobs))
+        # Parsing is the slow part, so the sizes are added up first.
+        contents, total = [], 0
+        for data in self._blobs(list(files.values())):
+            contents.append(data)
+            total += len(data)
             if total > _MAX_TOTAL_BYTES:
                 raise BadState(self._workflow, f"its {self._folder} are too large")
-            for (shard, name), data in zip(batch, blobs, strict=True):
-                path = f"{self._folder}/{shard}/{name}"
-                record = format.decode(self._workflow, path, data, self._kind)
-                records[name.removesuffix(".toml")] = record
-        return records
+        return {
+            name.removesuffix(".toml"): format.decode(
+                self._workflow, f"{self._folder}/{shard}/{name}", data, self._kind
+            )
+            for (shard, name), data in zip(files, contents, strict=True)
+        }
+
+    def _blobs(self, oids: list[str]) -> Iterator[bytes]:
+        for first in range(0, len(oids), _BATCH):
+            batch = oids[first : first + _BATCH]
+            try:
+                yield from self._objects.blobs(batch, _SMALL)
+            except GitError:
+                yield from map(self._large_blob, batch)
+
+    def _large_blob(self, oid: str) -> bytes:
+        try:
+            return self._objects.blobs([oid], format.MAX_FILE_BYTES)[0]
+        except GitError as error:
+            raise self._unreadable(error) from error

@@ -1,0 +1,56 @@
+"""What a workflow would run, for the person who is about to trust it."""
+
+from collections.abc import Iterator
+
+from gitdag.model.definition import Settings
+from gitdag.model.records import State
+
+_MAX_LINES = 40
+_MAX_WIDTH = 300
+
+
+def what_runs(state: State) -> list[str]:
+    """Each command and grant once, on one line. Where some are left out, it says so."""
+    found = (f"{kind}: {text}" for kind, text in dict.fromkeys(_grants(state)) if text)
+    lines = [line.replace("\n", "\\n") for line in found]
+    shown = [line if len(line) <= _MAX_WIDTH else f"{line[:_MAX_WIDTH]} ..." for line in lines]
+    if shown[:_MAX_LINES] == lines:
+        return lines
+    return [
+        *shown[:_MAX_LINES],
+        "... and more; all of it is in definition.toml and specs/ of its state",
+    ]
+
+
+def _grants(state: State) -> Iterator[tuple[str, str | None]]:
+    definition = state.definition
+    yield "notify", definition.notify
+    for name, setup in definition.agents.items():
+        yield f"agent {name}", setup.command
+        yield f"agent {name}", setup.executable
+    if mender := definition.merge_conflict_agent:
+        yield "mergeConflictAgent", mender.command
+        yield "mergeConflictAgent", _agent(mender.agent, mender.mode)
+    yield from (("approved for good", rule) for rule in state.workflow.allowed)
+    yield from _of_settings(definition.settings)
+    specs = [state.spec(task.id) for task in state.in_order()]
+    for spec in specs:
+        yield from _of_settings(spec.settings)
+        if not spec.command or spec.acceptance:
+            yield "agent", _agent(spec.settings.agent, spec.settings.mode)
+    yield from (("command", spec.command) for spec in specs)
+
+
+def _agent(name: str | None, mode: str | None) -> str:
+    return " ".join(filter(None, [name, mode and f"in mode {mode}"]))
+
+
+def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
+    lists = {
+        "setup": settings.setup,
+        "copy": settings.copy,
+        "allowedTools": settings.allowed_tools,
+        "verify": settings.verify,
+        "completionHooks": settings.completion_hooks,
+    }
+    return ((kind, text) for kind, texts in lists.items() for text in texts)

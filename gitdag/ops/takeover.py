@@ -1,0 +1,258 @@
+"""`dag recover --take-over`: the one step by which a fetched state comes to be trusted."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from gitdag.git import history
+from gitdag.git.errors import GitError
+from gitdag.git.merge import merge_trees
+from gitdag.git.repo import Repo
+from gitdag.git.transport import Remote, Unreachable
+from gitdag.model import names
+from gitdag.model.decide import decide
+from gitdag.model.draft import Draft, Event
+from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.records import State
+from gitdag.model.rules.attempt import SetAside
+from gitdag.model.rules.handover import (
+    BranchGivenUp,
+    Claimed,
+    Joined,
+    Retrieved,
+    is_mid_turn,
+    is_same_turn,
+    last_checkout,
+)
+from gitdag.model.trust import what_runs
+from gitdag.ops import sessions
+from gitdag.ops.project import Done, Project
+from gitdag.runner import leaving
+from gitdag.runner.exchange import Exchange, set_aside
+from gitdag.runner.launch import advance_queue
+from gitdag.runner.redact import listing
+from gitdag.runner.shared import users_checkout
+from gitdag.runner.workspace import Workspace
+from gitdag.store import adoption, catalog, local
+from gitdag.store.branch import Stored, read_state, write_state
+from gitdag.store.store import Store
+
+
+def take_over(project: Project, wf: str | None, offline: bool) -> Done:
+    repo = project.repo
+    exchange = None if offline else _reach_backup(repo)
+    store = project.store(wf)
+    name = store.name
+    if exchange and name in exchange.refused:
+        raise exchange.refused[name]
+    store.read()
+    state, rivals = _versions(store)
+    if store.owned and state.tip == store.read().tip:
+        return _keep(store, rivals)
+    lines = leaving.stand_down(store, state)
+    taking = _TakeOver(project, store, state, rivals)
+    taking.show_what_runs()
+    lines += taking.carry_out(exchange)
+    advance_queue(repo)
+    return Done(name, [f"{name}: taken over from {state.workflow.owner}", *lines])
+
+
+def _reach_backup(repo: Repo) -> Exchange | None:
+    if not (remote := repo.config("cdg.backup")):
+        return None
+    exchange = Exchange(Remote(repo, remote, attended=os.isatty(0)))
+    try:
+        exchange.fetch()
+    except Unreachable as error:
+        raise Refusal(
+            f"The workflow has to be claimed on cdg.backup first. {error.message}",
+            "Mend that, or add --offline once you know that the old owner has stopped.",
+        ) from error
+    return exchange
+
+
+def _versions(store: Store) -> tuple[Stored, list[Stored]]:
+    """The furthest state of the workflow here, and those that have gone another way."""
+    repo, name = store.repo, store.name
+    first = adoption.verified(repo, name, store.read().tip)
+    found = [first]
+    for tip in dict.fromkeys(catalog.state_refs(repo, name)[name].values()):
+        with suppress(CdgError):  # It is refused, as it was when it was fetched.
+            if not repo.objects.is_ancestor(tip, first.tip):
+                if adoption.is_same_workflow(repo, tip, first.tip):
+                    found.append(adoption.verified(repo, name, tip))
+    best = max(found, key=lambda state: (state.workflow.epoch, state.workflow.serial))
+    return best, [state for state in found if not repo.objects.is_ancestor(state.tip, best.tip)]
+
+
+def _keep(store: Store, rivals: list[Stored]) -> Done:
+    """It is ours already. What was written elsewhere meanwhile joins its history."""
+    if not rivals:
+        return Done(store.name, [f"{store.name}: this clone owns it already"])
+    repo = store.repo
+    with store.locked():
+        ours = store.require_owned()
+        events = [event for rival in rivals for event in set_aside(repo, rival, ours)]
+        draft = decide(ours, [Joined(), *events], time.time())
+        adoption.place(repo, write_state(repo.objects, draft, [rival.tip for rival in rivals]))
+    return Done(store.name, [f"{store.name}: joined with the commits that were made elsewhere"])
+
+
+class _TakeOver:
+    def __init__(self, project: Project, store: Store, state: Stored, rivals: list[Stored]) -> None:
+        self._project, self._repo, self._store = project, project.repo, store
+        self._state, self._rivals = state, rivals
+        self._here = self._as_it_ran_here()
+        self._emptied: list[Workspace] = []
+
+    def _as_it_ran_here(self) -> Stored | None:
+        """The state that this very repository wrote, before it was moved or its host renamed."""
+        repo, name = self._repo, self._store.name
+        if not (tip := adoption.local_tip(repo, name)):
+            return None
+        with suppress(CdgError):
+            state = read_state(repo.objects, name, tip)
+            if self._store.files.trusts(state.commands):
+                # A copy is not a move: the processes and workspaces are still the original's.
+                was = Path(state.workflow.owner.path)
+                others = {was / ".git", was} - {repo.common_dir}
+                return None if any((d / "objects").is_dir() for d in others) else state
+        return None
+
+    def show_what_runs(self) -> None:
+        if lines := what_runs(self._state):
+            self._project.progress(f"Taking {self._state.name} over lets it run these here:")
+            for line in lines:
+                self._project.progress(f"  {line}")
+
+    def carry_out(self, exchange: Exchange | None) -> list[str]:
+        repo, store = self._repo, self._store
+        if self._here:
+            leaving.end_runner(store)
+            self._here = self._as_it_ran_here()
+        if self._here:
+            leaving.end_agents(self._here)
+            adoption.remember_branches(repo, self._here)
+        with store.locked():
+            self._state, self._rivals = _versions(store)
+            if store.owned:
+                return []
+            draft = decide(self._state, self._events(), time.time())
+            bring_files = self._plan_files(draft)
+            taken = write_state(repo.objects, draft, [rival.tip for rival in self._rivals])
+            if exchange:
+                exchange.send(taken)
+            lines = bring_files() + self._bring_sessions(taken)
+            store.files.trust(taken.commands)
+            adoption.place(repo, taken)
+            self._settle_in(taken)
+            lines += adoption.rebuild(repo, taken)
+        return lines
+
+    def _bring_sessions(self, state: State) -> list[str]:
+        repo, warnings = self._repo, self._project.warnings
+        count = sessions.install_transcripts(
+            repo, state, repo.checkout or repo.common_dir, warnings
+        )
+        return [f"{count} session{'s' * (count != 1)} can be resumed here"] if count else []
+
+    def _events(self) -> list[Event]:
+        repo, state = self._repo, self._state
+        owner = local.this_clone(repo, create=True)
+        assert owner
+        source = state.workflow.source
+        if source and not self._here:
+            path = PurePath(source)
+            source = None if path.is_absolute() or ".." in path.parts else source
+        events: list[Event] = [Claimed(owner, str(repo.checkout or "") or None, source)]
+        events += [
+            BranchGivenUp(task.id)
+            for task in state.tasks.values()
+            if task.branch_name and task.commit
+            if not adoption.may_use(repo, state, task.branch_name)
+        ]
+        for rival in self._rivals:
+            events += set_aside(repo, rival, state)
+        return events + self._live_snapshots() + self._workspaces()
+
+    def _live_snapshots(self) -> list[Event]:
+        """A live snapshot counts only beside a state that has its task in the same turn."""
+        repo, state, objects = self._repo, self._state, self._repo.objects
+        events: list[Event] = []
+        for ref, tip in catalog.state_refs(repo, state.name)[state.name].items():
+            near = ref.removesuffix("state") if ref.startswith("refs/remotes/") else None
+            folder = (near or names.HEADS + names.prefix(state.name)) + "snapshot/"
+            for branch, live in objects.refs(f"{folder}*-live").items():
+                task = state.tasks.get(branch.removeprefix(folder).removesuffix("-live"))
+                if not task or not is_mid_turn(task) or not objects.is_commit(live):
+                    continue
+                with suppress(CdgError):
+                    beside = read_state(objects, state.name, tip).tasks.get(task.id)
+                    # One from before the last seal is older than the task's recorded work.
+                    fresh = task.work != task.commit or not task.commit
+                    fresh = fresh or objects.is_ancestor(task.commit or "", live)
+                    kind = Retrieved if is_same_turn(beside, task) and fresh else SetAside
+                    events.append(kind(task.id, live, "a live snapshot of an earlier turn"))
+        return events
+
+    def _workspaces(self) -> list[Event]:
+        events: list[Event] = []
+        why = "found in its workspace from before the take-over"
+        for task, workspace in leaving.workspaces(self._repo, self._here) if self._here else ():
+            found = workspace.unsaved()
+            # If another clone has had it since, the task has gone on without these files.
+            current = workspace.is_inhabited() and self._state.find(task.id) == task
+            if current and is_mid_turn(task):
+                saved = workspace.peek(f"Unfinished work of task {task.id}")
+                events.append(Retrieved(task.id, saved.commit, why))
+            elif found:
+                events.append((Retrieved if current else SetAside)(task.id, found.commit, why))
+            self._emptied.append(workspace)
+        return events
+
+    def _plan_files(self, draft: Draft) -> Callable[[], list[str]]:
+        """A shared-workspace workflow's results are files in its checkout, so they come along."""
+        repo, saved = self._repo, last_checkout(draft) if draft.workflow.shared else None
+        if not saved or not repo.checkout or (self._here and self._is_same_checkout()):
+            return list
+        checkout = repo.checkout
+        ours = users_checkout(repo, draft).save("The checkout before a take-over")
+        merge = merge_trees(repo, ours.commit, saved)
+        if merge.conflicts:
+            raise Refusal(
+                f"{draft.name} works in the checkout, and its saved files conflict with those "
+                f"here: {listing(list(merge.conflicts))}.",
+                "Commit or stash your changes, go to where it began "
+                f"(git switch --detach {draft.workflow.base}), and take it over again.",
+            )
+
+        def bring() -> list[str]:
+            history.change_files(repo, checkout, ours.tree, merge.tree)
+            paths = repo.changed_paths(ours.tree, merge.tree)
+            return [f"its saved files are now in the checkout: {listing(paths)}"] if paths else []
+
+        return bring
+
+    def _is_same_checkout(self) -> bool:
+        workflow, repo = self._state.workflow, self._repo
+        moved = workflow.checkout == workflow.owner.path and repo.checkout == repo.main_checkout
+        unchanged = self._here is not None and self._here.workflow.epoch == workflow.epoch
+        return unchanged and (moved or workflow.checkout == str(repo.checkout))
+
+    def _settle_in(self, state: State) -> None:
+        repo, files = self._repo, self._store.files
+        files.checkout.unlink(missing_ok=True)
+        if repo.checkout:
+            files.checkout.symlink_to(repo.checkout)
+        # The state has these now, and `recover` would take one for newer than the state.
+        for ref, live in repo.objects.refs(
+            names.HEADS + names.live_branch(state.name, "*")
+        ).items():
+            task = state.tasks.get(ref.rpartition("/")[2].removesuffix("-live"))
+            if task and is_mid_turn(task) and ref not in repo.checked_out():
+                repo.objects.set_ref(ref, None, live)
+        for workspace in self._emptied:  # They are in a pool that no clone uses any more.
+            with suppress(GitError):
+                workspace.worktree.remove()

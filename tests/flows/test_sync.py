@@ -1,0 +1,175 @@
+"""`sync` and `cdg.backup`, against a bare remote."""
+
+import pytest
+
+from tests.kit.user import Clone, is_alive, wait_for
+
+STATE, INTEGRATION = "refs/heads/cdg/wf/state", "refs/heads/cdg/wf/integration"
+REVIEWED = {"command": "echo 2 > two", "autoAccepted": "none"}
+
+
+@pytest.fixture
+def remote(user):
+    user.git("init -q --bare ../remote.git && git remote add origin ../remote.git")
+    user.git("push -q origin main")
+    return Clone(user, user.root / "remote.git")
+
+
+def hook(path, script):
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def tips(clone):
+    return clone.git(f"rev-parse {STATE} {INTEGRATION}")
+
+
+def settled(user):
+    wait_for(lambda: not user.processes(), "every process to end")
+
+
+def test_a_push_is_atomic_names_its_rejections_and_drops_nothing(user, remote):
+    user.workflow(["echo 1 > one", REVIEWED, {**REVIEWED, "command": "echo 3 > three"}])
+    user.cdg("run wf", code=4)
+    assert "no remote named nowhere" in user.cdg("sync nowhere", code=1).stderr
+    user.git("tag -am Tag v1 && git config push.followTags true")
+    user.cdg("sync")
+    listed = set(remote.git("for-each-ref --format='%(refname)'").split())
+    assert listed == {"refs/heads/main", "refs/notes/cdg", STATE, INTEGRATION}
+    assert "Nothing new" in user.cdg("sync").stdout
+    pushed = tips(remote)
+    user.cdg("task review accept 2")
+    user.cdg("wait wf", code=4)
+
+    mine = hook(user.path / ".git/hooks/pre-push", "echo not on a Friday >&2; exit 1")
+    assert "not on a Friday" in user.cdg("sync", code=1).stderr
+    mine.unlink()
+    theirs = hook(remote.path / "hooks/update", f'test "$1" != {STATE}')
+    assert f"{STATE} [remote rejected]" in user.cdg("sync", code=1).stderr
+    assert tips(remote) == pushed
+    for line in ("status", "dag status"):
+        shown = user.cdg(line).stdout
+        assert "pushed to origin" in shown and "behind; the last push failed" in shown
+    theirs.unlink()
+
+    other = user.clone(remote.path)
+    other.git("switch -q cdg/wf/integration")
+    foreign = other.commit({"theirs": "x\n"})
+    other.git("push -q")
+    assert f"{INTEGRATION} was not pushed" in user.cdg("sync", code=1).stderr
+    assert tips(remote).split() == [pushed.split()[0], foreign]
+    user.git("switch -q cdg/wf/integration && git merge -q --no-edit origin/cdg/wf/integration")
+    user.git("switch -q main")
+    user.cdg("dag recover")
+    user.cdg("wait wf", code=4)
+    user.cdg("sync")
+    assert remote.files() == {"README", "one", "two", "theirs"}
+
+    user.cdg("dag review cancel wf")
+    user.cdg("sync")
+    assert tips(remote) == tips(user) and remote.files() == {"README"}
+    remote.git(f"merge-base --is-ancestor {foreign} {STATE}")
+    assert user.json("dag status")["pushError"] is None
+
+
+def test_two_clones_keep_each_others_notes_and_workflows(user, remote):
+    other = user.clone(remote.path)
+    for clone, name in ((user, "left"), (other, "right")):
+        clone.workflow([f"echo > {name}"], name)
+        clone.cdg(f"run {name}")
+        clone.cdg(f"run {name} --as same")
+        clone.git(f"notes --ref=cdg add -m 'typed on the {name}' main")
+    user.cdg("sync")
+    assert "another workflow named same" in other.cdg("sync", code=1).stderr
+    assert (
+        remote.state("same") == user.state("same")
+        and other.json("dag status same")["owner"] is None
+    )
+    assert remote.state("right") == other.state("right")
+    user.cdg("sync")
+    for clone in (user, other, remote):
+        texts = clone.git("grep -h '' refs/notes/cdg")
+        for name in ("left", "right"):
+            assert f"typed on the {name}" in texts
+    assert len(user.git("notes --ref=cdg list").split("\n")) >= 3
+    assert user.json("summary right")["counts"]["done"] == 1
+
+
+def test_a_backup_claims_the_workflow_and_the_old_owner_stops(user, remote):
+    old, moved = user.gate("old"), user.root / "moved"
+    script = f"test -e {moved} && echo new > new && exit; echo old > old; {old}"
+    user.git("config cdg.backup origin")
+    user.workflow([script, REVIEWED, {**REVIEWED, "command": "echo 3 > three"}])
+    user.cdg("dag submit wf")
+    old.wait_until_reached()
+    workspace = user.until(2, lifecycle="awaiting-review")["workspace"]
+    user.until(3, lifecycle="awaiting-review")
+    wait_for(lambda: remote.state() == user.state(), "the backup")
+    user.sh("echo mine > by-hand", cwd=workspace)
+    moved.touch()
+
+    clone = user.clone(remote.path)
+    clone.git("config cdg.backup origin")
+    refusing = hook(remote.path / "hooks/pre-receive", "exit 1")
+    clone.cdg("dag recover --take-over", code=1)
+    assert not clone.state()
+    refusing.unlink()
+    clone.cdg("dag recover --take-over")
+    assert "taken over" in "".join(remote.story())
+    clone.cdg("wait wf", code=4)
+
+    user.cdg("task review cancel 3")  # Its next push is refused.
+    settled(user)
+    assert not is_alive(old.arrivals()[0])
+    assert user.json("dag status")["owner"].endswith(str(clone.path))
+    assert remote.state() == clone.state() and "new" in remote.files()
+    kept = [f"cdg/wf/{name}" for name in user.branches() if name.startswith("snapshot/")]
+    assert {"old", "by-hand"} <= {name for branch in kept for name in user.files(branch)}
+    assert any("cancelled" in user.git(f"log -1 --format=%s {branch}") for branch in kept)
+
+
+def test_an_offline_take_over_wins_later_and_keeps_what_the_old_owner_did(user, remote):
+    user.workflow(["echo 1 > one", REVIEWED])
+    user.cdg("run wf", code=4)
+    user.cdg("sync")
+    clone = user.clone(remote.path)
+    clone.git("config cdg.backup origin && git remote set-url origin ../away.git")
+    assert "--offline" in clone.cdg("dag recover --take-over", code=1).stderr
+    clone.cdg("dag recover --take-over --offline")
+
+    user.sh("echo mine > by-hand", cwd=user.task(2)["workspace"])
+    user.cdg("task review accept 2")
+    user.cdg("wait wf")
+    user.cdg("sync")
+    meanwhile = remote.state()
+
+    clone.git("remote set-url origin ../remote.git")
+    clone.cdg("sync")
+    remote.git(f"merge-base --is-ancestor {meanwhile} {STATE}")
+    assert tips(remote) == tips(clone) and remote.files() == {"README", "one"}
+    assert clone.show("by-hand", "cdg/wf/snapshot/2-1") == "mine"
+    assert "taken wf over" in user.cdg("sync", code=1).stderr
+    assert tips(user) == tips(clone)
+    user.cdg("sync")
+    user.cdg("task review accept 2", code=1)
+
+    user.cdg("dag recover --take-over")
+    user.cdg("task review accept 2")
+    user.cdg("wait wf")
+
+
+def test_a_hanging_remote_neither_delays_the_run_nor_outlives_it(user, remote):
+    stuck, work = user.gate("stuck"), user.gate("work")
+    asked = user.root / "asked"
+    hook(user.path / ".git/hooks/pre-push", f'echo "[$GIT_TERMINAL_PROMPT]" > {asked}; {stuck}')
+    user.git("config cdg.backup origin && git config cdg.backupTimeout 2")
+    user.workflow([f"{work}; echo 1 > one"])
+    user.cdg("dag submit wf")
+    stuck.wait_until_reached()
+    work.open()
+    user.cdg("wait wf")
+    settled(user)
+    assert asked.read_text() == "[0]\n" and not remote.state()
+    view = user.json("dag status")
+    assert view["pushedAt"] is None and "did not answer in time" in view["pushError"]
