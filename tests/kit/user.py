@@ -277,13 +277,15 @@ class Terminal:
         ]
 
     def _tmux(self, *args):
-        env = self._user.env | {"PS1": "$ "}
+        env = self._user.env
         done = subprocess.run([*self._argv, *args], env=env, capture_output=True, text=True)
         return done.stdout
 
     def __enter__(self):
         columns, rows = map(str, self._size)
-        self._tmux("new-session", "-d", "-x", columns, "-y", rows, "-c", self._cwd, "sh")
+        self._tmux(
+            "new-session", "-d", "-x", columns, "-y", rows, "-c", self._cwd, "env", "PS1=$ ", "sh"
+        )
         self.wait_for("$")
         return self
 
