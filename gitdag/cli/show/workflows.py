@@ -33,6 +33,7 @@ def overview_lines(workflows: Sequence[WorkflowView]) -> list[str]:
             lines.append(f"  {name}  {badge}  {progress(workflow)}")
             if workflow.diagnostic:
                 lines += parts.note_lines([("Diagnostic", workflow.diagnostic)], names + 4)
+            lines += _backup_lines(workflow, names + 4)
             lines += parts.next_lines(workflow.next or _look_closer(workflow), names + 4)
     return lines[1:]
 
@@ -101,7 +102,13 @@ def _header(workflow: WorkflowView) -> list[str]:
         lines += labelled("Branch", f"{workflow.branch}, from {start}", 2)
     if workflow.owner and not workflow.diagnostic:
         lines += labelled("Owner", workflow.owner, 2)
+    lines += _backup_lines(workflow, 2)
     return lines + workflow_note_lines(workflow, 2) + parts.next_lines(workflow.next, 2)
+
+
+def _backup_lines(workflow: WorkflowView, indent: int) -> list[str]:
+    colour = "yellow" if workflow.push_error else "dim"
+    return labelled("Backup", workflow.backup, indent, colour) if workflow.backup else []
 
 
 def workflow_note_lines(workflow: WorkflowView, indent: int) -> list[str]:
