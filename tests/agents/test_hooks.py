@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from gitdag.agents.claude.driver import ClaudeAgent
-from gitdag.agents.claude.hooks import interrupted, parse_hook
+from gitdag.agents.claude.hooks import interruption, parse_hook
 from gitdag.agents.sessions import has_session, view_command
 from gitdag.model.definition import AgentSetup, Settings
 from tests.agents.turns import Bench, alive, stand_in, wait_for
@@ -58,9 +58,9 @@ def test_captured_hooks():
 )
 def test_junk_means_nothing(junk, tmp_path):
     assert parse_hook(junk) is None
-    assert not interrupted(tmp_path / "transcript")
+    assert not interruption(tmp_path / "transcript")
     (tmp_path / "transcript").write_bytes(junk)
-    assert not interrupted(tmp_path / "transcript")
+    assert not interruption(tmp_path / "transcript")
 
 
 @pytest.fixture
@@ -135,21 +135,21 @@ def test_an_interactive_session_through_its_hooks_and_transcript(tmp_path, repor
             transcript = Path(reports()[0].transcript)
             gate.open()
             wait_for(lambda: kinds() == ["prompted", "waiting"])
-            assert not interrupted(transcript)
-            answer("Escape", lambda: interrupted(transcript))
+            assert not interruption(transcript)
+            answer("Escape", lambda: interruption(transcript))
 
             submit("try the other")
             wait_for(lambda: kinds()[2:] == ["prompted", "waiting"])
-            wait_for(lambda: not interrupted(transcript))
+            wait_for(lambda: not interruption(transcript))
             answer("Enter", lambda: "proceeding" in kinds())
             wait_for(lambda: kinds()[4:] == ["proceeding", "stopped"])
             assert os.listdir(repo) == ["two"] and reports()[-1].message == "done"
 
             submit("one more thing")
             script[-1].wait_until_reached()
-            assert not interrupted(transcript)
+            assert not interruption(transcript)
             tmux("send-keys", "Escape")
-            wait_for(lambda: interrupted(transcript))
+            wait_for(lambda: interruption(transcript))
             assert kinds()[6:] == ["prompted"]
             assert has_session("claude", session, env)
             tmux("send-keys", "C-u")

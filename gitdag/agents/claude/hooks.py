@@ -55,6 +55,7 @@ class _Body(Struct):
 class _Entry(Struct, rename="camel"):
     type: str
     message: _Body
+    uuid: str = ""
     is_meta: bool = False
     is_sidechain: bool = False
     is_api_error_message: bool = False
@@ -76,12 +77,12 @@ def parse_hook(payload: bytes) -> HookReport | None:
     return meaning and HookReport(meaning[0], hook.session_id, meaning[1], hook.transcript_path)
 
 
-def interrupted(transcript: Path) -> bool:
-    """Whether the person last interrupted the agent or rejected a tool. No hook fires for that."""
+def interruption(transcript: Path) -> str | None:
+    """The id of the interrupt or rejected tool that the transcript ends in. No hook tells of it."""
     entry = _last_entry(transcript)
     if not entry or entry.type != "user":
-        return False
-    return _is_interrupt(_text(entry)) or _took_prompt_back(transcript)
+        return None
+    return entry.uuid if _is_interrupt(_text(entry)) or _took_prompt_back(transcript) else None
 
 
 def _meaning(hook: _Payload) -> tuple[Kind, str] | None:
