@@ -7,6 +7,8 @@ from pathlib import Path
 
 Stamp = tuple[int, int, int]
 
+_NEARLY_NOTHING = 1 << 20
+
 
 def read_text(path: Path) -> str | None:
     """A file's text less the last newline, or None if there is no such file."""
@@ -54,3 +56,10 @@ def delete(path: Path) -> None:
                 if not folder.is_symlink():
                     folder.chmod(0o700)
         shutil.rmtree(path)
+
+
+def is_disk_full(path: Path) -> bool:
+    try:
+        return shutil.disk_usage(path).free < _NEARLY_NOTHING
+    except OSError:
+        return False

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from gitdag.git.files import read_text, size_and_time
 from gitdag.git.repo import Repo
-from gitdag.git.run import NO_HOOKS, git, printable
+from gitdag.git.run import NO_HOOKS, fields, git, printable
 from gitdag.git.status import read_status
+
+Fingerprint = dict[str, tuple[int, int]]
 
 _STASH = "refs/stash"
 
@@ -36,7 +38,24 @@ def restore_stash(repo: Repo, before: Sequence[tuple[str, str]]) -> list[str]:
     return [message for _, message in lost]
 
 
-def checkout_fingerprint(path: Path) -> dict[str, tuple[int, int]]:
+def checkout_fingerprint(path: Path) -> Fingerprint:
     """The size and time of each changed or untracked path outside `.cdg/`."""
     changes = read_status(partial(git, path), [".cdg"])
-    return {printable(change.path): size_and_time(path / change.path) for change in changes}
+    return {change.path: size_and_time(path / change.path) for change in changes}
+
+
+def touched_paths(path: Path, before: Fingerprint, now: Fingerprint) -> list[str]:
+    """What was written or removed meanwhile. Committing an earlier edit touches no file."""
+    now = now | {name: size_and_time(path / name) for name in before.keys() - now.keys()}
+    return sorted(printable(name) for name, _ in now.items() - before.items())
+
+
+def by_new_folder(repo: Repo, commit: str, paths: Sequence[str]) -> list[str]:
+    """The paths, with each folder that `commit` lacks standing for all that is in it."""
+    known = set(fields(repo.bare_git("ls-tree", "-r", "-d", "-z", "--name-only", commit)))
+
+    def shortest(path: str) -> str:
+        folders = map(str, reversed(PurePosixPath(path).parents[:-1]))
+        return next((f"{folder}/" for folder in folders if folder not in known), path)
+
+    return list(dict.fromkeys(map(shortest, paths)))

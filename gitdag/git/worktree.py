@@ -1,7 +1,8 @@
 """A workspace: a linked worktree that is detached, locked and reused between tasks."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitdag.git import copying, resetting, saving, submodules
@@ -85,6 +86,37 @@ class Worktree:
         git_dir = self._linked_git_dir()
         return git_dir is not None and (git_dir / TENANCY_FILE).exists()
 
+    def is_foreign(self) -> bool:
+        """Whether something is at this path that is not a workspace or what is left of one."""
+        if not self.path.is_absolute() or self.path.is_symlink() or self.path.is_file():
+            return True
+        linked = self._linked_git_dir()
+        if linked and _made_by_us(linked):
+            return False
+        return self.path.is_dir() and any(self.path.iterdir())
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """While an agent works here. Afterwards it is this repository's again, and on no branch."""
+        if not self.exists():
+            yield
+            return
+        link = self.path / ".git"
+        target = link.read_bytes()
+        # While it is open, no folder made in its place can pass for it.
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            yield
+        finally:
+            with suppress(GitError, OSError):  # Whatever uses it next says what is wrong.
+                if not self.exists() and os.path.samestat(os.fstat(folder), self.path.lstat()):
+                    delete(link)
+                    link.write_bytes(target)
+                # A branch that stayed checked out here could be checked out nowhere else.
+                if (checkout := self._own()).on_branch():
+                    checkout.point_head(checkout.head())
+            os.close(folder)
+
     @file_errors()
     def create(self, commit: str) -> None:
         """The caller holds a lock: two `git worktree add` at once can take the same name."""
@@ -104,11 +136,7 @@ class Worktree:
     @file_errors()
     def remove(self) -> None:
         """Remove the workspace, or what is left of one. Anything else at its path is an error."""
-        if not self.path.is_absolute() or self.path.is_symlink() or self.path.is_file():
-            raise self._not_ours()
-        linked = self._linked_git_dir()
-        occupied = self.path.is_dir() and any(self.path.iterdir())
-        if occupied and not (linked and _made_by_us(linked)):
+        if self.is_foreign():
             raise self._not_ours()
         registrations = list(
             filter(self._is_registration, self.repo.common_dir.glob("worktrees/*"))
@@ -118,7 +146,7 @@ class Worktree:
         # In this order, what an interruption leaves is still known to be ours and not usable.
         for git_dir in registrations:
             delete(git_dir / TENANCY_FILE)
-        if occupied:
+        if self.path.is_dir():
             for child in self.path.iterdir():
                 if child.name != ".git":
                     delete(child)

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain, count, islice
 from pathlib import Path
 
 import platformdirs
 
 from gitdag.git.repo import Repo
+from gitdag.git.worktree import Worktree
 from gitdag.model.errors import CdgError
 from gitdag.model.situations import workspace_mark
 from gitdag.store import catalog, local
@@ -62,15 +64,17 @@ class Pool:
         """The task's own workspace, or else a free one of the first `limit`."""
         tenant = f"{workflow}/{task_id}"
         with local.locked(self._locks / "pool.lock"):
-            if recorded and self.owns(recorded) and self._tenant(Path(recorded)) == tenant:
-                descriptor = local.open_lock(self._locks / Path(recorded).name)
+            own = Path(recorded or "")
+            if self.owns(recorded) and self._tenant(own) == tenant and self._is_usable(own):
+                descriptor = local.open_lock(self._locks / own.name)
                 fcntl.flock(descriptor, fcntl.LOCK_SH)
-                return Lease(Path(recorded), descriptor)
+                return Lease(own, descriptor)
             known = self.slots()
             # A session remembers paths, so a task gets its last workspace back if it can.
             last = [path for path in known if self._tenant(path) == tenant]
-            count = limit or len(known) + 1
-            for path in (*last, *(self.root / f"w{number + 1}" for number in range(count))):
+            numbered = (self.root / f"w{number}" for number in count(1))
+            first = islice(filter(self._is_usable, numbered), limit or len(known) + 1)
+            for path in chain(filter(self._is_usable, last), first):
                 if lease := self._take_if_free(path, tenant):
                     return lease
         return None
@@ -91,6 +95,15 @@ class Pool:
         except CdgError:
             return True
         return bool(entry and entry.owned and entry.workflow.count(workspace_mark(str(path))))
+
+    def _is_usable(self, path: Path) -> bool:
+        """What someone else has put in a workspace's place is left alone, and holds no task."""
+        if not Worktree(self.repo, path).is_foreign():
+            return True
+        # One that is leased only looks so: it is half made, or its agent removed `.git`.
+        descriptor = local.open_lock(self._locks / path.name)
+        with Lease(path, descriptor):
+            return not local.attempt(descriptor, fcntl.LOCK_EX)
 
     def _tenant(self, path: Path) -> str:
         with suppress(FileNotFoundError):
