@@ -1,21 +1,29 @@
-"""Runs the `notify` command apart from the runner, and ends it if it hangs."""
+"""Runs the `notify` command apart from the runner, and ends all that it leaves running."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
+import time
 
-PATIENCE = 30.0
 
-
-def main(command: str) -> None:
+def main(patience: float, command: str) -> None:
+    deadline = time.monotonic() + patience
+    # The pipe closes when the command and whatever it put in the background have gone.
+    gone, inherited = os.pipe()
+    shell = subprocess.Popen(["/bin/sh", "-c", "--", command], pass_fds=[inherited])
+    os.close(inherited)
     try:
-        if code := subprocess.call(["/bin/sh", "-c", command], timeout=PATIENCE):
-            print(f"notify exited {code}", file=sys.stderr)
+        if code := shell.wait(patience):
+            print(f"notify exited {code}", file=sys.stderr, flush=True)
+        select.select([gone], [], [], max(0.0, deadline - time.monotonic()))
     except subprocess.TimeoutExpired:
-        print(f"notify was ended after {PATIENCE:.0f} s", file=sys.stderr, flush=True)
+        print(f"notify was ended after {patience:g} s", file=sys.stderr, flush=True)
+    finally:
         os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    os.setsid()  # First, so that the group which is ended at the last is this one's own.
+    main(float(sys.argv[1]), sys.argv[2])

@@ -9,16 +9,20 @@ from typing import Any, Protocol
 
 import msgspec
 
-from gitdag.git.watch import checkout_fingerprint
+from gitdag.git.watch import checkout_fingerprint, touched_paths
+from gitdag.model import queue
 from gitdag.model.errors import CdgError
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import State
+from gitdag.model.records import State, Workflow
 from gitdag.model.rules.attempt import Noticed
 from gitdag.model.summary import calls_for_person, summarize
 from gitdag.model.views import Surroundings, task_view, workflow_view
 from gitdag.runner.launch import runner_environment
 from gitdag.runner.redact import listing
+from gitdag.store import catalog
 from gitdag.store.store import Store
+
+_NOTIFY = (sys.executable, "-P", "-m", "gitdag.runner.notify")
 
 
 class Observer(Protocol):
@@ -53,19 +57,32 @@ class Notifier:
                 tasks = [task_view(state, task, around) for task in state.in_order()]
                 summary = summarize(state, workflow_view(state.workflow, around), tasks)
                 self._send(state, "at_rest", summary.headline, summary=summary)
+        if state.workflow.review:
+            self._tell_of_those_held_behind(state.workflow)
+
+    def _tell_of_those_held_behind(self, decided: Workflow) -> None:
+        """A workflow that cannot begin gets no runner to speak for it."""
+        repo = self._store.repo
+        for other in queue.heads(catalog.owned_workflows(repo)):
+            if other.hold and not other.begun and queue.precedes(decided, other):
+                state = Store(repo, other.name).read()
+                if state.definition.notify:
+                    words = f"{other.name}: {other.hold.reason}: {other.hold.detail}"
+                    self._send(state, "needs_person", words)
 
     def _send(self, state: State, event: str, message: str, **more: Any) -> None:
         fields = {"event": event, "workflow": state.name, "message": message}
+        seconds = self._store.repo.config("cdg.notifySeconds") or ""
+        patience = seconds if seconds.isdecimal() else "30"
         with tempfile.TemporaryFile() as payload:
             payload.write(msgspec.json.encode({**fields, "task": None, "summary": None, **more}))
             payload.write(b"\n")
             payload.seek(0)
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "gitdag.runner.notify", state.definition.notify or ""],
-                cwd=self._checkout,
+                [*_NOTIFY, patience, state.definition.notify or ""],
+                cwd=self._checkout if self._checkout and self._checkout.is_dir() else None,
                 env=runner_environment(),
                 stdin=payload,
-                start_new_session=True,
             )
 
 
@@ -81,7 +98,7 @@ class CheckoutWatch:
 
     def at_rest(self) -> None:
         before, self._seen = self._seen, checkout_fingerprint(self._checkout)
-        if paths := sorted(path for path, _ in self._seen.items() - before.items()):
+        if paths := touched_paths(self._checkout, before, self._seen):
             text = (
                 "files in your checkout changed while tasks ran, by your hand or an agent's, "
                 f"and were left as they are: {listing(paths, 30)}"
