@@ -17,6 +17,9 @@ CONFIG = """\
 # setup = ["npm ci"]
 # copy = [".env"]
 
+# What your tests leave behind and .gitignore does not list. It is never committed.
+# allowDirty = ["**/__pycache__"]
+
 # Agent time per attempt, and the turns that it gets to make verify pass.
 # timeout = "2h"
 # maxRounds = 3

@@ -161,7 +161,7 @@ class _ClaudeTurn(ProcessTurn):
                 self.log.tool_call(tools.summarize(block.name, block.input, self.turn.cwd))
             elif block.type == "tool_result":
                 text = "\n".join(part.text[:2000] for part in blocks(block.content))
-                self.log.tool_result(text, bool(block.is_error))
+                self.log.tool_result(text.replace(f"{self.turn.cwd}/", ""), bool(block.is_error))
 
     def _on_request(self, request_id: str, request: ControlRequest) -> None:
         tool, tool_input, cwd = request.tool_name, request.input, self.turn.cwd
