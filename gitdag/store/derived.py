@@ -58,6 +58,16 @@ def moves_to_repair(repo: Repo, state: State) -> list[Move]:
     return [Move(b, commit) for b, commit in wanted.items() if actual.get(HEADS + b) != commit]
 
 
+def is_ours(repo: Repo, state: Stored, branch: str, commit: str) -> bool:
+    """Whether the branch can leave this commit with nothing lost."""
+    if _is_live(branch):
+        return True
+    base = state.workflow.base
+    if not branch.startswith("cdg/") and base and repo.objects.is_ancestor(commit, base):
+        return False  # A `branchName` that points into the user's history is the user's.
+    return repo.objects.is_ancestor(commit, state.tip)
+
+
 class Mover:
     """Makes the moves that it can. A person's commit in the way becomes an event first."""
 
@@ -82,7 +92,7 @@ class Mover:
         ref = HEADS + move.branch
         current = self._objects.ref(ref)
         if current and current not in (move.wanted, move.earlier):
-            if not self._is_ours(move.branch, current):
+            if not is_ours(self._repo, self._state, move.branch, current):
                 self._rescue(move, current)
                 return True
         if current != move.wanted and self._is_checked_out(ref):
@@ -98,14 +108,6 @@ class Mover:
         if move.branch == names.integration_branch(self._state.name):
             with suppress(OSError):
                 self._left_at.write_text(tip) if tip else self._left_at.unlink()
-
-    def _is_ours(self, branch: str, commit: str) -> bool:
-        if _is_live(branch):
-            return True
-        base = self._state.workflow.base
-        if not branch.startswith("cdg/") and base and self._objects.is_ancestor(commit, base):
-            return False  # A `branchName` that points into the user's history is the user's.
-        return self._objects.is_ancestor(commit, self._state.tip)
 
     def _rescue(self, move: Move, commit: str) -> None:
         workflow = self._state.workflow

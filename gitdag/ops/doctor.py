@@ -1,0 +1,141 @@
+"""`doctor`: checking git, the agents, the hooks and the workspaces, and repairing without loss."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from gitdag.agents.registry import billing_notice, diagnose
+from gitdag.config import files
+from gitdag.config.load import load, load_defaults
+from gitdag.git import debris
+from gitdag.git.locks import await_locks
+from gitdag.git.repo import Repo
+from gitdag.git.run import require_version
+from gitdag.model.definition import AgentSetup, Definition, Settings, TaskSpec
+from gitdag.model.errors import CdgError
+from gitdag.model.records import Phase
+from gitdag.ops.doctor_report import Checkup, Finding
+from gitdag.ops.doctor_states import check_states
+from gitdag.ops.git_hooks import GitHooks
+from gitdag.ops.project import Project
+from gitdag.ops.prune_workspaces import is_idle, registrations, remove_workspace, unoccupied
+from gitdag.runner.pool import Pool
+from gitdag.store import catalog, local
+from gitdag.store.store import Store
+
+_ROUNDS = 3  # One repair can bring to light what needs the next.
+
+
+class Report(Struct):
+    findings: list[Finding]
+    fixed: list[Finding]
+    notes: list[str]
+
+
+def examine(project: Project, fix: bool) -> Report:
+    repo = project.repo
+    checkup = _check_repository(project)
+    seen = list(checkup.findings)
+    for _ in range(_ROUNDS if fix else 0):
+        if not checkup.repairs:
+            break
+        for repair in checkup.repairs:
+            try:
+                repair()
+            except (CdgError, OSError) as error:
+                project.warnings.append(f"A repair failed: {error}")
+        checkup = _check_repository(project)
+        seen += checkup.findings
+    fixed = [finding for finding in dict.fromkeys(seen) if finding not in checkup.findings]
+    with checkup.checking("git"):
+        require_version()
+    _check_agents(repo, checkup)
+    return Report(list(dict.fromkeys(checkup.findings)), fixed, list(dict.fromkeys(checkup.notes)))
+
+
+def _check_repository(project: Project) -> Checkup:
+    repo, checkup = project.repo, Checkup()
+    with checkup.checking("hooks"):
+        hooks = GitHooks(repo)
+        for fault in hooks.faults():
+            checkup.fixable("hooks", fault, hooks.install)
+        if not hooks.script.exists():
+            checkup.notes.append("The git hooks are not installed. To add them: git cdg init")
+    pool = Pool(repo) if local.this_clone(repo) else None
+    with checkup.checking("locks"):
+        for lock in debris.stale_locks(repo, registrations(pool).values() if pool else []):
+            clear = partial(await_locks, [lock], repo.places())
+            checkup.fixable("locks", f"{lock} was left by a process that has ended", clear)
+    damaged = debris.damaged_refs(repo)
+    for path in damaged:
+        checkup.fixable("refs", f"{path} is damaged, and names no commit", path.unlink)
+    if not damaged:  # No ref can be listed until then.
+        with checkup.checking("state"):
+            check_states(repo, checkup)
+        if pool:
+            with checkup.checking("workspaces"):
+                _check_pool(project, pool, checkup)
+    return checkup
+
+
+def _check_pool(project: Project, pool: Pool, checkup: Checkup) -> None:
+    """Workspaces that a task keeps are checked with its workflow."""
+    registered = registrations(pool)
+    for path in sorted({*registered, *pool.slots()}):
+        if path.is_symlink():
+            checkup.found("workspaces", f"{path} is a link, so it is not used", "Remove the link.")
+        elif unoccupied(pool.repo, path).worktree.exists() or not is_idle(pool, path):
+            continue
+        elif path.is_file() or (path.is_dir() and any(path.iterdir()) and not _is_linked(path)):
+            checkup.found("workspaces", f"{path} is not a workspace", "Move it out of the pool.")
+        elif path in registered:
+            problem = f"{path} {'was only half made' if path.exists() else 'has been deleted'}"
+            checkup.fixable("workspaces", problem, partial(_remove, project, pool, path))
+
+
+def _is_linked(path: Path) -> bool:
+    return (path / ".git").is_file()
+
+
+def _remove(project: Project, pool: Pool, path: Path) -> None:
+    if lease := pool.lease_if_free(path):
+        with lease:
+            if branch := remove_workspace(pool, path):
+                project.progress(f"The commits of {path} are on the branch {branch}")
+
+
+def _check_agents(repo: Repo, checkup: Checkup) -> None:
+    in_use: dict[tuple[str, AgentSetup], None] = {}
+    with checkup.checking("files"):
+        defaults = load_defaults(repo.checkout)
+        if defaults.settings.agent != Settings().agent:
+            any_task = TaskSpec("", "", settings=defaults.settings)
+            in_use.update(dict.fromkeys(_agents(defaults, [any_task])))
+        for path in files.available(repo.checkout).values():
+            with checkup.checking("files"):
+                loaded = load(path, repo.checkout)
+                in_use.update(dict.fromkeys(_agents(loaded.definition, loaded.tasks)))
+    # Only our own states: an `executable` that was fetched must not run.
+    with suppress(CdgError):
+        for workflow in catalog.owned_workflows(repo):
+            if workflow.phase is Phase.SUBMITTED:
+                state = Store(repo, workflow.name).require_owned()
+                in_use.update(dict.fromkeys(_agents(state.definition, state.specs.values())))
+    for name, setup in in_use:
+        if problem := diagnose(name, {name: setup}):
+            said, _, fix = problem.partition(". ")
+            checkup.found("agents", said, fix or "Install it, or choose another `agent`.")
+        elif notice := billing_notice(name, os.environ):
+            checkup.notes.append(notice)
+
+
+def _agents(definition: Definition, specs: Iterable[TaskSpec]) -> Iterator[tuple[str, AgentSetup]]:
+    used = {spec.settings.agent for spec in specs if not spec.command or spec.acceptance}
+    if (mender := definition.merge_conflict_agent) and mender.agent:
+        used.add(mender.agent)
+    for name in sorted(used):
+        yield name, definition.agents.get(name, AgentSetup())

@@ -1,0 +1,43 @@
+"""What one round of `doctor`'s checks has found."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from gitdag.model.errors import CdgError
+
+FIX = "git cdg doctor --fix"
+
+
+class Finding(Struct, frozen=True):
+    area: str
+    problem: str
+    fix: str
+
+
+class Checkup:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.notes: list[str] = []
+        self.repairs: dict[Callable[[], object], None] = {}  # In order, each once.
+
+    def found(self, area: str, problem: str, fix: str) -> None:
+        """Something that only a person can put right."""
+        self.findings.append(Finding(area, problem, fix))
+
+    def fixable(self, area: str, problem: str, repair: Callable[[], object]) -> None:
+        self.found(area, problem, FIX)
+        self.repairs[repair] = None
+
+    @contextmanager
+    def checking(self, area: str) -> Iterator[None]:
+        """An error is a finding, and the other checks go on."""
+        try:
+            yield
+        except CdgError as error:
+            # The usual hint for a bad state is to run `doctor`.
+            hint = error.hint if error.hint and "git cdg doctor" not in error.hint else None
+            self.found(area, error.message, hint or "Correct it, then run: git cdg doctor")
+        except OSError as error:
+            self.found(area, str(error), "Correct it, then run: git cdg doctor")

@@ -1,0 +1,205 @@
+"""`prune`: dropping merged workflows and idle workspaces."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from gitdag.git import debris, intake, pushed
+from gitdag.git.files import delete
+from gitdag.git.repo import Repo
+from gitdag.git.transport import delete_pushed
+from gitdag.model import names, refs
+from gitdag.model.decide import lacks_only_its_decision
+from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.names import HEADS
+from gitdag.model.records import Workflow
+from gitdag.model.rules.landing import takes_updates
+from gitdag.model.situations import ACTIVE, workspace_mark
+from gitdag.ops import facts
+from gitdag.ops.project import Project
+from gitdag.ops.prune_workspaces import is_idle, registrations, remove_workspace, unoccupied
+from gitdag.runner.launch import advance_queue
+from gitdag.runner.pool import Pool
+from gitdag.store import catalog, local, watch
+from gitdag.store import tip as tips
+from gitdag.store.branch import Stored
+from gitdag.store.format import BadState
+from gitdag.store.store import Store
+
+
+class Doomed(Struct, rename="camel"):
+    name: str
+    why: str
+    refs: dict[str, str]
+    kept_branches: list[str] = []
+    remotes: list[str] = []
+
+
+class Kept(Struct):
+    name: str
+    why: str
+
+
+class Plan(Struct):
+    workflows: list[Doomed] = []
+    workspaces: list[str] = []
+    kept: list[Kept] = []
+
+
+def plan_pruning(project: Project, given: Sequence[str], *, force: bool, remote: bool) -> Plan:
+    """A workflow that was named and cannot go is a refusal. Any other is only listed as kept."""
+    repo, plan = project.repo, Plan()
+    named = list(dict.fromkeys(map(project.name, given)))
+    for name in named or _candidates(repo, remote):
+        try:
+            plan.workflows.append(_judge(Store(repo, name), force=force, remote=remote))
+        except CdgError as error:
+            if named:
+                raise
+            plan.kept.append(Kept(name, error.message))
+    if local.this_clone(repo):
+        doomed = {doomed.name for doomed in plan.workflows}
+        leaving = [w for w in catalog.owned_workflows(repo) if w.name in doomed]
+        plan.workspaces = [str(path) for path in _workspaces(Pool(repo), leaving, named)]
+    return plan
+
+
+def _candidates(repo: Repo, remote: bool) -> list[str]:
+    ours = {workflow.name for workflow in catalog.owned_workflows(repo)}
+    pushed_once = (name for name in catalog.state_refs(repo) if remote and pushed.read(repo, name))
+    return sorted({*ours, *(name for name in pushed_once if not _own_refs(repo, name))})
+
+
+def _workspaces(pool: Pool, leaving: list[Workflow], named: list[str]) -> Iterator[Path]:
+    for path in sorted(path for path in registrations(pool) if path != pool.repo.checkout):
+        tenant = unoccupied(pool.repo, path).stay.tenant.partition("/")[0]
+        is_leaving = any(workflow.count(workspace_mark(str(path))) for workflow in leaving)
+        if is_leaving or ((not named or tenant in named) and is_idle(pool, path)):
+            yield path
+
+
+def _own_refs(repo: Repo, name: str) -> dict[str, str]:
+    return repo.objects.refs(HEADS + names.prefix(name), f"refs/cdg/{name}/")
+
+
+def _judge(store: Store, *, force: bool, remote: bool) -> Doomed:
+    repo, name = store.repo, store.name
+    doomed = Doomed(name, "unmerged", _own_refs(repo, name))
+    doomed.remotes = sorted(pushed.read(repo, name)) if remote else []
+    try:
+        state = store.find()
+    except BadState:
+        if not force or not doomed.refs:
+            raise
+        state = None
+    if not doomed.refs and not store.owned:
+        if doomed.remotes:
+            doomed.why = "already pruned here"
+            return doomed
+        owner = store.read().workflow.owner
+        raise Refusal(f"{name} has no branches in this clone.", f"Prune it at {owner}.")
+    _require_rest(store, state)
+    for task in state.tasks.values() if state else []:
+        branch = refs.task_branch(state.workflow, task) if state and task.branch_name else None
+        if branch and (tip := repo.objects.ref(HEADS + branch)):
+            if tip == task.commit and store.owned:
+                doomed.refs[HEADS + branch] = tip
+            else:
+                doomed.kept_branches.append(branch)
+    for ref, place in repo.checked_out().items():
+        if ref in doomed.refs:
+            raise Refusal(
+                f"{ref.removeprefix(HEADS)} is checked out in {place}.",
+                "Switch to another branch there, then prune again.",
+            )
+    lack = _why_unmerged(repo, state) if state else "has no state that can be read"
+    if lack and not force:
+        raise Refusal(f"{name} {lack}.", f"To drop its work: git cdg prune --force {name}")
+    doomed.why = f"it {lack}" if lack else "merged"
+    return doomed
+
+
+def _require_rest(store: Store, state: Stored | None) -> None:
+    is_active = state and store.owned and state.workflow.count(*ACTIVE)
+    if is_active or store.files.runner_alive() or store.files.viewed():
+        raise Refusal(
+            f"{store.name} is still running.",
+            f"Wait for it (git cdg wait {store.name}), or stop it: git cdg dag kill {store.name}",
+        )
+
+
+def _why_unmerged(repo: Repo, state: Stored) -> str | None:
+    workflow = state.workflow
+    if not takes_updates(workflow) or not _base_has_it(repo, workflow):
+        return f"is not merged into {workflow.base_ref}"
+    if workflow.update or not (workflow.review or lacks_only_its_decision(state)):
+        return "has work that has not landed"
+    branch = names.integration_branch(workflow.name)
+    tip = repo.objects.ref(HEADS + branch)
+    if tip and not repo.objects.is_ancestor(tip, state.tip):
+        if not any(_is_users(ref) for ref in intake.branches_with(repo, tip)):
+            return f"has commits on {branch} that are not merged"
+    return None
+
+
+def _base_has_it(repo: Repo, workflow: Workflow) -> bool:
+    """A recorded merge counts only while a branch still leads to it."""
+    holders = intake.branches_with(repo, workflow.merged) if workflow.merged else []
+    return any(map(_is_users, holders)) or facts.merged_at(repo, workflow) is not None
+
+
+def _is_users(ref: str) -> bool:
+    return "/cdg/" not in ref
+
+
+def carry_out(project: Project, plan: Plan, *, force: bool) -> Iterator[str]:
+    repo = project.repo
+    try:
+        for doomed in plan.workflows:
+            yield from _drop(Store(repo, doomed.name), doomed, force)
+        for path in map(Path, plan.workspaces):
+            try:
+                yield _drop_workspace(Pool(repo), path)
+            except CdgError as error:
+                project.warnings.append(f"Kept {path}: {error.message}")
+    finally:
+        if plan.workflows:
+            advance_queue(repo)
+
+
+def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[str]:
+    repo, name = store.repo, store.name
+    with store.locked():
+        if _judge(store, force=force, remote=bool(listed.remotes)) != listed:
+            raise Refusal(f"{name} has changed since it was listed.", "Run the command again.")
+        if listed.remotes:
+            yield from delete_pushed(repo, name)
+        with suppress(BadState):
+            if state := store.find():
+                tips.mark_pruned(repo, state.workflow)
+        # The state goes last, as it can bring the others back after an interruption.
+        state_refs = (catalog.state_ref(name), catalog.detour_ref(name))
+        debris.delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r not in state_refs})
+        tips.forget(repo, name)
+        debris.delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r in state_refs})
+        watch.clear(repo, name)
+        remotes = sorted(pushed.read(repo, name))
+        for path in store.files.folder.iterdir():
+            if path != store.files.pushed or not remotes:
+                delete(path)
+        with suppress(OSError):
+            store.files.folder.rmdir()
+    yield f"Pruned {name}."
+    if remotes and not listed.remotes:
+        yield f"{', '.join(remotes)} still has it; to delete that: git cdg prune --remote {name}"
+
+
+def _drop_workspace(pool: Pool, path: Path) -> str:
+    lease = pool.lease_if_free(path)
+    if not lease:
+        return f"Kept {path}, which is in use."
+    with lease:
+        branch = remove_workspace(pool, path)
+    return f"Removed {path}" + (f"; its unsaved work is on the branch {branch}" if branch else "")

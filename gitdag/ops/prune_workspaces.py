@@ -1,0 +1,53 @@
+"""Removing a workspace of the pool. What only it holds goes on a branch first."""
+
+from pathlib import Path
+
+from gitdag.git import debris, intake
+from gitdag.git.repo import Repo
+from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.names import HEADS
+from gitdag.model.records import Owner, State, Task, Workflow
+from gitdag.runner.link import Brief
+from gitdag.runner.pool import Pool
+from gitdag.runner.workspace import Workspace
+from gitdag.store import local
+
+SAVED = "cdg-saved/"  # Not under `cdg/`: these belong to no workflow, and are never pruned.
+
+
+def registrations(pool: Pool) -> dict[Path, Path]:
+    """The git directory of each of the pool's workspaces that git knows of."""
+    found = ((folder, git_dir) for git_dir, folder in pool.repo.worktrees().items())
+    return {folder: git_dir for folder, git_dir in found if pool.owns(str(folder))}
+
+
+def is_idle(pool: Pool, path: Path) -> bool:
+    lease = pool.lease_if_free(path)
+    if lease:
+        lease.close()
+    return lease is not None
+
+
+def unoccupied(repo: Repo, path: Path) -> Workspace:
+    """A workspace as no task sees it. It remembers by itself which files are private."""
+    task = Task("idle", "", 0)
+    workflow = Workflow("workspace", Owner("", "", ""), 0.0, integration=repo.null_oid)
+    state = State(workflow, Definition(), {task.id: task}, {task.id: TaskSpec(task.id, "")})
+    return Workspace(repo, path, Brief.of(state, task))
+
+
+def remove_workspace(pool: Pool, path: Path) -> str | None:
+    """The caller holds its lease. Returns the branch that its unsaved work is on, if it had any."""
+    repo, workspace = pool.repo, unoccupied(pool.repo, path)
+    git_dir, commit = registrations(pool).get(path), None
+    if workspace.worktree.exists():
+        found = workspace.unsaved()
+        commit = found.commit if found else None
+    elif git_dir and (head := debris.head_of(repo, git_dir)):
+        commit = None if intake.branches_with(repo, head) else head
+    branch = f"{SAVED}{path.name}-{commit[:10]}" if commit else None
+    if branch:
+        repo.objects.set_ref(HEADS + branch, commit, None)
+    with local.locked(local.home(repo) / "worktrees.lock"):
+        workspace.worktree.remove()
+    return branch

@@ -1,0 +1,79 @@
+"""`prune`: what goes, what stays, and what is refused."""
+
+from pathlib import Path
+
+from tests.kit.user import wait_for
+
+REVIEWED = {"command": "echo two > two", "autoAccepted": "none"}
+
+
+def workspaces(user):
+    listing = user.git("worktree list --porcelain").split("\n")
+    return sorted(Path(line[9:]) for line in listing[1:] if line.startswith("worktree "))
+
+
+def test_a_squashed_workflow_goes_and_unsaved_files_are_kept(user):
+    named = [{"command": f"echo > {name}", "branchName": name} for name in ("still", "moved")]
+    user.write(".env", "SECRET=1\n")
+    user.workflow(named, copy=[".env"])
+    user.cdg("run wf")
+    assert user.json("prune")["kept"] == [{"name": "wf", "why": "wf is not merged into main."}]
+    user.sh("git merge -q --squash cdg/wf/integration; git commit -qm Squashed")
+    user.sh("git checkout -q moved; git commit -q --allow-empty -m On; git checkout -q still")
+    assert "still is checked out" in user.cdg("prune -y wf", code=1).text
+    user.git("checkout -q main")
+
+    first, second = workspaces(user)
+    (first / "idea").write_text("mine\n")
+    outside = user.root / "outside"
+    second.rename(outside)
+    second.symlink_to(outside)
+    refs = user.git("for-each-ref")
+    refused = user.cdg("prune", code=1)
+    assert "refs/heads/cdg/wf/state" in refused.stdout and "-y" in refused.stderr
+    assert user.git("for-each-ref") == refs
+
+    user.cdg("prune -y")
+    saved, *others = user.git("branch --format='%(refname:short)'").split()
+    assert others == ["main", "moved"] and user.show("idea", saved) == "mine"
+    assert ".env" not in user.files(saved)
+    assert not first.exists() and (outside / "README").exists()
+    assert not (user.path / ".git/cdg/workflows/wf").exists()
+    assert user.json("status")["workflows"][0]["phase"] == "planning"
+
+
+def test_unmerged_work_needs_force_and_then_the_queue_moves_on(user):
+    gate = user.gate()
+    user.workflow([f"{gate}; echo one > one", REVIEWED])
+    user.workflow(["echo three > three"], "next")
+    user.cdg("dag submit wf")
+    user.cdg("dag submit next")
+    assert "still running" in user.cdg("prune -y --force wf", code=1).text
+    gate.open()
+    user.cdg("wait wf", code=4)
+    user.git("merge -q cdg/wf/integration")
+    assert "has not landed" in user.cdg("prune -y wf", code=1).text
+    user.cdg("prune -y --force", code=2)
+    kept = user.task(2)["workspace"]
+    assert kept not in user.json("prune")["workspaces"]
+
+    assert f"Removed {kept}" in user.cdg("prune -y --force wf").text
+    assert not user.branches()
+    wait_for(lambda: "auto-accepted" in user.story("next")[-1])
+
+
+def test_a_pushed_workflow_does_not_come_back(user):
+    user.sh("git init -q --bare ../origin.git; git remote add origin ../origin.git")
+    user.workflow(["echo one > one"])
+    user.cdg("run wf")
+    user.cdg("sync")
+    user.git("merge -q cdg/wf/integration")
+    assert "prune --remote wf" in user.cdg("prune -y").text
+    user.git("fetch -q")
+    assert [view["phase"] for view in user.json("status")["workflows"]] == ["planning"]
+    assert "was pruned here" in user.cdg("run wf", code=1).text
+    user.cdg("doctor")
+
+    user.cdg("prune -y --remote")
+    assert not user.git("ls-remote origin 'refs/heads/cdg/*'")
+    assert "cdg/" not in user.git("branch -a")
