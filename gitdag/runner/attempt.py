@@ -238,4 +238,6 @@ class Salvage(Attempt):
         task = self.brief.task
         if task.workspace == str(self.workspace.path) and self.workspace.is_inhabited():
             return super()._saved_at_stop()
-        return None if self._checking else self._live
+        live, sealed = self._live, task.commit if task.work == task.commit else None
+        outdated = live and sealed and not self.repo.objects.is_ancestor(sealed, live)
+        return None if self._checking or outdated else live

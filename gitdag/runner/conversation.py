@@ -8,6 +8,7 @@ from gitdag.agents.registry import agent_for
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import SessionOpened, Spoke, must_stop
+from gitdag.model.rules.budget import Granted
 from gitdag.model.schedule import agent_name
 from gitdag.runner import prompts
 from gitdag.runner.job import Job
@@ -57,7 +58,7 @@ class Conversation:
 
     def consult(self, prompt: str, role: str) -> Ended:
         """A turn in a session of its own, which is not kept."""
-        while self._waits_out(ended := self._take(prompt, role, None)):
+        while self._goes_again(ended := self._take(prompt, role, None)):
             pass
         return ended
 
@@ -87,16 +88,32 @@ class Conversation:
                     "its session could not be resumed, so a new one took up the saved work"
                 )
                 report.emit(SessionOpened(job.id, job.run, None))
-            elif ended.how is How.BUDGET and self._has_spent_more():
-                continue  # It has used its share, and the workflow may have more.
-            elif not self._waits_out(ended):
+            elif not self._goes_again(ended):
                 return ended
 
     def _take(self, prompt: str, role: str, session: str | None) -> Ended:
         job = self._job
-        if not self.is_command and job.link.standing().allowance == 0:
-            raise Halt(Cause(Reason.BUDGET))
+        if not self.is_command:
+            self._await_share()
         return job.turns.take(self._agent, prompt, role, settings=self._settings, session=session)
+
+    def _await_share(self) -> None:
+        """While other sessions have all that is left of the budget, wait for their turns to end."""
+        job, report = self._job, self._report
+        while job.link.standing().allowance is not None:
+            report.emit(Granted(job.id, job.run))
+            if report.task.granted_usd:
+                return
+            if job.link.standing().allowance == 0:
+                raise Halt(Cause(Reason.BUDGET))
+            if must_stop(report.task):
+                raise Halt
+            job.wait(job.site.snapshot_every)
+
+    def _goes_again(self, ended: Ended) -> bool:
+        if ended.how is How.BUDGET:  # It has used its share, and the workflow may have more.
+            return self._has_spent_more()
+        return self._waits_out(ended)
 
     def _has_spent_more(self) -> bool:
         before = self._report.task.cost_usd

@@ -7,6 +7,7 @@ from queue import Empty
 
 from gitdag.agents.processes import reap
 from gitdag.git.errors import GitError
+from gitdag.git.watch import by_new_folder
 from gitdag.git.worktree import Sealed
 from gitdag.model import refs
 from gitdag.model.errors import CdgError, Refusal
@@ -156,7 +157,8 @@ class Job:
         if self.brief.checkout and self.brief.definition.max_concurrency > 1:
             return  # They cannot be told from another task's work.
         if found := self.workspace.leftovers(commit):
-            detail = f"{source} of task {self.id} left {listing(found.paths) or 'commits'} behind"
+            left = listing(by_new_folder(self.repo, commit, found.paths), 5) or "commits"
+            detail = f"{source} of task {self.id} left {left} behind"
             hint = "list such files in .gitignore or `allowDirty`"
             self.report.emit(LeftOver(self.id, found.commit, f"{detail}; {hint}"))
             self.workspace.reset(commit)

@@ -51,7 +51,7 @@ class Landing(Job):
         self.report.emit(Claimed(self.id, self.run, self.recorded_path))
 
     def _mended_by_hand(self) -> str | None:
-        """What a person made of the held merge, unless they left it as it was or gave it up."""
+        """What a person made of the held merge, unless they gave it up."""
         self._take_workspace()
         workspace, stay = self.workspace, self.workspace.stay
         at_home = self.brief.task.workspace == str(workspace.path) and workspace.is_inhabited()
@@ -61,9 +61,12 @@ class Landing(Job):
         self._merging = True
         untouched = workspace.peek("A merge in progress").tree == stay.conflicted
         if untouched and self._unresolved():
-            return None  # Begin again: the tip may have moved on.
+            return stay.theirs  # Begin again: the tip may have moved on.
         self._worth_keeping = True
-        return self._concluded(stay.base, by_hand=True)
+        mended = self._concluded(stay.base, by_hand=True)
+        if mended and not self._objects.is_ancestor(self.tip, mended):  # It is about to leave here.
+            self.report.emit(SetAside(self.id, mended, "its landing as mended on an earlier tip"))
+        return mended
 
     def _merged(self, commit: str) -> str:
         """A commit that holds both the tip and `commit`."""

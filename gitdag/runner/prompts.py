@@ -8,6 +8,10 @@ from gitdag.runner.link import Brief
 from gitdag.runner.redact import listing
 
 MAX_DIFF = 100_000
+_INTERRUPTED = (
+    "You were interrupted, and whatever you had running was ended. "
+    "Go on with the task where you left off."
+)
 FIX_IT = "Your work cannot land as it is. Fix the cause, and it will be checked again."
 
 
@@ -25,7 +29,7 @@ def opening(brief: Brief, task: Task, told: str) -> str:
     """For an agent that knows nothing of the task yet. `told` is the task's brief, in full."""
     spec = brief.spec
     earlier = [words for words in task.guidance if words not in (task.brief or "")]
-    request = _paragraphs(spec.prompt, *earlier, *_news(task, told))
+    request = _paragraphs(spec.prompt, *earlier, told or task.brief or "", _reply(task))
     if spec.command:
         return request
     place = (
@@ -53,20 +57,17 @@ def opening(brief: Brief, task: Task, told: str) -> str:
 
 def continuation(task: Task, told: str, moved_to: str | None) -> str:
     """For the session that has been working on it."""
-    news = _news(task, told) or [
-        "You were interrupted, and whatever you had running was ended. "
-        "Go on with the task where you left off."
-    ]
+    # A session that came to ask for an approval has had its brief.
+    news = _reply(task) or told or _INTERRUPTED
     moved = f"Your files are now in {moved_to}. Use no earlier path." if moved_to else ""
-    return _paragraphs(moved, *news)
+    return _paragraphs(moved, news)
 
 
-def _news(task: Task, told: str) -> list[str]:
-    news = [told or task.brief]
-    if reply := task.reply:
-        verdict = "approved, so make that call again" if reply.allow else "denied, so do without it"
-        news.append(f"Your request ({reply.to.summary}) was {verdict}. {reply.message}".strip())
-    return [item for item in news if item]
+def _reply(task: Task) -> str:
+    if not (reply := task.reply):
+        return ""
+    verdict = "approved, so make that call again" if reply.allow else "denied, so do without it"
+    return f"Your request ({reply.to.summary}) was {verdict}. {reply.message}".strip()
 
 
 def failure_note(output: str, left_out: Sequence[str] = (), request: str = "") -> str:

@@ -13,6 +13,7 @@ from gitdag.agents.protocol import Agent, Ended, How, Turn
 from gitdag.git.errors import GitError
 from gitdag.git.run import clean_env
 from gitdag.git.watch import restore_stash, stash_entries
+from gitdag.git.worktree import Worktree
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Reason, Task
 from gitdag.model.rules.attempt import Spent
@@ -77,7 +78,7 @@ class Turns:
             settings=settings or self._settings,
             session=session,
             allowed=standing.allowed,
-            budget_usd=standing.allowance,
+            budget_usd=task.granted_usd,
             read_only=role == "reviewer",
             hooks=own and self._site.is_owner,
         )
@@ -90,7 +91,7 @@ class Turns:
             redact=self._report.redact,
             snapshot=self._snapshot,
         )
-        with self._tidily():
+        with Worktree(self._site.repo, self._cwd).lent(), self._tidily():
             ended = watch.run(agent, turn)
         self.seconds_used += watch.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)

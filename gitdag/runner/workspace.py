@@ -29,6 +29,7 @@ class Stay(Struct, frozen=True):
     head: str | None = None  # With `tree`, what it held when it was last saved.
     tree: str | None = None
     conflicted: str | None = None  # The tree of a merge as git left it.
+    theirs: str | None = None  # What that merge brings in.
     mending: bool = False  # A held landing left its merge here for a person.
 
 
@@ -157,7 +158,7 @@ class Workspace:
     def begin_merge(self, theirs: str) -> None:
         self.worktree.begin_merge(theirs)
         tree = self.peek("A merge in progress").tree
-        self._note(replace(self.stay, conflicted=tree, tree=tree))
+        self._note(replace(self.stay, conflicted=tree, tree=tree, theirs=theirs))
         self.is_fresh = False
 
     def mark_mending(self) -> None:
