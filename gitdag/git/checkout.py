@@ -11,6 +11,7 @@ import msgspec
 from gitdag.git import run
 from gitdag.git.errors import GitError
 from gitdag.git.files import Stamp, delete, read_text, size_and_time, stamp
+from gitdag.git.hook_files import is_users_hook
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
 
@@ -201,4 +202,4 @@ class Checkout:
     def has_commit_hooks(self) -> bool:
         folder = self.hooks_folder()
         in_config = any(key.startswith("hook.") for key in self.settings.all())
-        return in_config or any(os.access(folder / name, os.X_OK) for name in _COMMIT_HOOKS)
+        return in_config or any(is_users_hook(folder / name) for name in _COMMIT_HOOKS)
