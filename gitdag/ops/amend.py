@@ -2,15 +2,21 @@
 
 import time
 from collections.abc import Iterator
+from difflib import unified_diff
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gitdag.config.load import Loaded, load
+from gitdag.config.problems import listing
+from gitdag.model.advice import next_commands
 from gitdag.model.decide import decide
 from gitdag.model.definition import Record
 from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.records import State
+from gitdag.model.rules.commands import require_submitted
 from gitdag.model.rules.landing import UpdateArrived, UpdateDropped
 from gitdag.model.rules.submission import Amended, amendment
 from gitdag.model.situations import ACTIVE
@@ -20,6 +26,10 @@ from gitdag.ops.project import Done, Project
 from gitdag.ops.submit import source_of
 from gitdag.runner.launch import resolve_base
 from gitdag.runner.prompts import one_line
+from gitdag.runner.watch import span
+
+_DURATIONS = ("timeout", "idle_timeout", "park_after")
+_COMMANDS_SHOWN = 5
 
 
 class Proposal(Struct):
@@ -28,12 +38,20 @@ class Proposal(Struct):
     lines: list[str]
     warnings: list[str]
     empty: bool
+    kept: set[str]
 
 
 def propose(project: Project, wf: str | None) -> Proposal:
     """What rereading the file and the config would change."""
     state = project.store(wf).require_owned()
-    loaded = load(source_of(project, state), project.repo.checkout)
+    require_submitted(state)
+    path = source_of(project, state)
+    if not path.is_file():
+        raise Refusal(
+            f"{state.name} was submitted from {path}, which is gone.",
+            "Put it back, or switch to the branch that has it.",
+        )
+    loaded = load(path, project.repo.checkout)
     draft = decide(state, [Amended(loaded.definition, loaded.tasks)], time.time())
     plan = amendment(state, loaded.tasks)
     whole = list(_differences(state.definition, loaded.definition))
@@ -42,9 +60,27 @@ def propose(project: Project, wf: str | None) -> Proposal:
     for spec in plan.changed:
         own = [d for d in _differences(state.spec(spec.id), spec) if d not in whole]
         lines += [f"~ task {spec.id}: {difference}" for difference in own]
-    lines += [f"- task {task_id}" for task_id in plan.removed]
-    lines += [f"! task {i} is {why}, so it keeps its definition" for i, why in plan.kept.items()]
-    return Proposal(state.name, loaded, lines, list(map(str, loaded.warnings)), not draft.changed)
+    lines += [f"- task {i}: {one_line(state.task(i).title)}" for i in plan.removed]
+    lines += _kept_lines(draft, loaded, plan.kept)
+    warnings = list(map(str, loaded.warnings))
+    return Proposal(state.name, loaded, lines, warnings, not draft.changed, set(plan.kept))
+
+
+def _kept_lines(state: State, loaded: Loaded, kept: dict[str, str]) -> Iterator[str]:
+    wanted = {spec.id: spec for spec in loaded.tasks}
+    only_settings: dict[str, list[str]] = {}
+    for task_id, why in kept.items():
+        if task_id not in wanted:
+            cancel = f"; to drop it: git cdg task review cancel -w {state.name} {task_id}"
+            way_out = "" if state.task(task_id).review else cancel
+            yield f"! task {task_id} is {why}, so it stays in the workflow{way_out}"
+        elif replace(state.spec(task_id), settings=wanted[task_id].settings) == wanted[task_id]:
+            only_settings.setdefault(why, []).append(task_id)
+        else:
+            yield f"! task {task_id} is {why}, so it keeps its definition"
+    for why, ids in only_settings.items():
+        tasks = f"task{'s' * (len(ids) > 1)} {listing(ids)}"
+        yield f"! the new settings do not apply to {tasks} ({why})"
 
 
 def _differences(old: Record, new: Record) -> Iterator[str]:
@@ -53,19 +89,40 @@ def _differences(old: Record, new: Record) -> Iterator[str]:
         if field.name == "settings":
             yield from _differences(before, after)
         elif before != after:
-            yield f"{field.encode_name}: {_show(before)} -> {_show(after)}"
+            yield f"{field.encode_name}:{_change(field.name, before, after)}"
+
+
+def _change(name: str, before: Any, after: Any) -> str:
+    if name in _DURATIONS:
+        return f" {span(before)} -> {span(after)}"
+    if isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
+        diff = list(unified_diff(before.split("\n"), after.split("\n"), n=0))[2:]
+        return "".join(f"\n    {line[0]} {line[1:]}" for line in diff if line[0] != "@")
+    return f" {_show(before)} -> {_show(after)}"
 
 
 def _show(value: Any) -> str:
-    return (
-        "(none)" if value in (None, (), {}) else one_line(msgspec.json.encode(value).decode(), 120)
-    )
+    return "(none)" if value in (None, (), {}) else msgspec.json.encode(value).decode()
 
 
 def amend(project: Project, proposal: Proposal) -> Done:
-    with project.changing(proposal.workflow) as change:
-        change.apply(Amended(proposal.loaded.definition, proposal.loaded.tasks))
-    return change.done()
+    loaded = proposal.loaded
+    with project.changing(proposal.workflow) as change, change.store.locked():
+        plan = amendment(change.store.read(), loaded.tasks)
+        state = change.apply(Amended(loaded.definition, loaded.tasks))
+    # The run goes on while a person reads the difference.
+    late = {i: why for i, why in plan.kept.items() if i not in proposal.kept}
+    project.warnings += (line.removeprefix("! ") for line in _kept_lines(state, loaded, late))
+    counts = {"added": plan.added, "changed": plan.changed, "removed": plan.removed}
+    told = [f"{len(some)} {word}" for word, some in counts.items() if some]
+    lines = [f"Amended {state.name}" + (f" (tasks: {', '.join(told)})." if told else ".")]
+    # An amendment restarts nothing that has stopped.
+    touched = [*(state.task(spec.id) for spec in plan.changed), state.workflow.update]
+    stopped = [task for task in touched if task and task.cause and not task.cause.upstream]
+    commands = [command for task in stopped for command in next_commands(state, task)[:1]]
+    if len(commands) > _COMMANDS_SHOWN:
+        commands = [f"git cdg dag status {state.name}"]
+    return Done(state.name, [*lines, *(f"Next: {command}" for command in commands)])
 
 
 def update(project: Project, wf: str | None, abort: bool = False) -> Done:
@@ -89,14 +146,15 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
         if workflow.integration and project.repo.objects.is_ancestor(base, workflow.integration):
             return change.done(f"{state.name} already has all of {workflow.base_ref}.")
         change.apply(UpdateArrived(base, f"the new commits of {workflow.base_ref}"))
+        project.progress(f"Landing the new commits of {workflow.base_ref}.")
         left = wait_until(
             store, lambda now: not (u := now.workflow.update) or bool(u.cause)
         ).workflow.update
     if left:
         why = f"{left.cause.reason}: {left.cause.detail}" if left.cause else "its runner is gone"
         raise CdgError(
-            f"The new commits of {workflow.base_ref} have not landed ({why}).",
-            f"Then: git cdg dag recover {state.name}\n"
+            f"The new commits of {workflow.base_ref} have not landed.\n{why}",
+            f"Once that is mended: git cdg dag recover {state.name}\n"
             f"Or give up: git cdg dag update --abort {state.name}",
         )
     return Done(

@@ -1,0 +1,165 @@
+"""`finish --merge` and `--squash`: an accepted result becomes a commit on the user's branch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gitdag.git import delivery
+from gitdag.git.merge import merge_trees
+from gitdag.git.repo import Repo
+from gitdag.model import finishing, names
+from gitdag.model.errors import Refusal
+from gitdag.model.records import State, Workflow
+from gitdag.model.rules.landing import Merged
+from gitdag.ops import status
+from gitdag.ops.project import Done, Project
+from gitdag.runner.launch import resolve_base
+from gitdag.runner.redact import listing
+from gitdag.store import local
+
+_NOTHING_CHANGED = "Nothing was merged"
+
+
+def finish(
+    project: Project, wf: str | None, squash: bool, into: str | None, message: str | None
+) -> Done:
+    repo = project.repo
+    spare = local.home(repo) / "finish"
+    with project.changing(wf) as change, local.locked(spare.with_suffix(".lock")):
+        state = change.store.read()
+        name, result = state.name, accepted_result(repo, state)
+        if is_empty(repo, state.workflow):
+            return nothing_to_deliver(name)
+        delivery.drop_worktree(repo, spare)  # A crash may have left the branch checked out there.
+        branch = into or _base_branch(repo, state.workflow, result)
+        tip = _tip(repo, branch)
+        if commit := merged_before(repo, state.workflow, tip):
+            tree = repo.objects.tree_of(tip)
+        else:
+            tree = _merged_tree(repo, state.workflow, branch, tip, result)
+        if tree == repo.objects.tree_of(tip):
+            commit, words = commit or tip, f"{branch} already has all of {name}."
+        else:
+            text = finishing.commit_message(status.summary(project, name), squash, message)
+            with _worktree_of(repo, branch, spare) as path:
+                commit = _commit(delivery.Delivery(repo, path, tip, result, tree), text, squash)
+            words = f"{'Squashed' if squash else 'Merged'} {name} into {branch} as {commit[:7]}."
+        base = delivery.full_name(repo, state.workflow.base_ref or "")
+        if base.startswith(names.HEADS) and base != names.HEADS + branch:
+            return Done(name, [words, f"Its base, {state.workflow.base_ref}, is as it was."])
+        change.apply(Merged(result, commit, project.user))
+    return Done(name, [words, "Next: git cdg prune"])
+
+
+def accepted_result(repo: Repo, state: State) -> str:
+    result, branch = finishing.result_to_finish(state), names.integration_branch(state.name)
+    tip = repo.objects.ref(names.HEADS + branch)
+    if tip and not repo.objects.is_ancestor(tip, result):
+        raise Refusal(
+            f"{branch} has commits that have not landed, and they would be left out.",
+            f"Land them first: git cdg dag recover {state.name}",
+        )
+    return result
+
+
+def is_empty(repo: Repo, workflow: Workflow) -> bool:
+    trees = {repo.objects.tree_of(tip) for tip in (workflow.base, workflow.integration) if tip}
+    return len(trees) < 2
+
+
+def nothing_to_deliver(name: str) -> Done:
+    return Done(name, [f"{name} changed no file, so there is nothing to deliver."])
+
+
+def merged_before(repo: Repo, workflow: Workflow, tip: str) -> str | None:
+    """After a squash and later edits, only the record can tell. A reset may have undone it."""
+    merged, objects = workflow.merged, repo.objects
+    held = merged and objects.is_commit(merged) and objects.is_ancestor(merged, tip)
+    return merged if held else None
+
+
+def _base_branch(repo: Repo, workflow: Workflow, result: str) -> str:
+    base_ref = workflow.base_ref or ""
+    ref = delivery.full_name(repo, base_ref)
+    if ref.startswith(names.HEADS):
+        return ref.removeprefix(names.HEADS)
+    choose = "Name a local branch with --into BRANCH."
+    if not ref.startswith("refs/remotes/"):
+        what = "is not a branch" if repo.resolve(base_ref) else "no longer exists"
+        raise Refusal(f"The base of {workflow.name}, {base_ref}, {what}.", choose)
+    followers = [name for name, upstream in delivery.upstreams(repo).items() if upstream == ref]
+    # Topic branches track origin/main too, so only its namesake will do.
+    branch = next((name for name in followers if ref.endswith(f"/{name}")), None)
+    if not branch:
+        raise Refusal(
+            f"The base of {workflow.name}, {base_ref}, has no local branch of the same name.",
+            f"{choose} Or open a request with --pr.",
+        )
+    shared = delivery.merge_base(repo, ref, result)
+    if shared and not repo.objects.is_ancestor(shared, _tip(repo, branch)):
+        raise Refusal(
+            f"{branch} lacks commits of {base_ref} that {workflow.name} was built on.",
+            f"Bring {branch} up to date first, with git pull.",
+        )
+    return branch
+
+
+def _tip(repo: Repo, branch: str) -> str:
+    tip = repo.objects.ref(names.HEADS + branch)
+    if not tip or branch.startswith("cdg/"):
+        raise Refusal(f"You have no branch named '{branch}'.", "List them with: git branch")
+    return tip
+
+
+def _merged_tree(repo: Repo, workflow: Workflow, branch: str, tip: str, result: str) -> str:
+    merge = merge_trees(repo, tip, result)
+    if not merge.conflicts:
+        return merge.tree
+    name = workflow.name
+    hint = f"Resolve it on the integration branch, then finish again: git cdg dag update {name}"
+    if resolve_base(repo, workflow) != tip:  # An update would bring in other commits than these.
+        hint = f"Merge it by hand on {branch}: git merge {names.integration_branch(name)}"
+    raise Refusal(
+        f"{_NOTHING_CHANGED}: {name} conflicts with {branch} in {listing(merge.conflicts)}.", hint
+    )
+
+
+@contextmanager
+def _worktree_of(repo: Repo, branch: str, spare: Path) -> Iterator[Path]:
+    path = repo.checked_out().get(names.HEADS + branch)
+    if path is None:
+        with delivery.borrowed_worktree(repo, spare, branch):
+            yield spare
+    elif path.is_dir():
+        yield path
+    else:
+        raise Refusal(
+            f"{branch} is checked out in {path}, which is missing.",
+            "Bring that worktree back, or forget it with: git worktree prune",
+        )
+
+
+def _commit(work: delivery.Delivery, message: str, squash: bool) -> str:
+    again = "then run the command again."
+    if operation := work.operation():
+        raise Refusal(
+            f"{_NOTHING_CHANGED}: {operation} is in progress in {work.path}.",
+            f"Complete or abort it, {again}",
+        )
+    if changed := work.uncommitted(bystanders=".cdg/"):
+        raise Refusal(
+            f"{_NOTHING_CHANGED}: {work.path} has uncommitted changes in {listing(changed)}.",
+            f"Commit or stash them, {again}",
+        )
+    if untracked := work.untracked_in_the_way():
+        raise Refusal(
+            f"{_NOTHING_CHANGED}: it would overwrite {listing(untracked)}, "
+            f"untracked in {work.path}.",
+            f"Move what is in the way, {again}",
+        )
+    if commit := work.commit(message, squash):
+        return commit
+    raise Refusal(
+        f"{_NOTHING_CHANGED}: git did not make the commit, and your files are as they were.",
+        f"Mend what git or a hook reports above, {again} -m sets the commit's subject.",
+    )

@@ -1,0 +1,242 @@
+"""`plan`: a read-only session answers with a workflow file. Nothing is submitted."""
+
+import itertools
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gitdag.agents.processes import MARKER, reap
+from gitdag.agents.programs import PROGRAMS
+from gitdag.agents.protocol import Agent, AgentEvent, Ended, How, Opened, Turn
+from gitdag.agents.registry import agent_for, billing_notice, unavailable
+from gitdag.config import files
+from gitdag.config.load import Loaded, load, load_defaults
+from gitdag.config.problems import Invalid
+from gitdag.config.tree import MAX_BYTES
+from gitdag.git.delivery import borrowed_worktree
+from gitdag.model import names
+from gitdag.model.definition import Definition, Settings
+from gitdag.model.errors import CdgError, Refusal
+from gitdag.ops import plan_text
+from gitdag.ops.project import Project
+from gitdag.runner.launch import runner_environment
+from gitdag.runner.watch import span
+from gitdag.store import local
+
+DRAFTS = 4
+_GLANCE = 0.1
+
+
+class Plan(Struct):
+    name: str
+    path: Path
+    loaded: Loaded
+    cost_usd: float | None
+
+
+def plan(
+    project: Project, goal: str, name: str | None, agent: str | None, model: str | None
+) -> Plan:
+    repo, checkout = project.repo, project.repo.checkout
+    if not checkout:
+        raise Refusal("A plan is written into a checkout.", "Run it from a worktree.")
+    if not goal.strip():
+        raise Refusal("The goal is empty.", 'Say what you want: git cdg plan "Add a CSV export"')
+    defaults = load_defaults(checkout)
+    settings = _settings(defaults, agent, model)
+    name = _free_name(project, name, goal)
+    folder = local.home(repo) / "plans" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        if (lock := local.take(folder / "lock")) is None:
+            raise Refusal(f"{name} is being planned already.", "Wait, or choose another --name.")
+        held.callback(os.close, lock)
+        place = checkout
+        if settings.agent not in PROGRAMS:  # Nothing can keep a command from writing.
+            if not (head := repo.resolve("HEAD")):
+                raise Refusal(f"{settings.agent} reads the last commit.", "Make a commit first.")
+            place = held.enter_context(borrowed_worktree(repo, folder / "copy", head))
+        if notice := billing_notice(settings.agent, os.environ):
+            project.progress(f"note: {notice}")
+        project.progress(f"Planning {name} with {settings.agent}, which only reads.")
+        session = _Session(defaults, settings, place, folder / "log", project.progress)
+        draft = folder / f"{name}.toml"
+        try:
+            _negotiate(session, plan_text.brief(goal, defaults, settings.agent), draft, checkout)
+            path = _publish(draft, checkout / files.DAGS)
+        except CdgError as error:
+            kept = f"The last draft is {draft}" if session.drafted else None
+            hints = [error.hint, kept, f"The session's log is {session.log}"]
+            message = f"No workflow was written: {error.message}"
+            raise CdgError(message, "\n".join(filter(None, hints))) from error
+        except KeyboardInterrupt:
+            kept = f" The last draft is {draft}" if session.drafted else ""
+            project.progress(f"Interrupted. No workflow was written.{kept}")
+            raise
+    return Plan(name, path, load(path, checkout), session.cost_usd)
+
+
+def _settings(defaults: Definition, agent: str | None, model: str | None) -> Settings:
+    settings = defaults.settings
+    if (agent := (agent or settings.agent).lower()) == "manual":
+        raise Refusal("The agent `manual` is a person.", "Choose one that can plan, with --agent.")
+    if problem := unavailable(agent, defaults.agents):
+        raise Refusal(problem)
+    if agent != settings.agent:  # One agent's model means nothing to another.
+        settings = replace(settings, agent=agent, mode=None, model=None, effort=None)
+    return replace(settings, model=model or settings.model)
+
+
+def _free_name(project: Project, given: str | None, goal: str) -> str:
+    taken = {name.casefold() for name in project.known_names()}
+    if given is None:
+        stem = plan_text.name_for(goal)
+        stem = f"plan-{stem}" if names.name_problem(stem) else stem
+        choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        return next(name for name in choices if name not in taken)
+    name = given.removesuffix(".toml")
+    if problem := names.name_problem(name):
+        raise Refusal(f"The name '{name}' {problem}.", "Choose another with --name NAME.")
+    if name.casefold() in taken:
+        raise Refusal(f"There is a workflow named {name} already.", "Choose another with --name.")
+    return name
+
+
+class _Session:
+    def __init__(
+        self,
+        defaults: Definition,
+        settings: Settings,
+        place: Path,
+        log: Path,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._agent: Agent = agent_for(settings.agent, defaults.agents)
+        self._settings, self._place, self.log, self.progress = settings, place, log, progress
+        self._id: str | None = None
+        self._deadline = time.monotonic() + settings.timeout
+        self.remembers = settings.agent in PROGRAMS
+        self.drafted = False
+        self.cost_usd: float | None = None
+
+    def ask(self, prompt: str) -> str:
+        self.log.write_bytes(b"")
+        token = f"plan/{uuid.uuid4()}"
+        env = runner_environment() | {"PWD": str(self._place), "CDG_ROLE": "plan", MARKER: token}
+        turn = Turn(
+            prompt=prompt,
+            cwd=self._place,
+            env=env,
+            log=self.log,
+            settings=self._settings,
+            session=self._id,
+            read_only=True,
+        )
+        events: SimpleQueue[AgentEvent] = SimpleQueue()
+        running, ended = self._agent.start(turn, events.put), None
+        try:
+            ended = self._follow(events)
+        finally:
+            try:
+                running.interrupt()
+                while not (ended or isinstance(events.get(), Ended)):
+                    pass
+            finally:  # Also after a second Ctrl-C.
+                reap(token)
+        self.cost_usd = ended.session_cost_usd or self.cost_usd
+        if ended.how not in (How.FINISHED, How.QUESTION):
+            why = ended.how.name.lower().replace("_", " ")
+            raise CdgError(f"{self._settings.agent} stopped ({why}): {ended.message}")
+        if self.remembers:
+            return ended.message
+        with self.log.open("rb") as output:
+            return output.read(MAX_BYTES).decode(errors="replace")
+
+    def _follow(self, events: SimpleQueue[AgentEvent]) -> Ended:
+        with self.log.open(encoding="utf-8", errors="replace") as log:
+            while time.monotonic() < self._deadline:
+                event = None
+                with suppress(Empty):
+                    event = events.get(timeout=_GLANCE)
+                for line in log if self.remembers else ():
+                    if line.startswith(("> ", "[API error")):
+                        self.progress(f"  {line.removeprefix('> ').strip()}")
+                if isinstance(event, Opened):
+                    self._id = event.session
+                elif isinstance(event, Ended):
+                    return event
+        raise CdgError(
+            f"planning took longer than the `timeout` of {span(self._settings.timeout)}."
+        )
+
+
+def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> None:
+    """Ask until `draft` holds a file that can be used."""
+    prompt = brief
+    for number in range(1, DRAFTS + 1):
+        answer = session.ask(prompt)
+        if text := plan_text.workflow_in(answer):
+            draft.write_text(text, encoding="utf-8", errors="replace")
+            session.drafted = True
+            problems = list(_problems(draft, checkout))
+        else:
+            problems = ["The answer holds no workflow file in a fenced TOML block."]
+        if not problems:
+            return
+        listed = "\n".join(problems[:50])
+        if number < DRAFTS:
+            count = f"{len(problems)} problem{'s' * (len(problems) != 1)}"
+            session.progress(f"Draft {number} has {count}, so it goes back to be corrected.")
+        earlier = "" if session.remembers else f"{brief}\nYour last answer:\n{text or answer}\n"
+        prompt = earlier + plan_text.correction(listed)
+    raise CdgError(
+        f"none of {DRAFTS} drafts could be used. In the last:\n{listed}",
+        f"Plan again with a more exact goal, or mend the draft and move it to {files.DAGS}.",
+    )
+
+
+def _problems(draft: Path, checkout: Path) -> Iterator[str]:
+    try:
+        load(draft, checkout)
+    except Invalid as invalid:
+        yield from (str(replace(problem, file="")) for problem in invalid.problems)
+    else:
+        yield from plan_text.overreach(draft.read_text(encoding="utf-8"))
+
+
+def _publish(draft: Path, folder: Path) -> Path:
+    path, text = folder / draft.name, draft.read_bytes()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file, ExitStack() as undo:
+            undo.callback(path.unlink)
+            file.write(text)
+            file.flush()
+            undo.pop_all()
+    except OSError as error:
+        raise CdgError(f"{error.filename or path}: {error.strerror}.") from error
+    draft.unlink()
+    return path
+
+
+def grants(loaded: Loaded) -> dict[str, list[str]]:
+    """Everything that a run of the plan would execute, allow or copy, for a person to read."""
+    settings = [task.settings for task in loaded.tasks]
+    mender = loaded.definition.merge_conflict_agent
+    found = {
+        "setup": [line for each in settings for line in each.setup],
+        **{f"task {task.id}": [task.command] for task in loaded.tasks if task.command},
+        "verify": [line for each in settings for line in each.verify],
+        "completionHooks": [line for each in settings for line in each.completion_hooks],
+        "mergeConflictAgent": [mender.command] if mender and mender.command else [],
+        "allowedTools": [rule for each in settings for rule in each.allowed_tools],
+        "copy": [glob for each in settings for glob in each.copy],
+    }
+    return {label: list(dict.fromkeys(lines)) for label, lines in found.items() if lines}

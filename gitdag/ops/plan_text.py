@@ -1,0 +1,136 @@
+"""What a planning agent is told, and what is made of its answer."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from gitdag.config import keys
+from gitdag.config.settings import CLAUDE_ASKING_MODES
+from gitdag.config.values import fold
+from gitdag.model.definition import Definition
+
+_OFFERED = (
+    *("maxConcurrency", "id", "title", "prompt", "dependencies", "command", "paths"),
+    *("acceptance", "autoAccepted", "agent", "verify", "setup", "copy", "allowedTools", "timeout"),
+)
+_BRIEF = """\
+You are planning work on this repository. Read what you need, and change nothing. Nobody can \
+answer a question, so make a sensible assumption and note it in a comment.
+
+Your answer is a workflow file for `git cdg`. It runs each task in a git worktree of its own, \
+with a fresh agent that sees the task's prompt and the merged results of its dependencies. Tasks \
+that do not depend on each other run side by side, and their results are merged.
+
+- Use as few tasks as the goal needs. Each is one reviewable change that leaves the checks green.
+- Make each prompt complete in itself: the files, the behaviour wanted, the tests to write.
+- Tasks that would edit the same lines must depend on each other.
+- Set `verify` to this repository's real test commands, and `setup` to what a fresh checkout \
+needs before they pass. A worktree has no ignored or uncommitted files.
+- Use a `command` task where no judgement is needed.
+- Set `autoAccepted = "none"` on a task that a person should review before others build on it.
+- Give `allowedTools` narrow rules only. Do not set `mode`, `executionMode` or `agents`.
+
+The keys; those of the workflow go above the first [[tasks]] and apply to every task:
+{keys}
+{standing}
+End your answer with the whole file in one fenced block, like this:
+
+````toml
+verify = ["make test"]
+
+[[tasks]]
+id = "endpoint"
+title = "Add the export endpoint"
+prompt = '''
+...
+'''
+
+[[tasks]]
+id = "docs"
+title = "Describe the endpoint"
+dependencies = ["endpoint"]
+prompt = "..."
+````
+
+The goal:
+{goal}
+"""
+_FENCED = re.compile(r"^ {0,3}(?:`{3,}|~{3,}) *(\w*)\s*?$", re.MULTILINE)
+_ANY_COMMAND = re.compile(r"(^|[\s,])(\*|Bash(\([\s:*]*\))?)($|[\s,])")
+_HARMLESS_MODES = {fold(mode) for mode in (*CLAUDE_ASKING_MODES, "dontAsk", "plan")}
+_FILLERS = {"a", "an", "the", "to", "of", "for", "in", "on", "and", "with", "please"}
+
+
+def brief(goal: str, defaults: Definition, agent: str) -> str:
+    known = {key.name: key for scope in (keys.WORKFLOW, keys.TASK) for key in scope.keys}
+    table = [f"- {name} ({known[name].kind.label}): {known[name].meaning}" for name in _OFFERED]
+    settings = defaults.settings
+    configured = {"verify": settings.verify, "setup": settings.setup, "copy": settings.copy}
+    standing = [
+        f"The user's config already sets {key} to {list(value)}, so leave that key out.\n"
+        for key, value in configured.items()
+        if value
+    ]
+    if agent != settings.agent:
+        standing.append(f'Set agent = "{agent}" for the workflow.\n')
+    return _BRIEF.format(keys="\n".join(table), standing="".join(standing), goal=goal)
+
+
+def correction(problems: str) -> str:
+    return f"That cannot be used yet.\n{problems}\nAnswer with the whole file again, corrected."
+
+
+def workflow_in(answer: str) -> str | None:
+    """The last block that holds tasks. A prompt inside it may have fences of its own."""
+    fences = list(_FENCED.finditer(answer))
+    found, broken, resume = None, None, 0
+    for index, opening in enumerate(fences):
+        if opening.start() < resume or opening[1].lower() not in ("toml", ""):
+            continue
+        for closing in (fence for fence in fences[index + 1 :] if not fence[1]):
+            text = answer[opening.end() : closing.start()].strip() + "\n"
+            with suppress(tomllib.TOMLDecodeError, RecursionError):
+                if "tasks" in map(fold, tomllib.loads(text)):
+                    found = text
+                resume = closing.end()
+                break
+        else:
+            if not broken and fences[index + 1 :]:
+                broken = answer[opening.end() : fences[-1].start()].strip() + "\n"
+    bare = answer.strip() + "\n" if "[[tasks]]" in answer else None
+    return found or broken or bare
+
+
+def overreach(text: str) -> list[str]:
+    """What only a person may put in a file, in a draft that is otherwise valid."""
+    workflow = _folded(tomllib.loads(text.removeprefix("\ufeff")))
+    tables = [workflow, _folded(workflow.get(fold("mergeConflictAgent")))]
+    tables += map(_folded, workflow["tasks"])
+    found = [problem for table in tables for problem in _overreach_in(table)]
+    if "agents" in workflow:
+        found.append("A plan may not define `agents`. Remove them.")
+    if "shared" in str(workflow.get(fold("executionMode"))).lower():
+        found.append("A plan may not work in the user's checkout. Remove `executionMode`.")
+    return list(dict.fromkeys(found))
+
+
+def _overreach_in(table: dict[str, Any]) -> Iterator[str]:
+    if "mode" in table and fold(str(table["mode"])) not in _HARMLESS_MODES:
+        yield f"A plan may not grant itself the mode {table['mode']!r}. Remove `mode`."
+    rules = table.get(fold("allowedTools"), [])
+    for rule in rules if isinstance(rules, list) else [rules]:
+        if _ANY_COMMAND.search(str(rule)):
+            yield f"A plan may not allow every command with {rule!r}. Name them: Bash(npm test:*)."
+
+
+def _folded(table: object) -> dict[str, Any]:
+    return {fold(key): value for key, value in table.items()} if isinstance(table, dict) else {}
+
+
+def name_for(goal: str) -> str:
+    plain = unicodedata.normalize("NFKD", goal[:500].lower()).encode("ascii", "ignore").decode()
+    words = [word[:14] for word in re.findall("[a-z0-9]+", plain) if word not in _FILLERS]
+    return "-".join(words[:3]) or "plan"
