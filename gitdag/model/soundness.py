@@ -21,6 +21,8 @@ def flaw(state: State) -> str | None:
         return "it has begun without a base"
     if workflow.phase is Phase.REVIEWED and not workflow.review:
         return "it is reviewed without a result"
+    if any(len(part.encode()) > 255 for part in (workflow.base_ref or "").split("/")):
+        return "its base is not the name of a ref"
     everything = [*tasks.values(), *filter(None, [workflow.update])]
     for task in everything:
         if problem := _task_flaw(state, task):

@@ -173,6 +173,8 @@ def lags(store: Store, state: State) -> list[str]:
     repo, workflow = store.repo, state.workflow
     found = []
     if store.owned:
+        if rival := catalog.later_owner(repo, workflow):
+            found.append(f"the clone at {rival} has taken it over; to stop here: git cdg sync")
         ours = {ref.removeprefix(names.HEADS): path for ref, path in repo.checked_out().items()}
         named = any(task.branch_name in ours for task in state.tasks.values())
         if named or any(branch.startswith(names.prefix(state.name)) for branch in ours):

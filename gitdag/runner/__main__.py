@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
-from gitdag.runner.executor import Executor, LocalExecutor
+from gitdag.runner.executor import executor_for
 from gitdag.runner.loop import Runner
 from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
 from gitdag.runner.site import local_site
@@ -20,7 +20,7 @@ def main(name: str, lock: int) -> None:
     store = Store(repo, name, batch_notes=True)
     workflow = store.read().workflow
     site = local_site(store)
-    executor: Executor = LocalExecutor(site)
+    executor = executor_for(store, site)
     observers: list[Observer] = []
     if site.copy_from and not workflow.shared:
         with suppress(GitError):

@@ -1,6 +1,7 @@
 """`cdg.backup`: pushing the state from a thread of its own, so that the run never waits for it."""
 
 import threading
+import time
 import traceback
 from contextlib import suppress
 
@@ -28,6 +29,7 @@ class Backup:
         self._asked, self._answered = 1, 0
         self._hurry = threading.Event()
         self._deposed = False
+        self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -35,27 +37,27 @@ class Backup:
         self._ask()
 
     def at_rest(self) -> None:
-        self._catch_up(_AT_REST)
+        self._ask()
+        since = self._busy_since
+        self._catch_up(_AT_REST - (time.monotonic() - since if since else 0), until_deposed=True)
 
     def close(self) -> None:
         """The runner has let go of its lock. Give the last push its time, and leave no process."""
-        finished = self._catch_up(self._patience, again=False)
+        finished = self._catch_up(self._patience)
         self._remote.hang_up()
         if not finished or self._deposed:
-            self._catch_up(self._patience, again=False)
+            self._catch_up(self._patience)
 
     def _ask(self) -> None:
         with self._turn:
             self._asked += 1
             self._turn.notify_all()
 
-    def _catch_up(self, seconds: float, *, again: bool = True) -> bool:
-        if again:
-            self._ask()
+    def _catch_up(self, seconds: float, *, until_deposed: bool = False) -> bool:
         self._hurry.set()
         with self._turn:
             return self._turn.wait_for(
-                lambda: self._answered == self._asked or (again and self._deposed), seconds
+                lambda: self._answered == self._asked or (until_deposed and self._deposed), seconds
             )
 
     def _serve(self) -> None:
@@ -65,13 +67,13 @@ class Backup:
                 self._turn.wait_for(
                     lambda: self._answered < self._asked, _RETRY if failed else None
                 )
-                asked = self._asked
+                asked, self._busy_since = self._asked, time.monotonic()
             try:
                 failed = not self._push()
             except Exception:
                 traceback.print_exc()
             with self._turn:
-                self._answered = asked
+                self._answered, self._busy_since = asked, None
                 self._turn.notify_all()
             self._hurry.wait(_GAP)
             self._hurry.clear()

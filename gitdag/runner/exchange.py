@@ -93,6 +93,8 @@ class Exchange:
         """Push a workflow of ours, and say whether that was needed. Raises `Deposed`."""
         try:
             return self._despite_races(lambda: self._push(store))
+        except Deposed:
+            raise
         except CdgError as error:
             pushed.record_failure(self.repo, store.name, self.remote.name, error.message)
             raise

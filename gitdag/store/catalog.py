@@ -9,7 +9,7 @@ from msgspec import Struct
 from gitdag.git.repo import Repo
 from gitdag.model import names
 from gitdag.model.errors import CdgError
-from gitdag.model.records import Workflow
+from gitdag.model.records import Owner, Workflow
 from gitdag.store import format, local
 from gitdag.store.branch import commands_in, read_workflow
 
@@ -75,6 +75,16 @@ def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
 
 def owned_workflows(repo: Repo) -> list[Workflow]:
     return [entry.workflow for entry in survey(repo)[0] if entry.owned]
+
+
+def later_owner(repo: Repo, ours: Workflow) -> Owner | None:
+    """Who has taken a workflow over, going by what has been fetched."""
+    for tip in repo.objects.refs(f"refs/remotes/*/{names.state_branch(ours.name)}").values():
+        with suppress(CdgError):
+            theirs = read_workflow(repo.objects, ours.name, tip)
+            if theirs.epoch > ours.epoch and theirs.submitted_at == ours.submitted_at:
+                return theirs.owner
+    return None
 
 
 def live_snapshot(repo: Repo, name: str, task_id: str) -> str | None:

@@ -149,6 +149,8 @@ def test_an_offline_take_over_wins_later_and_keeps_what_the_old_owner_did(user, 
     remote.git(f"merge-base --is-ancestor {meanwhile} {STATE}")
     assert tips(remote) == tips(clone) and remote.files() == {"README", "one"}
     assert clone.show("by-hand", "cdg/wf/snapshot/2-1") == "mine"
+    user.git("fetch -q")
+    assert "has taken it over" in user.cdg("dag status").stdout
     assert "taken wf over" in user.cdg("sync", code=1).stderr
     assert tips(user) == tips(clone)
     user.cdg("sync")

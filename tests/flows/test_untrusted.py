@@ -69,6 +69,7 @@ def test_bad_states_are_refused_one_by_one(user, forger):
         "newer": ({WORKFLOW: {"format": 2}}, "format 2"),
         "large": ({WORKFLOW: b"#" * (9 << 20)}, "over the limit"),
         "renamed": ({WORKFLOW: {"name": "../../main"}}, "names another workflow"),
+        "base": ({WORKFLOW: {"baseRef": "x" * 5000}}, "not the name of a ref"),
         "tally": ({WORKFLOW: {"tally": {"landed": 1}}}, "tally"),
         "number": ({SPEC: {"settings": {"timeout": float("nan")}}}, "out of range"),
         "stranger": ({TASK: {"work": stranger}}, "not in its history"),
@@ -133,7 +134,7 @@ def test_nothing_runs_until_a_take_over_though_the_state_names_this_clone(user, 
 
     taken = user.cdg("dag recover --take-over evil")
     assert f"command: echo > {ran}" in taken.stderr and "\x1b" not in taken.text
-    user.cdg("wait evil")
+    user.cdg("wait evil", code=4)
     assert ran.exists()
 
 
@@ -144,14 +145,18 @@ def test_names_in_a_state_reach_nothing_of_the_users(user, forger):
     named = {"branchName": "main"}
     tally = {"done": 1, f"workspace:{mine}": 1}
     changes = {TASK: named | {"workspace": str(mine)}, SPEC: named, WORKFLOW: {"tally": tally}}
-    changes[WORKFLOW] |= {"baseRef": "x" * 5000, "base": user.task()["commit"]}
+    changes[WORKFLOW] |= {"baseRef": "--output=../x"}
+    user.git("merge -q cdg/wf/task/1")  # So main is just where the state says its branch is.
     forger.forge("grabby", changes)
-    main = user.git("rev-parse main")
-    user.git("switch -q --detach")
 
     user.cdg("sync")
     user.cdg("dag status grabby")
+    user.commit({"more": "mine\n"})
+    main = user.git("rev-parse main")
+    user.git("switch -q --detach")
     assert "main was left as it is" in user.cdg("restore grabby").stdout
+    assert user.git("rev-parse main") == main
+    main = user.git("branch -qf main main~ && git rev-parse main")
     user.cdg("dag recover --take-over grabby")
     user.cdg("task review rework -w grabby 1 -m Again")
     assert "`branchName` was dropped" in user.cdg("wait grabby", code=None).stdout
