@@ -2,11 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 
+import msgspec
+
 from gitdag.model.draft import Draft, Event
 from gitdag.model.errors import Refusal
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Cause, Reason, Situation, State, Step, Task
-from gitdag.model.rules.attempt import CannotStart, JobEvent, Stopped, resumes_at
+from gitdag.model.records import Amount, Cause, Reason, SessionId, Situation, State, Step, Task
+from gitdag.model.rules.attempt import (
+    CannotStart,
+    JobEvent,
+    SessionOpened,
+    Spent,
+    Started,
+    Stopped,
+    resumes_at,
+)
 from gitdag.model.rules.commands import require_submitted
 from gitdag.model.schedule import agent_name, may_start, usage_limits
 from gitdag.model.situations import RUNNING
@@ -37,6 +47,28 @@ def some_worker_fits(wanted: Mapping[str, float], offers: Iterable[Mapping[str, 
         all(name in offer and offer[name] >= amount for name, amount in wanted.items())
         for offer in offers
     )
+
+
+def misreport(event: Event, task: Task, base: str) -> str | None:
+    """What is wrong with an event from the worker that was given `task`, to start at `base`."""
+    if (getattr(event, "task", None), getattr(event, "run", task.run)) != (task.id, task.run):
+        return "on a job that is not its own"
+    if getattr(event, "workspace", None) is not None:
+        return "a workspace"
+    if isinstance(event, Started) and event.base != base:
+        return "a base that it was not given"
+    cause = getattr(event, "cause", None)
+    if cause and cause.upstream:
+        return "on another task"
+    try:
+        if isinstance(event, SessionOpened):
+            msgspec.convert(event.session, SessionId | None)
+        elif isinstance(event, Spent):
+            amounts = [event.seconds, event.session_cost_usd, event.other_cost_usd]
+            msgspec.convert(amounts, list[Amount | None])
+    except msgspec.ValidationError:
+        return "a value that the state cannot hold"
+    return None
 
 
 def require_isolated(shared: bool) -> None:

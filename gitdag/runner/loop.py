@@ -11,18 +11,19 @@ from pathlib import Path
 
 from gitdag.model import names
 from gitdag.model.mending import mender
-from gitdag.model.placement import needs_this_machine
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.rules.attempt import LimitsEnded
 from gitdag.model.schedule import Agenda, Job, agenda
 from gitdag.model.situations import ACTIVE
+from gitdag.runner import leases
 from gitdag.runner.attempt import Salvage
-from gitdag.runner.executor import Executor, LocalExecutor
+from gitdag.runner.executor import Executor
 from gitdag.runner.hooks import Hooks
 from gitdag.runner.landing import Landing
 from gitdag.runner.launch import advance_queue
 from gitdag.runner.link import Brief, LocalLink
 from gitdag.runner.observers import Observer
+from gitdag.runner.report import Report
 from gitdag.runner.site import Site
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
@@ -51,10 +52,11 @@ class Runner:
         self, store: Store, lock: int, site: Site, executor: Executor, observers: list[Observer]
     ) -> None:
         self._store, self._lock, self._site = store, lock, site
-        self._executor, self._local, self._observers = executor, LocalExecutor(site), observers
+        self._executor, self._observers = executor, observers
         self._bell = Bell(store.files.bell)
         self._jobs: dict[str, LocalLink] = {}
         self._given_up: dict[str, Task | None] = {}  # Tasks whose trouble could not be recorded.
+        self._told_of_fence: set[str] = set()
         self._seen: State = store.read()
         self._notes_at = time.monotonic() + _NOTES_EVERY
 
@@ -68,13 +70,17 @@ class Runner:
             if plan.wake_at is not None and plan.wake_at <= time.time():
                 self._store.apply(LimitsEnded())
                 continue
-            cramped = not all(self._start(state, job, task) for job, task in plan.jobs)
+            fenced = self._fenced(state, plan)
+            jobs = [(job, task) for job, task in plan.jobs if task.id not in fenced]
+            cramped = not all(self._start(state, job, task) for job, task in jobs)
             waits = [_POOL_RETRY] if cramped and self._others_run() else []
+            waits += fenced.values()
             if plan.wake_at is not None:
                 waits.append(min(_CLOCK_CHECK, max(0.0, plan.wake_at - time.time())))
-            if busy or self._jobs or waits or (plan.jobs and not cramped):
+            if busy or self._jobs or waits or (jobs and not cramped):
                 self._bell.wait(min([*waits, *self._write_notes()], default=None))
             elif self._come_to_rest(state, plan):
+                self._executor.close()
                 return
 
     def _observe(self) -> State:
@@ -90,6 +96,20 @@ class Runner:
             return Agenda([], None)
         stuck = {key for key, task in self._given_up.items() if state.find(key) == task}
         return agenda(state, busy.keys() | stuck, self._store.files.viewed())
+
+    def _fenced(self, state: State, plan: Agenda) -> dict[str, float]:
+        """The attempts that wait for a lost worker's agent to be gone, and for how many seconds."""
+        fenced = {}
+        for job, task in plan.jobs:
+            if job is Job.ATTEMPT and (left := leases.remaining(self._store.files, task.id)):
+                fenced[task.id] = left
+                if task.id not in self._told_of_fence:
+                    report = Report(
+                        self._site, Brief.of(state, task), LocalLink(self._store, task.id)
+                    )
+                    report.say(f"waiting {left:.0f}s for the lease of its last worker to run out")
+        self._told_of_fence = set(fenced)
+        return fenced
 
     def _write_notes(self) -> list[float]:
         """Write the notes if they are due. Returns how long any others can wait."""
@@ -128,14 +148,13 @@ class Runner:
             live = site.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id))
             lease = site.lease(brief)
             return Salvage(site, brief, link, lease, live) if lease else None
-        executor = self._local if needs_this_machine(state, task) else self._executor
-        return executor.reserve(brief, link)
+        return self._executor.reserve(brief, link)
 
     def _carry_out(self, task_id: str, work: Callable[[], None]) -> None:
         try:
             work()
         except Exception:
-            traceback.print_exc()
+            _log_error()
             with _logged():  # It shows as stale once this runner has gone.
                 self._given_up[task_id] = self._store.read().find(task_id)
         finally:
@@ -157,7 +176,6 @@ class Runner:
         with store.locked():
             if self._plan(store.read(), {}) != plan:
                 return False
-            self._executor.close()
             os.close(self._lock)
         return True
 
@@ -168,4 +186,9 @@ def _logged() -> Iterator[None]:
     try:
         yield
     except Exception:
+        _log_error()
+
+
+def _log_error() -> None:
+    with suppress(OSError):  # The log's disk may be full.
         traceback.print_exc()

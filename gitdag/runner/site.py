@@ -29,11 +29,15 @@ class Site(Struct, frozen=True):
 def local_site(store: Store) -> Site:
     repo = store.repo
     checkout = store.files.checkout.resolve()
-    seconds = repo.config("cdg.snapshotSeconds") or ""
     return Site(
         repo,
         Pool(repo),
         store.files.logs,
         checkout if checkout.is_dir() else repo.main_checkout,
-        snapshot_every=max(1, int(seconds)) if seconds.isdecimal() else SNAPSHOT_EVERY,
+        snapshot_every=max(1, seconds_set(repo, "cdg.snapshotSeconds", SNAPSHOT_EVERY)),
     )
+
+
+def seconds_set(repo: Repo, key: str, default: float) -> float:
+    seconds = repo.config(key) or ""
+    return int(seconds) if seconds.isdecimal() else default

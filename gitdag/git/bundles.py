@@ -1,0 +1,92 @@
+"""Carrying commits between repositories that share no remote, as git bundles."""
+
+import struct
+import tempfile
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from gitdag.git import run
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+
+_SIGNATURE = b"# v3 git bundle\n"
+_FEW_OBJECTS = 100  # As in a fetch, fewer are kept loose, so that packs do not pile up.
+_BLOCK = 1 << 16
+
+
+@run.file_errors()
+def create(repo: Repo, tips: Collection[str], known: Collection[str], file: IO[bytes]) -> None:
+    """Write a bundle of what `tips` have and `known` lack. `git bundle` would need refs for it."""
+    header = [f"@object-format={repo.object_format}", *(f"-{commit} " for commit in known)]
+    header += [f"{commit} refs/carried/{commit}" for commit in tips]
+    file.write(_SIGNATURE + "".join(f"{line}\n" for line in header).encode() + b"\n")
+    file.flush()
+    revisions = "".join(f"{rev}\n" for rev in (*tips, *(f"^{commit}" for commit in known)))
+    args = ("pack-objects", "--revs", "--stdout", "--thin", "--delta-base-offset", "--quiet")
+    with run.start(repo.common_dir, args, repo.bare_env, output=file) as process:
+        errors = process.communicate(revisions.encode())[1]
+    run.checked(run.Result(process.returncode, "", run.words(errors)), args)
+    file.seek(0)
+
+
+@run.file_errors()
+def unpack(repo: Repo, file: IO[bytes]) -> None:
+    """Take in a bundle's objects. No ref moves."""
+    file.seek(0)
+    signature = file.readline(_BLOCK)
+    while file.readline(_BLOCK).strip():
+        pass
+    block = file.read(_BLOCK)
+    if signature != _SIGNATURE or len(block) < 12:
+        raise GitError("What arrived is not a git bundle.")
+    few = struct.unpack(">I", block[8:12])[0] < _FEW_OBJECTS
+    how = ("unpack-objects", "-q") if few else ("index-pack", "--stdin", "--fix-thin")
+    args = (*run.options("core.fsyncMethod=batch"), *how)
+    with tempfile.TemporaryFile() as said:
+        process = run.start(repo.common_dir, args, repo.bare_env, output=said, errors=said)
+        assert process.stdin
+        with suppress(BrokenPipeError), process.stdin as pipe:
+            while block:
+                pipe.write(block)
+                block = file.read(_BLOCK)
+        process.wait()
+        said.seek(0)
+        run.checked(run.Result(process.returncode, "", run.words(said.read(_BLOCK))), args)
+
+
+def require_whole(repo: Repo, tips: Collection[str], known: Collection[str]) -> list[str]:
+    """Fail unless all that `tips` add to `known` is here. Returns the paths of what they add."""
+    for tip in tips:
+        if not repo.objects.is_commit(tip):
+            raise GitError(f"The commit {tip[:64]!r} did not arrive.")
+    listing = repo.bare_git("rev-list", "--objects", *tips, "--not", *known, "--")
+    return [line.partition(" ")[2] for line in listing.split("\n")]
+
+
+def boundary(repo: Repo) -> list[str]:
+    """The commits at which a shallow history is cut off."""
+    with suppress(FileNotFoundError):
+        return sorted((repo.common_dir / "shallow").read_text(encoding="ascii").split())
+    return []
+
+
+@run.file_errors()
+def open_cache(path: Path, object_format: str, cut_at: Sequence[str]) -> Repo:
+    """A bare repository to unpack into, made if need be. The caller holds a lock."""
+    path.mkdir(parents=True, exist_ok=True, mode=0o700)
+    how = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
+    run.git(path, "init", *how, env={"GIT_DIR": str(path)})
+    repo = Repo(path, path, None, object_format)
+    cut_off(repo, cut_at)
+    return repo
+
+
+@run.file_errors()
+def cut_off(repo: Repo, cut_at: Sequence[str]) -> None:
+    """Make a cache as shallow as its source. Git's gc forgets the commits that have yet to come."""
+    if boundary(repo) != sorted(cut_at):
+        draft = repo.common_dir / "shallow.new"
+        draft.write_text("".join(f"{commit}\n" for commit in cut_at), encoding="ascii")
+        draft.replace(repo.common_dir / "shallow")

@@ -1,0 +1,61 @@
+"""The executor that sends attempts to a scheduler's workers."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gitdag.model.errors import Refusal
+from gitdag.model.placement import CutOff
+from gitdag.model.records import Cause, Reason
+from gitdag.runner.cluster import address
+from gitdag.runner.cluster.outfit import Outfitter
+from gitdag.runner.link import Brief, Link
+from gitdag.runner.site import Site
+from gitdag.store.store import Store
+
+if TYPE_CHECKING:
+    from gitdag.runner.cluster.connection import Connection
+
+_WINDING_DOWN = 1.0
+
+
+class ClusterExecutor:
+    def __init__(self, store: Store, site: Site, place: str) -> None:
+        self._store, self._site, self._place = store, site, place
+        self._outfitter = Outfitter(store, site)
+        self._connection: Connection | None = None
+        self._change = threading.Condition()
+        self._sent = 0
+
+    def reserve(self, brief: Brief, link: Link) -> Callable[[], None]:
+        """There is always room, as Dask keeps what its workers cannot take yet."""
+        return partial(self._run, brief, link)
+
+    def _run(self, brief: Brief, link: Link) -> None:
+        slots = brief.definition.max_concurrency
+        try:
+            address.require_dask()
+        except Refusal as refusal:
+            cause = Cause(Reason.WORKER_LOST, f"{refusal.message} {refusal.hint}")
+            link.emit(CutOff(brief.task.id, brief.task.run, cause))
+            return
+        with self._change:
+            from gitdag.runner.cluster.connection import Connection
+            from gitdag.runner.cluster.remote import RemoteAttempt
+
+            connection = self._connection = self._connection or Connection(self._place, slots)
+            # A task gives up its slot in the state a moment before its thread on the worker. Sent
+            # in that moment, the next would be put in line at whichever worker Dask picks.
+            self._change.wait_for(lambda: self._sent < slots, _WINDING_DOWN)
+            self._sent += 1
+        try:
+            RemoteAttempt(self._store, self._site, connection, self._outfitter, brief, link)()
+        finally:
+            with self._change:
+                self._sent -= 1
+                self._change.notify()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()

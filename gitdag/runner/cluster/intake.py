@@ -1,0 +1,146 @@
+"""What the owner takes from a worker: the events of that job, with their commits."""
+
+import os
+import tempfile
+from contextlib import suppress
+from typing import IO
+
+import msgspec
+from msgspec.structs import replace
+
+from gitdag.agents import sessions
+from gitdag.git import bundles, portable, queries
+from gitdag.git.errors import DiskFull, GitError
+from gitdag.model.draft import Event
+from gitdag.model.errors import CdgError
+from gitdag.model.placement import misreport
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import Late, Noticed, Passed, Sealed, Started
+from gitdag.model.schedule import agent_name
+from gitdag.runner.cluster import wire
+from gitdag.runner.cluster.outfit import NOT_COPIED
+from gitdag.runner.link import Link, Standing
+from gitdag.runner.site import Site
+from gitdag.runner.watch import Halt
+
+
+class Misreport(Exception):
+    """The worker said something that is no part of its job."""
+
+
+class Intake:
+    def __init__(self, site: Site, link: Link, welcome: wire.Welcome) -> None:
+        self._site, self._link, self._repo, self._brief = site, link, site.repo, welcome.brief
+        self._task, self._tip = welcome.brief.task, welcome.brief.tip
+        self._base = self._task.base or self._tip
+        self._uncopied = bool(self._brief.spec.settings.copy) and welcome.copies is None
+        self._log = site.logs / f"{self._task.id}.log"
+        self._bundle: IO[bytes] | None = None
+        self._signed: dict[str, str] = {}  # The worker's commits, and what stands for each here.
+
+    def standing(self) -> Standing:
+        """As the worker has to see it, which knows nothing of the signed copies."""
+        standing = self._link.standing()
+        if not (task := standing.task) or not self._signed:
+            return standing
+        theirs: dict[str | None, str] = {ours: commit for commit, ours in self._signed.items()}
+        commit, work = theirs.get(task.commit, task.commit), theirs.get(task.work, task.work)
+        return replace(standing, task=replace(task, commit=commit, work=work))
+
+    def write_log(self, piece: bytes) -> None:
+        if piece:
+            with suppress(OSError), self._log.open("ab") as file:
+                file.write(piece)
+
+    def take(self, report: wire.Report) -> None:
+        """Raises `Refusal` if it comes too late, and `Misreport` if it is not the job's."""
+        self.write_log(report.log)
+        self._keep_session(report)
+        try:
+            events = [wire.unpack(*packed) for packed in report.events]
+            if report.bundle:
+                self._bundle = self._bundle or tempfile.TemporaryFile(dir=self._site.logs)  # noqa: SIM115
+                self._bundle.write(report.bundle)
+        except msgspec.DecodeError as error:
+            raise Misreport(f"what cannot be read ({error})") from None
+        except OSError:
+            self.close()
+            raise
+        for event in events:
+            if problem := misreport(event, self._task, self._base):
+                raise Misreport(problem)
+        added = self._receive({*filter(None, [report.live, *map(wire.commit_in, events)])})
+        if report.live:
+            self._link.keep_live(report.live)
+        if events:
+            self._link.emit(*(ours for event in events for ours in self._adopted(event, added)))
+
+    def close(self) -> None:
+        bundle, self._bundle = self._bundle, None
+        if bundle:
+            with suppress(OSError):
+                bundle.close()
+
+    def _keep_session(self, report: wire.Report) -> None:
+        """Without these the next turn knows less, and says so. They must not stop this one."""
+        with suppress(OSError, CdgError):
+            if report.feedback is not None:
+                self._log.with_suffix(".feedback").write_bytes(report.feedback)
+            task = self._link.standing().task if report.transcript else None
+            if task and report.transcript and task.session == report.transcript[0]:
+                agent, place = agent_name(self._brief.spec), self._site.pool.root
+                sessions.import_transcript(agent, *report.transcript, place, os.environ)
+
+    def _receive(self, commits: set[str]) -> list[str]:
+        """Returns the paths that the commits add."""
+        if not commits:
+            return []
+        try:
+            if self._bundle:
+                bundles.unpack(self._repo, self._bundle)
+            return bundles.require_whole(self._repo, commits, {self._base, self._tip})
+        except DiskFull:
+            raise
+        except GitError as error:
+            raise Misreport(f"work that is not whole ({error.message})") from None
+        finally:
+            self.close()
+
+    def _adopted(self, event: Event, added: list[str]) -> list[Event]:
+        """The event as it is recorded, after the checks that only this clone can make."""
+        if isinstance(event, Started):
+            self._require_as_briefed()
+            self._require_own_branch()
+            return [event, Noticed(event.task, NOT_COPIED)] if self._uncopied else [event]
+        if isinstance(event, Sealed):
+            self._take_result(event, added)
+        if isinstance(event, Passed):
+            task = self._link.standing().task
+            if task and task.commit and event.tree != self._repo.objects.tree_of(task.commit):
+                raise Misreport("checks of a tree that is not its result")
+        signed = self._signed.get(wire.commit_in(event) or "")
+        return [wire.with_commit(event, signed) if signed else event]
+
+    def _take_result(self, sealed: Sealed, added: list[str]) -> None:
+        repo, objects = self._repo, self._repo.objects
+        empty = objects.tree_of(sealed.commit) == objects.tree_of(self._base)
+        if not objects.is_ancestor(self._base, sealed.commit) or empty != sealed.zero_output:
+            raise Misreport("a result that does not fit its base")
+        self._require_own_branch()
+        if portable.has_rules(added):
+            portable.require_portable(repo, sealed.commit)
+        if repo.settings.is_on("commit.gpgSign"):
+            portable.signed_copy(repo, sealed.commit, [self._base, self._tip], self._signed)
+
+    def _require_as_briefed(self) -> None:
+        now, then = self._link.standing().task, self._task
+        if now and (now.work, now.step, now.attempt) != (then.work, then.step, then.attempt):
+            raise Late("The task changed while the worker made ready.")
+
+    def _require_own_branch(self) -> None:
+        branch = self._brief.spec.branch_name
+        task = self._link.standing().task if branch else None
+        if branch and task and not task.commit:
+            if other := queries.branch_in_the_way(self._repo, branch):
+                detail = f"the branch {other} exists already; rename it, or amend `branchName`"
+                raise Halt(Cause(Reason.BRANCH_CONFLICT, detail))

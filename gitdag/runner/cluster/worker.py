@@ -1,0 +1,150 @@
+"""One stint on a worker: fetch what an attempt needs, run it as at home, and say goodbye."""
+
+import os
+import shutil
+import tempfile
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from gitdag.agents import sessions
+from gitdag.agents.processes import reap
+from gitdag.git import bundles, portable
+from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import SetAside
+from gitdag.model.schedule import agent_name
+from gitdag.runner.attempt import Attempt
+from gitdag.runner.cluster import wire
+from gitdag.runner.cluster.cache import Cache, cache_for
+from gitdag.runner.cluster.guard import Guard
+from gitdag.runner.cluster.line import Line
+from gitdag.runner.cluster.uplink import Uplink
+from gitdag.runner.link import Brief
+from gitdag.runner.report import cause_of
+from gitdag.runner.site import Site
+
+_IDLE_BEFORE_PACKING = 60.0
+
+_guard = Guard()
+_packing: dict[Path, threading.Timer] = {}
+
+
+def serve(data: bytes) -> None:
+    if (theirs := msgspec.msgpack.decode(data).get("release")) != wire.release():
+        raise RuntimeError(f"it has git cdg {wire.release()}, and this clone has {theirs}")
+    ticket = msgspec.msgpack.decode(data, type=wire.Ticket)
+    line = Line(ticket)
+    stint, trouble = Stint(ticket, line), None
+    try:
+        stint.run()
+    except Refusal:
+        pass  # The task has moved on, or the line is cut.
+    except Exception as error:
+        trouble = cause_of(error, Reason.WORKER_LOST)
+    if line.why_cut:
+        trouble = Cause(Reason.WORKER_LOST, line.why_cut)
+    line.hang_up(wire.Bye(stint.last_of_log, trouble))
+
+
+class Stint:
+    def __init__(self, ticket: wire.Ticket, line: Line) -> None:
+        self._ticket, self._line = ticket, line
+        self.last_of_log = b""
+
+    def run(self) -> None:
+        cache = cache_for(self._ticket)
+        welcome = self._fetch(cache)
+        cache.adopt(welcome.habits)
+        # A marker of its own, so that ending this stint cannot hit the next on the same machine.
+        brief = replace(welcome.brief, token=f"{welcome.brief.token}/{self._line.stint}")
+        with ExitStack() as held:
+            held.callback(_pack_when_idle, cache)
+            site = self._furnish(cache, welcome, self._guarded_folder(held, cache, brief.token))
+            lease = site.lease(brief)
+            if not lease:
+                raise CdgError("No workspace is free.", f"Look in {cache.pool.root}.")
+            held.enter_context(lease)
+            if welcome.transcript and (session := brief.task.session):
+                agent = agent_name(brief.spec)
+                sessions.import_transcript(
+                    agent, session, welcome.transcript, lease.path, os.environ
+                )
+            link = Uplink(self._line, cache, self._ticket, site, brief)
+            try:
+                self._hand_in_unsent(cache, link, brief)
+                Attempt(site, brief, link, lease)()
+            except BaseException:
+                reap(brief.token)
+                raise
+            finally:
+                self.last_of_log = link.close()
+            self._keep_work(cache)
+
+    def _fetch(self, cache: Cache) -> wire.Welcome:
+        with cache.stock(self._ticket) as commits:
+            welcome = self._line.ask(wire.Hello(self._line.address, commits))
+            assert isinstance(welcome, wire.Welcome)
+            if piece := welcome.bundle:
+                with tempfile.TemporaryFile(dir=cache.folder) as file:
+                    while file.write(piece) == wire.PIECE:
+                        answer = self._line.ask(wire.Fetch())
+                        assert isinstance(answer, wire.Answer)
+                        piece = answer.bundle
+                    bundles.unpack(cache.repo, file)
+            cache.keep_tip(self._ticket, welcome.brief.tip)
+        return welcome
+
+    def _guarded_folder(self, held: ExitStack, cache: Cache, token: str) -> Path:
+        """A folder for the log and private files. It and the processes go, whatever happens."""
+        folder = cache.folder / "stints" / self._line.stint
+        lock, over = threading.Lock(), threading.Event()
+
+        def renew(until: float) -> None:
+            with lock:
+                if not over.is_set():
+                    _guard.watch(token, until, str(folder))
+
+        def release() -> None:
+            shutil.rmtree(folder, ignore_errors=True)
+            with lock:
+                over.set()
+                _guard.release(token)
+
+        held.callback(release)
+        self._line.on_renewal = renew
+        renew(self._line.until)
+        folder.mkdir(parents=True, mode=0o700)
+        return folder
+
+    def _furnish(self, cache: Cache, welcome: wire.Welcome, folder: Path) -> Site:
+        if welcome.feedback:
+            (folder / f"{welcome.brief.task.id}.feedback").write_bytes(welcome.feedback)
+        copy_from = None
+        if welcome.copies is not None:
+            portable.lay_out(copy_from := folder / "copy", welcome.copies)
+        return Site(cache.repo, cache.pool, folder, copy_from, False, welcome.snapshot_every)
+
+    def _hand_in_unsent(self, cache: Cache, link: Uplink, brief: Brief) -> None:
+        for commit in cache.unsent(self._ticket):
+            link.emit(SetAside(brief.task.id, commit, "left on a worker that had been cut off"))
+            cache.mark_sent(self._ticket, commit)
+
+    def _keep_work(self, cache: Cache) -> None:
+        """A task that may come back need not be sent its own work again."""
+        if task := self._line.standing().task:
+            work = None if task.review else task.work
+            if not work or cache.repo.objects.is_commit(work):
+                cache.keep_work(self._ticket, work)
+
+
+def _pack_when_idle(cache: Cache) -> None:
+    timer = threading.Timer(_IDLE_BEFORE_PACKING, cache.maintain)
+    timer.daemon = True
+    if earlier := _packing.get(cache.folder):
+        earlier.cancel()
+    _packing[cache.folder] = timer
+    timer.start()
