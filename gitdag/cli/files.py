@@ -23,7 +23,8 @@ def submission_options(command: _Command) -> _Command:
         click.option(
             "--cluster",
             metavar="ADDRESS",
-            help="Run attempts on the workers of this Dask scheduler; `local` starts one.",
+            help="Run attempts on the workers of this Dask scheduler; `local` starts one, and "
+            "`none` uses this machine. With `run`, it also moves a submitted workflow.",
         ),
         common.yes_option,
     )
@@ -47,11 +48,11 @@ def submit_file(
 
     if as_name is not None and again:
         raise click.UsageError("Give --as or --again, not both.", click.get_current_context())
-    submission = ops.prepare(project, workflow, as_name=as_name, again=again)
+    submission = ops.prepare(project, workflow, as_name=as_name, again=again, cluster=cluster)
     _print_remarks(submission.notes, submission.warnings)
     if submission.warnings and common.can_prompt():
         common.confirm(f"Submit {submission.name} all the same?", yes)
-    ops.submit(project, submission, cluster=cluster)
+    ops.submit(project, submission)
     echo(f"Submitted {safe(submission.name)}: {plural(submission.task_count, 'task')}.", err=err)
     return submission.name
 
