@@ -28,7 +28,9 @@ def summary_lines(summary: Summary) -> list[str]:
         outcomes = parts.column(map(_outcome, members))
         for task in members:
             lines.append("  " + task_row(task, pad(_outcome(task), outcomes), ids))
-            lines += parts.note_lines(_notes(task), 6) + parts.next_lines(task.next, 6)
+            lines += parts.note_lines(_notes(task, summary.workflow.name), 6) + parts.next_lines(
+                task.next, 6
+            )
     return [*lines, *parts.notice_lines(summary.notices), "", *_ending(summary)]
 
 
@@ -49,10 +51,12 @@ def _outcome(task: TaskView) -> str:
     return f"{paint('outcome:', 'dim')} {word}{why}"
 
 
-def _notes(task: TaskView) -> list[tuple[str, str]]:
+def _notes(task: TaskView, workflow: str) -> list[tuple[str, str]]:
     notes = parts.listed_notes(task)
     if places := [ref for ref in (task.side_ref or task.branch, *task.snapshots) if ref]:
-        notes.append(("Work", ", ".join(places)))
+        look = f" (see it: git cdg task diff -w {workflow} {task.id})"
+        to_review = task.reason == Reason.AWAITING_REVIEW
+        notes.append(("Work", ", ".join(places) + look * to_review))
     if task.workspace:
         notes.append(("Workspace", task.workspace))
     return notes
