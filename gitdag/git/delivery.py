@@ -17,12 +17,15 @@ _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _PATHS_PER_COMMAND = 200
 
 
-def attended(cwd: Path, *args: str, input: str = "") -> bool:
+def attended(cwd: Path, *args: str) -> bool:
     """Run git with the user's settings and terminal, where a hook or a key may need them."""
-    env = run.clean_env() | ({} if sys.stdin.isatty() else {"GIT_TERMINAL_PROMPT": "0"})
-    argv, output = ["git", *args], sys.stderr.fileno()
-    done = subprocess.run(argv, cwd=cwd, env=env, input=os.fsencode(input), stdout=output)
-    return done.returncode == 0
+    env = run.clean_env() | ({} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"})
+    git = subprocess.Popen(["git", *args], cwd=cwd, env=env, stdout=sys.stderr.fileno())
+    try:
+        return git.wait() == 0
+    finally:  # Killed outright, it would leave its locks behind.
+        git.terminate()
+        git.wait()
 
 
 def full_name(repo: Repo, rev: str) -> str:
@@ -108,14 +111,14 @@ class Delivery:
         try:
             if squash:
                 self._git(*run.NO_HOOKS, *merge, "--ff", "--squash", self._result)
-                attended(self.path, *hooks, "commit", "--quiet", "--no-edit", *text)
+                made = attended(self.path, *hooks, "commit", "--quiet", "--no-edit", *text)
             else:
                 how = ("--no-ff", "--no-squash", "--commit", *text)
-                attended(self.path, *hooks, *merge, *how, self._result)
+                made = attended(self.path, *hooks, *merge, *how, self._result)
         finally:
             if (head := self._git("rev-parse", "HEAD")) == self._tip:
                 self._put_back()
-        return None if head == self._tip else head
+        return head if made and head != self._tip else None
 
     def _hooks(self) -> Sequence[str]:
         """A hook manager's folder is often ignored, so that only the user's checkout has it."""

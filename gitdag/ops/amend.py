@@ -154,8 +154,8 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
         why = f"{left.cause.reason}: {left.cause.detail}" if left.cause else "its runner is gone"
         raise CdgError(
             f"The new commits of {workflow.base_ref} have not landed.\n{why}",
-            f"Once that is mended: git cdg dag recover {state.name}\n"
-            f"Or give up: git cdg dag update --abort {state.name}",
+            f"To recover: git cdg dag recover {state.name}\n"
+            f"To give up: git cdg dag update --abort {state.name}",
         )
     return Done(
         state.name, [f"{state.name}: the integration branch now has all of {workflow.base_ref}"]

@@ -59,7 +59,7 @@ The goal:
 {goal}
 """
 _FENCED = re.compile(r"^ {0,3}(?:`{3,}|~{3,}) *(\w*)\s*?$", re.MULTILINE)
-_ANY_COMMAND = re.compile(r"(^|[\s,])(\*|Bash(\([\s:*]*\))?)($|[\s,])")
+_ANY_COMMAND = re.compile(r"^\*$|(^|[\s,])Bash(\([\s:*]*\))?($|[\s,])")
 _HARMLESS_MODES = {fold(mode) for mode in (*CLAUDE_ASKING_MODES, "dontAsk", "plan")}
 _FILLERS = {"a", "an", "the", "to", "of", "for", "in", "on", "and", "with", "please"}
 

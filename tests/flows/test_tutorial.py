@@ -1,0 +1,56 @@
+"""The tutorial's commands run as printed and print what it shows. The model's part is scripted."""
+
+import re
+
+from tests.kit.claude_api import CWD, Call, Say
+from tests.kit.user import PROJECT, wait_for
+
+BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", (PROJECT / "docs/tutorial.md").read_text())
+[WORKFLOW] = [text for language, text in BLOCKS if language == "toml"]
+GREET = """\
+if [ "$1" = --shout ]; then
+  echo "Hello, $2%s" | tr a-z A-Z
+else
+  echo "Hello, $1"
+fi
+"""
+
+
+def write(name, content):
+    return Call("Write", {"file_path": f"{CWD}/{name}", "content": content})
+
+
+READ = Call("Read", {"file_path": f"{CWD}/greet.sh"})
+SCRIPTS = {
+    "Give greet.sh a --shout option": [READ, Say(f"````toml\n{WORKFLOW}````")],
+    "greet in capitals": [
+        *(READ, write("greet.sh", GREET % ""), Say("Added --shout.")),
+        *(write("greet.sh", GREET % "!"), Say("A shout now ends with an exclamation mark.")),
+    ],
+    "shows how to use": [write("README.md", "sh greet.sh [--shout] NAME\n"), Say("Wrote it.")],
+}
+
+
+def test_the_tutorial(user):
+    api = user.claude(SCRIPTS)
+    place, printed = user.root, ""
+    for language, text in BLOCKS:
+        if language == "sh":
+            expected = re.search(r"# exits (\d)", text)
+            printed = user.sh(text, cwd=place, code=int(expected[1]) if expected else 0)
+            place = user.root / "greeter"
+        else:
+            for line in text.splitlines():
+                assert line.partition("…")[0].strip() in printed, printed
+    assert "exclamation mark" in str([request.body for request in api.requests])
+    assert user.git("branch --format='%(refname:short)'", cwd=place) == "main"
+    assert user.git("status --porcelain", cwd=place) == "?? .cdg/"
+    assert {"README.md", "sample.txt"} <= set(user.git("ls-files", cwd=place).split())
+    assert len(user.git("worktree list", cwd=place).splitlines()) == 1
+    wait_for(lambda: not user.processes(), "every process to end")
+
+
+def test_every_page_that_the_readme_and_the_tutorial_link_to_exists():
+    for page in (PROJECT / "README.md", PROJECT / "docs/tutorial.md"):
+        links = re.findall(r"]\(([^)#]+)", page.read_text())
+        assert links and [link for link in links if not (page.parent / link).exists()] == []
