@@ -97,7 +97,11 @@ def _trade_sessions(project: Project, exchange: Exchange, store: Store, account:
 
 def restore(project: Project, wf: str | None) -> Account:
     account = Account()
-    wanted = [project.name(wf)] if wf else sorted(catalog.state_refs(project.repo))
+    if wf:
+        wanted = [project.name(wf)]
+    else:  # Without those that were pruned here.
+        entries, unreadable = catalog.survey(project.repo)
+        wanted = sorted([*(entry.workflow.name for entry in entries), *unreadable])
     if not wanted:
         raise Refusal(
             "This clone has no state branch of any workflow, so there is nothing to restore.",
@@ -111,10 +115,16 @@ def restore(project: Project, wf: str | None) -> Account:
 
 def _restore(store: Store) -> list[str]:
     repo, name = store.repo, store.name
-    store.read()
+    if not catalog.has_state(repo, name):
+        raise Refusal(
+            f"This clone has no state branch of {name}.",
+            "List the workflows with: git cdg status\nOr fetch it first: git cdg sync",
+        )
     with store.locked():
-        tip = store.read().tip
-        if store.owned:
+        entry = catalog.look_up(repo, name)
+        assert entry
+        tip = entry.tip
+        if entry.owned:
             store.repair()
             if store.troubles:
                 raise store.troubles[0]

@@ -10,6 +10,7 @@ from gitdag.model import names, refs
 from gitdag.model.names import HEADS, WORKFLOW_ITSELF
 from gitdag.model.records import State
 from gitdag.store import catalog, derived, format, local, notes
+from gitdag.store import tip as tips
 from gitdag.store.branch import Stored, read_state
 from gitdag.store.format import BadState
 
@@ -53,7 +54,8 @@ def _work(state: State) -> Iterator[tuple[str, str | None]]:
 
 
 def local_tip(repo: Repo, name: str) -> str | None:
-    return repo.objects.ref(catalog.detour_ref(name)) or repo.objects.ref(catalog.state_ref(name))
+    found = repo.objects.ref(catalog.detour_ref(name)) or repo.objects.ref(catalog.state_ref(name))
+    return tips.true_tip(repo, name, found)
 
 
 def keep_apart(repo: Repo, workflow: str, task_id: str, commit: str) -> str:
@@ -68,7 +70,7 @@ def place(repo: Repo, state: Stored) -> list[str]:
     name, objects = state.name, repo.objects
     branch, detour = catalog.state_ref(name), catalog.detour_ref(name)
     kept = []
-    for old in dict.fromkeys(filter(None, map(objects.ref, (detour, branch)))):
+    for old in dict.fromkeys(filter(None, (local_tip(repo, name), objects.ref(branch)))):
         if not objects.is_ancestor(old, state.tip):
             kept.append(keep_apart(repo, name, WORKFLOW_ITSELF, old))
             with suppress(BadState):  # Its work is in its history all the same.
@@ -81,6 +83,7 @@ def place(repo: Repo, state: Stored) -> list[str]:
         raise GitError(f"{ref} moved meanwhile.", "Run the command again.")
     if ref == branch:
         objects.set_ref(detour, None, objects.ref(detour))
+    tips.remember(repo, name, state.tip)
     return kept
 
 

@@ -11,6 +11,7 @@ from gitdag.model import names
 from gitdag.model.errors import CdgError
 from gitdag.model.records import Owner, Workflow
 from gitdag.store import format, local
+from gitdag.store import tip as tips
 from gitdag.store.branch import commands_in, read_workflow
 
 _USUAL_BYTES = 64 << 10
@@ -43,6 +44,7 @@ def state_refs(repo: Repo, name: str = "*") -> dict[str, dict[str, str]]:
             workflow = ref.split("/")[-2]
             if ref != state_ref(workflow) or detour_ref(workflow) not in found[workflow]:
                 found[workflow][ref] = tip
+    tips.correct(repo, name, found)
     return dict(found)
 
 
@@ -70,7 +72,7 @@ def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
             entries.append(_choose(repo, name, refs, clone, read))
         except CdgError as error:
             unreadable[name] = error
-    return entries, unreadable
+    return [e for e in entries if not tips.is_pruned(repo, e.ref, e.workflow)], unreadable
 
 
 def owned_workflows(repo: Repo) -> list[Workflow]:

@@ -72,6 +72,11 @@ def test_a_push_is_atomic_names_its_rejections_and_drops_nothing(user, remote):
     remote.git(f"merge-base --is-ancestor {foreign} {STATE}")
     assert user.json("dag status")["pushError"] is None
 
+    user.cdg("prune --force -y wf")
+    user.cdg("restore", code=1)
+    user.cdg("restore wf")
+    assert tips(user) == tips(remote) and user.json("dag status")["owner"]
+
 
 def test_two_clones_keep_each_others_notes_and_workflows(user, remote):
     other = user.clone(remote.path)
