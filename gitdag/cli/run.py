@@ -7,7 +7,7 @@ import click
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_json, print_lines
 from gitdag.cli.files import submission_options, submit_file
-from gitdag.cli.text import echo, warn
+from gitdag.cli.text import echo, safe, warn
 
 if TYPE_CHECKING:
     from gitdag.ops.project import Project
@@ -56,8 +56,10 @@ def run(
         echo(f"{name} was submitted before. To run it anew, add --again.", err=True)
         if file_has_changed(project, name):
             warn(f"The file has changed since. To apply the changes: git cdg dag amend {name}")
-        if cluster:
-            warn("--cluster is ignored: it counts only when a workflow is submitted.")
+        if cluster is not None:
+            from gitdag.ops.cluster import move
+
+            print_lines(map(safe, move(project, name, cluster).lines), err=True)
     common.print_warnings(project)
     follow(project, name, to_stderr=as_json)
     echo(err=as_json)

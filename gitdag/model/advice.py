@@ -54,7 +54,7 @@ ADVICE: dict[R, Advice] = {
     R.COMMIT_REJECTED: Advice("git could not sign or make the result commit", (_RECOVER,)),
     R.BRANCH_CONFLICT: Advice("its `branchName` is taken; rename one of the two", (_RECOVER,)),
     R.DISK_FULL: Advice("the disk is full; free some space first", (_RECOVER,)),
-    R.WORKER_LOST: Advice("its cluster worker or scheduler is gone", (_RECOVER,)),
+    R.WORKER_LOST: Advice("its cluster worker or scheduler is missing", (_RECOVER,)),
     R.DIRTY_EXIT: Advice("checks or hooks left files behind", (_DAG_RECOVER,), broken=True),
     R.BASE_MISSING: Advice("`baseRef` names no commit; create it or amend it", (_DAG_RECOVER,)),
     R.TIMEOUT: Advice("it ran longer than `timeout`", (_RECOVER,), broken=True),

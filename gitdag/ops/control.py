@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gitdag.agents.processes import reap
 from gitdag.model.draft import Event
+from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import State, Task
 from gitdag.model.rules.control import Answered, Control, ControlTask, ControlWorkflow, Replied
 from gitdag.model.rules.session import DeclaredDone, is_being_killed_in_view
@@ -31,6 +32,8 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
             events += [ControlTask(command, task_id) for task_id in ids]
         await_orders(change, change.apply(*events))
     if command == "recover":
+        if hold := change.store.read().workflow.hold:  # Its cause is still there, or is new.
+            change.told.append((WORKFLOW_ITSELF, f"still held ({hold.reason}): {hold.detail}"))
         return change.done("Nothing was stopped or held. The refs match the state.")
     return change.done(f"There was nothing to {command}.")
 

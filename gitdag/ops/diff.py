@@ -8,6 +8,7 @@ from gitdag.model.records import State, Task
 from gitdag.model.rules.commands import refusal
 from gitdag.ops.desk import inhabited_workspace
 from gitdag.ops.project import Project, resolve_ids
+from gitdag.store import catalog
 from gitdag.store.store import Store
 
 
@@ -45,6 +46,6 @@ def _latest_work(store: Store, state: State, task: Task) -> str | None:
     if store.owned and not task.review and (workspace := inhabited_workspace(store, state, task)):
         return workspace.peek("For a diff").commit
     if refs.has_live_snapshot(task):
-        if live := store.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id)):
+        if live := catalog.live_snapshot(store.repo, state.name, task.id):
             return live
     return refs.latest_work(task)

@@ -16,6 +16,7 @@ from gitdag.model.records import State
 from gitdag.model.rules.submission import Submitted, is_name_in_use, name_in_use
 from gitdag.model.schedule import agent_name
 from gitdag.ops import facts
+from gitdag.ops.cluster import choose
 from gitdag.ops.project import Project
 from gitdag.runner.launch import advance_queue, queue_lock
 from gitdag.store import catalog, local
@@ -28,6 +29,7 @@ class Submission(Struct):
     loaded: Loaded
     warnings: list[str]
     notes: list[str]
+    cluster: str | None = None
 
     @property
     def task_count(self) -> int:
@@ -41,7 +43,11 @@ def validate(project: Project, name_or_path: str) -> Submission:
 
 
 def prepare(
-    project: Project, name_or_path: str, as_name: str | None = None, again: bool = False
+    project: Project,
+    name_or_path: str,
+    as_name: str | None = None,
+    again: bool = False,
+    cluster: str | None = None,
 ) -> Submission:
     """Everything that can be refused before anything is written."""
     repo = project.repo
@@ -67,13 +73,21 @@ def prepare(
             "Rename or delete it, or submit under another name with --as NAME or --again.",
         )
     warnings = [str(warning) for warning in loaded.warnings]
+    cluster = choose(project, loaded.definition, cluster)
+    return Submission(name, path, loaded, warnings, _notes(loaded, cluster), cluster)
+
+
+def _notes(loaded: Loaded, cluster: str | None) -> list[str]:
+    if cluster:  # Its workers have their own agents and logins.
+        where = "a local cluster" if cluster == "local" else f"the cluster at {cluster}"
+        return [f"Attempts run on {where}."]
     notes = []
     for agent in sorted({agent_name(spec) for spec in loaded.tasks} - {"command"}):
         if problem := unavailable(agent, loaded.definition.agents):
             notes.append(f"{problem} Until then its tasks are held.")
         elif notice := billing_notice(agent, os.environ):
             notes.append(notice)
-    return Submission(name, path, loaded, warnings, notes)
+    return notes
 
 
 def _locate(project: Project, name_or_path: str) -> tuple[str, Path]:
@@ -112,7 +126,7 @@ def _free_name(project: Project, wanted: str, again: bool) -> str:
     return store.name
 
 
-def submit(project: Project, submission: Submission, cluster: str | None = None) -> None:
+def submit(project: Project, submission: Submission) -> None:
     repo, definition = project.repo, submission.loaded.definition
     base_ref = definition.base_ref or repo.current_branch() or repo.resolve("HEAD") or "HEAD"
     path = submission.path
@@ -125,7 +139,7 @@ def submit(project: Project, submission: Submission, cluster: str | None = None)
         base_ref,
         source=str(path),
         checkout=str(repo.checkout) if repo.checkout else None,
-        cluster=cluster,
+        cluster=submission.cluster,
     )
     # One that was merged while no git hook was installed must not keep this one waiting.
     for merged in facts.record_merges(repo):

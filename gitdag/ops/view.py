@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,7 +31,7 @@ from gitdag.ops.control import view_token
 from gitdag.ops.desk import visiting
 from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Change, Project, resolve_ids
-from gitdag.runner import prompts
+from gitdag.runner import leases, prompts
 from gitdag.runner.launch import ensure_runner
 from gitdag.runner.link import Brief
 from gitdag.runner.ports import port_block
@@ -115,6 +116,10 @@ def _stop_its_agent(project: Project, change: Change, task_id: str, stop: Stop |
         change.apply(ControlTask(stop, task_id))
         project.progress(f"Waiting for task {task_id} to stop.")
         state = wait_until(change.store, lambda now: not has_own_agent_running(now.task(task_id)))
+    if left := leases.remaining(change.store.files, task_id):
+        project.progress(f"Waiting {left:.0f}s for the lease of its last worker to run out.")
+        time.sleep(left)
+        state = change.store.read()
     require_viewable(state, state.task(task_id), will_stop=False)
     return state
 

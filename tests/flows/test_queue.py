@@ -99,7 +99,7 @@ def test_names_in_use_and_several_heads(user):
 def test_a_missing_base_holds_the_workflow_until_it_exists(user):
     user.workflow([MAKE], baseRef="release")
     assert row(at_rest(user, "run wf", code=4)["1"])[2] == "blocked (base_missing)"
-    assert "base_missing" in user.cdg("dag recover").stdout.rpartition("held")[2]
+    assert "still held (base_missing): 'release'" in user.cdg("dag recover").stdout
 
     user.git("branch release")
     user.cdg("dag recover")

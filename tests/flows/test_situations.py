@@ -55,7 +55,7 @@ def test_where_a_run_comes_to_rest(user):
     ]:
         refused(user, line, *words)
     before = user.state()
-    assert "nothing to pause" not in user.cdg("dag pause").stdout
+    assert user.cdg("dag pause").stdout == "task 3: paused\n"
     assert [task["reason"] for task in user.tasks().values()] == [
         None,
         "runner_failed",
