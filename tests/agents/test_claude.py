@@ -243,6 +243,14 @@ def test_an_api_that_is_down_may_come_back(bench):
     assert (ended.how, ended.passing) == (How.API_ERROR, True)
 
 
+def test_a_usage_limit_that_has_just_ended_is_soon_tried_again(bench, api):
+    api.scripts["[t]"] = [Fail(429, headers=usage_limit(int(time.time()) - 3))]
+    ended = bench.run(
+        "[t]", env=cli_env(bench.root / "home", api.base_url, "CLAUDE_CODE_OAUTH_TOKEN")
+    )
+    assert ended.how is How.USAGE_LIMIT and ended.resets_at <= time.time() + 60
+
+
 def test_a_usage_limit_says_when_it_ends(bench, api):
     reset = int(time.time()) + 3600
     api.scripts["[t]"] = [Fail(429, times=1, then=Say("done"), headers=usage_limit(reset))]

@@ -1,11 +1,14 @@
 """How a turn of Claude Code ended. Its own "success" covers API errors too."""
 
+import time
+
 from gitdag.agents.claude.wire import Message, RateLimit
 from gitdag.agents.output import describe_exit, last_line, last_words, one_line
 from gitdag.agents.programs import CLAUDE
 from gitdag.agents.protocol import Ended, How
 
 _PASSING_STATUSES = (408, 409, 429)
+_JUST_RESET = 60
 
 
 def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
@@ -26,7 +29,9 @@ def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
         return Ended(How.UNAVAILABLE, CLAUDE.logged_out(one_line(said)))
     rejected = status == 429 and limit.status == "rejected" and limit.resets_at
     if rejected or result.api_error == "usage_limit_reached":
-        return Ended(How.USAGE_LIMIT, said, resets_at=limit.resets_at)
+        # The CLI gives the time only in words if it has just passed, as with a fast clock.
+        soon = time.time() + _JUST_RESET if "resets " in said else None
+        return Ended(How.USAGE_LIMIT, said, resets_at=limit.resets_at or soon)
     if result.subtype == "success" or reason == "api_error":
         if status is None:  # No answer came, or it broke off.
             return Ended(How.API_ERROR, said, passing=error_kind in ("server_error", "unknown"))
