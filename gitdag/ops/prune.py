@@ -186,6 +186,7 @@ def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[str]:
         debris.delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r in state_refs})
         watch.clear(repo, name)
         remotes = sorted(pushed.read(repo, name))
+        store.files.bell.unlink(missing_ok=True)
         for path in store.files.folder.iterdir():
             if path != store.files.pushed or not remotes:
                 delete(path)

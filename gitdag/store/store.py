@@ -37,7 +37,7 @@ class Store:
         self._clone = local.this_clone(repo)
         self._state: Stored | None = None
         self._preview: tuple[Stored, Stored] | None = None
-        self._is_local = False
+        self._is_local = self._is_on_detour = False
         self._pruned_copy: str | None = None
         self._mutex = threading.RLock()
         self._depth = 0
@@ -108,7 +108,7 @@ class Store:
                 changed = draft.tasks.changes.keys()
                 watch.follow(self.repo, draft.before, draft, changed)
                 self._follow(derived.moves_between(draft.before, draft, changed))
-                if stray := self._place_state():
+                if self._is_on_detour and (stray := self._place_state()):
                     self.apply(stray)
                 self.unnoted |= {
                     task.id
@@ -249,7 +249,9 @@ class Store:
         current = on_detour or objects.ref(branch)
         if current != old and tips.true_tip(self.repo, self.name, current) != old:
             return False
-        if on_detour or (old and (current != old or branch in self.repo.checked_out())):
+        is_taken = old and (current != old or branch in self.repo.checked_out())
+        self._is_on_detour = bool(on_detour or is_taken)
+        if self._is_on_detour:
             return objects.set_ref(detour, new, on_detour)
         return objects.set_ref(branch, new, old)
 

@@ -1,5 +1,6 @@
+#!/bin/sh
 # Starts `git cdg hook git` if a commit or merge is one that a workflow waits for.
-# Usage, at the top of a worktree: sh THIS-FILE post-commit|post-merge [ARGUMENTS OF THE HOOK]
+# Usage, at the top of a worktree: sh THIS-FILE post-commit|post-merge
 #
 # Every commit passes through here, so the usual path has only shell builtins and reads no ref.
 # What is waited for is in cdg/watch, which follows each change of state.
@@ -59,14 +60,14 @@ cdg_has_merged_a_workflow() {
 
 cdg_has_work() {
 	[ -z "${CDG_RUN-}" ] && cdg_find_folders || return 1
-	case $1:${2-} in
-	post-merge:1) return 1 ;; # A squash, which is yet to be committed.
-	post-commit:*) cdg_in_watched_workspace || cdg_has_awaited_trailer && return 0 ;;
+	case $1 in
+	post-merge) [ ! -e "$dir/SQUASH_MSG" ] || return 1 ;; # A squash is yet to be committed.
+	post-commit) cdg_in_watched_workspace || cdg_has_awaited_trailer && return 0 ;;
 	esac
 	cdg_has_merged_a_workflow "$1"
 }
 
-if cdg_has_work "$@" 2>/dev/null; then
+if cdg_has_work "$1" 2>/dev/null; then
 	# An editor may run git with a PATH that lacks the program.
 	program=$common/cdg/program
 	! command -v git-cdg >/dev/null || program=git-cdg

@@ -17,7 +17,7 @@ def test_python_starts_only_when_there_is_something_to_do(user):
     user.cdg("init")
     user.workflow(["echo one > one", {**REVIEWED, "command": "echo two > two"}])
     user.cdg("run wf", code=4)
-    real, starts = (user.bin / "git-cdg").readlink(), user.root / "starts"
+    starts = user.root / "starts"
     (user.bin / "git-cdg").unlink()
     (user.bin / "git-cdg").write_text(f'#!/bin/sh\necho "$*" >> {starts}\nexit 9\n')
     (user.bin / "git-cdg").chmod(0o755)
@@ -27,7 +27,7 @@ def test_python_starts_only_when_there_is_something_to_do(user):
     user.sh("git merge -q --no-edit cdg/wf/integration; git checkout -q main")
     user.sh("git merge -q --no-edit topic~1; git reset -q --hard HEAD")
     commit(user, "echo c > c")
-    commit(user, "export CDG_RUN=1; echo d > d")
+    commit(user, "echo d > d")
     traced = user.sh("GIT_TRACE=1 git -c gc.auto=0 commit -q --allow-empty -m Usual 2>&1")
     assert "post-commit" in traced and "merge-tree" not in traced and "rev-parse" not in traced
     user.sh("CDG_RUN=1 git merge -q --no-edit cdg/wf/integration; git reset -q --hard HEAD~")
@@ -36,10 +36,11 @@ def test_python_starts_only_when_there_is_something_to_do(user):
     assert user.sh("git merge -q --no-edit cdg/wf/integration 2>&1") == ""
     assert starts.read_text() == "hook git post-merge\n"
 
-    (user.bin / "git-cdg").unlink()  # As an editor runs git: with another PATH.
-    assert real.exists() and (user.path / ".git/cdg/program").is_symlink()
     again = "git reset -q --hard HEAD~; git merge -q --no-edit cdg/wf/integration 2>&1"
-    assert user.sh(again) == ""  # Uninstalled.
+    user.sh(f"PATH=/usr/bin:/bin; {again}")  # As an editor may run git.
+    assert starts.read_text() == "hook git post-merge\n" * 2
+    (user.bin / "git-cdg").unlink()
+    assert user.sh(again) == ""
 
 
 @either_way
@@ -108,6 +109,17 @@ def test_a_trailer_ends_one_manual_turn(user, hooks):
     assert user.task(1)["lifecycle"] == "running"
 
 
+def test_a_trailer_that_fits_two_workflows_ends_neither_turn(user):
+    user.cdg("init")
+    for name in ("left", "right"):
+        user.workflow([{"agent": "manual", "prompt": "Do it"}], name, queue=name)
+        user.cdg(f"dag submit {name}")
+        user.until(1, name, lifecycle="running")
+    states = user.state("left"), user.state("right")
+    assert "Cdg-Done: right/1" in commit(user, "echo a > a", message="Work\n\nCdg-Done: 1")
+    assert (user.state("left"), user.state("right")) == states
+
+
 @pytest.mark.parametrize(
     "merge",
     [
@@ -125,6 +137,9 @@ def test_a_merge_accepts_the_workflow_and_starts_no_runner(user, merge):
     user.workflow(["echo two > two"], "next")
     user.cdg("run wf", code=4)
     user.cdg("dag submit next")
+    if "--squash" in merge:  # A copy of the repository is another clone, which owns nothing.
+        copy = f"cp -R . ../copy; cd ../copy; ({merge}) >/dev/null; git rev-parse cdg/wf/state"
+        assert user.sh(copy) == user.state()
     said = user.sh(f"({merge}) 2>&1")
     assert "wf: merged at" in said and "git cdg dag recover next" in said
     assert user.story()[-1].endswith(", accepted")
