@@ -1,5 +1,6 @@
 """Every decision of `task review`."""
 
+import shutil
 from pathlib import Path
 
 from tests.kit.claude_api import CWD, Call, Say
@@ -275,3 +276,32 @@ def test_a_clear_whose_revert_conflicts_is_refused(user):
     user.cdg("task review clear 1 3")
 
     assert user.files() == {"README", "step.txt"}
+
+
+def test_hand_edits_reach_a_ref_wherever_the_task_stands(user):
+    gate = user.gate()
+    manual = {"agent": "manual", "prompt": "Draw it."}
+    user.workflow([manual, f"{MAKE}; {gate}", reviewed(MAKE), reviewed(MAKE)])
+    user.cdg("dag submit wf")
+    gate.wait_until_reached()
+    user.cdg("task kill 2")
+    gate.open()
+    edit(user.until(1, status="in-progress"), "drawing")
+    edit(user.task(2), "while-killed")
+    hooked = user.until(3, status="done")
+    edit(hooked, "secret")
+    hook = user.write(".git/hooks/pre-commit", "#!/bin/sh\n! ls secret 2>/dev/null\n")
+    shutil.rmtree(user.until(4, status="done")["workspace"])
+    hook.chmod(0o755)
+
+    refused(user, "task review accept 4 3", "commit hook refused", hooked["workspace"])
+    user.cdg("task review defer 1 3 -k")
+    user.cdg("task unpause 2")
+    user.cdg("task review revise 4")
+    edit(user.task(4), "after-its-loss")
+    user.cdg("task review accept 4")
+
+    at_rest(user, code=0)
+    assert user.files() == {"README", "2.txt", "while-killed", "4.txt", "after-its-loss"}
+    assert user.files("cdg/wf/snapshot/1-1") == {"README", "drawing"}
+    assert user.files("cdg/wf/snapshot/3-1") == {"README", "3.txt", "secret"}
