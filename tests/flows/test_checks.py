@@ -187,7 +187,7 @@ def test_the_timeout_reaches_everything_that_can_hang(user):
             {"command": "touch hooked", "completionHooks": "echo half >> README; sleep 602"},
             "touch hang-the-hook",
         ],
-        timeout="3s",
+        timeout="6s",
     )
 
     rest = run(user, 3)
@@ -195,7 +195,7 @@ def test_the_timeout_reaches_everything_that_can_hang(user):
     assert rest.reasons == ["timeout", "timeout", "hook_failed", "timeout"]
     culprits = ("it ", "sleep 601` ", "sleep 602` ", "a commit hook or the signer ")
     for task, culprit in zip(rest.tasks.values(), culprits, strict=True):
-        assert f"{culprit}was still running at the `timeout` of 3s" in task["detail"]
+        assert f"{culprit}was still running at the `timeout` of 6s" in task["detail"]
     for number, file in ((1, "begun"), (2, "checked"), (4, "hang-the-hook")):
         assert user.files(rest[number]["sideRef"]) == {"README", file}
     assert "half" in user.files("cdg/wf/snapshot/2-1")

@@ -9,35 +9,31 @@ def changed_by(user, task_id):
     return set(user.git(f"diff --name-only cdg/wf/task/{task_id}^ cdg/wf/task/{task_id}").split())
 
 
-@pytest.mark.parametrize(
-    "stray",
-    ["echo mine > notes", "echo mine > notes; git add notes; git commit -qm Mine"],
-    ids=["a file", "a commit"],
-)
-def test_stray_changes_hold_the_next_task_and_go_to_a_snapshot(user, stray):
+def test_stray_changes_hold_the_next_task_and_go_to_a_snapshot(user):
     place = user.root / "place"
     user.workflow([f"pwd > {place}; touch one"], "earlier")
     run(user, 0, name="earlier")
     workspace = place.read_text().strip()
-    user.sh(stray, cwd=workspace)
+    user.sh("echo mine > notes; git add notes; git commit -qm Mine; touch loose", cwd=workspace)
     user.workflow(["ls > seen"])
 
     rest = run(user, 4)
 
     assert (rest.reasons, rest[1]["lifecycle"]) == (["workspace_dirty"], "queued")
-    assert rest[1]["detail"] == f"{workspace} holds stray changes: notes"
+    assert rest[1]["detail"] == f"{workspace} holds stray changes: loose, notes"
     assert user.sh("cat notes", cwd=workspace) == "mine"
     rest = run(user, 0, "task recover 1")
     assert user.show("seen").split() == ["README", "seen"]
     assert user.show("notes", "cdg/wf/snapshot/1-1") == "mine"
+    assert "loose" in user.files("cdg/wf/snapshot/1-1")
     assert "cdg/wf/snapshot/1-1 holds work set aside (stray changes" in rest.notices
 
 
-@pytest.mark.parametrize("key", ["verify", "completionHooks"])
-def test_leftovers_hold_the_workflow_and_reach_no_result(user, key):
+@pytest.mark.parametrize(("key", "file"), [("verify", "one"), ("completionHooks", "coverage")])
+def test_leftovers_hold_the_workflow_and_reach_no_result(user, key, file):
     user.workflow(
         [
-            {"command": "touch one", key: "echo 97% > coverage"},
+            {"command": "touch one", key: f"echo 97% > {file}"},
             {"command": "ls > seen", "dependencies": [1]},
         ]
     )
@@ -47,19 +43,10 @@ def test_leftovers_hold_the_workflow_and_reach_no_result(user, key):
     assert rest.reasons == ["done", "dirty_exit"] and rest[2]["outcome"] == "blocked"
     workflow = rest.summary["workflow"]
     assert (workflow["reason"], workflow["next"]) == ("dirty_exit", ["git cdg dag recover wf"])
-    assert "left coverage behind" in workflow["detail"] and "dirty exit" in rest.notices
+    assert f"left {file} behind" in workflow["detail"] and "dirty exit" in rest.notices
     run(user, 0, "dag recover wf")
-    assert user.show("coverage", "cdg/wf/snapshot/workflow-1") == "97%"
+    assert user.show(file, "cdg/wf/snapshot/workflow-1") == "97%" and user.show("one") == ""
     assert set(user.show("seen").split()) == user.files() == {"README", "one", "seen"}
-
-
-def test_a_verify_that_edits_the_result_does_not_change_what_lands(user):
-    user.workflow([{"command": "echo one > README", "verify": "echo formatted > README"}])
-
-    rest = run(user, 3)
-
-    assert rest.summary["workflow"]["result"] is None and user.show("README") == "one"
-    assert run(user, 0, "dag recover wf").summary["workflow"]["result"] == "auto-accepted"
 
 
 def test_one_workspace_serves_untidy_tasks_and_passes_nothing_on(user):

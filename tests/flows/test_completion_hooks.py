@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kit.runs import run
+from tests.kit.runs import once_landed, run
 
 GENERATE = "cp source generated"
 TASKS = [
@@ -45,27 +45,14 @@ def test_a_recovered_dependant_goes_on_and_may_be_the_fix(user, stale):
     assert run(user, 0, "task recover 1").reasons == ["done"] * 3
 
 
-def test_a_wrong_hook_is_corrected_with_amend(user, stale):
-    user.workflow([{**TASKS[0], "completionHooks": ["grep new source"]}, *TASKS[1:]])
-
-    run(user, 0, "dag amend wf -y", "dag recover wf")
-
-    assert user.show("seen") == "old"
-
-
-def test_hooks_run_in_order_on_the_landed_commit_while_dependants_wait(user):
+def test_hooks_run_in_order_on_the_landed_commit_and_amend_corrects_them(user):
     gate, record = user.gate(), user.root / "record"
     hooks = [f"git rev-parse HEAD > {record}; {gate}", "echo 'lint: 2 errors'; exit 4"]
     hooks.append(f"rm {record}")
-    user.workflow(
-        [
-            "touch first",
-            {"command": "touch second", "completionHooks": hooks, "autoAccepted": "none"},
-            {"command": "touch third", "dependencies": [2]},
-        ]
-    )
-    run(user, 4)
-    user.cdg("task review accept 2")
+    second = {"command": f"touch second; {once_landed('first')}", "completionHooks": hooks}
+    graph = ["touch first", second, {"command": "touch third", "dependencies": [2]}]
+    user.workflow(graph)
+    user.cdg("dag submit wf")
     gate.wait_until_reached()
 
     tasks = user.tasks()
@@ -76,3 +63,7 @@ def test_hooks_run_in_order_on_the_landed_commit_while_dependants_wait(user):
     assert run(user, 3)[2]["detail"].endswith("exit 4` exited 4: lint: 2 errors")
     assert record.read_text().strip() == user.git("rev-parse cdg/wf/integration")
     assert user.files() == {"README", "first", "second"}
+
+    second["completionHooks"] = ["test -e second"]
+    user.workflow(graph)
+    assert run(user, 0, "dag amend wf -y", "dag recover wf").reasons == ["done"] * 3

@@ -1,9 +1,5 @@
 """The merge queue: the integration branch takes no conflict marker and no red tree."""
 
-import json
-
-import pytest
-
 from tests.kit.claude_api import Say
 from tests.kit.runs import bash, git_hook, once_landed, prompts, requests, run, write
 
@@ -74,54 +70,52 @@ def test_a_command_mends_a_conflict_and_then_the_red_tree(user):
     assert len(tips(user)) == 3
 
 
-@pytest.mark.parametrize(
-    ("mender", "turns"),
-    [
-        ("echo '# resolved' >> README; git commit -qam Resolved", 2),
-        ("echo 'README conflict-marker-size=32' > .gitattributes; git add -A", 2),
-        ("git merge --abort; echo mine > README", 2),
-        ("echo 'out of ideas'; exit 3", 1),
-    ],
-    ids=["leaves markers", "hides markers", "aborts", "fails"],
-)
-def test_a_bad_mender_lands_nothing_and_leaves_the_conflict_to_a_person(user, mender, turns):
-    counted = {"command": f"echo >> {user.root}/turns; {mender}"}
-    user.workflow([FIRST, SECOND], maxRounds=2, mergeConflictAgent=counted)
+def test_a_bad_mender_lands_nothing_and_leaves_the_conflict_to_a_person(user):
+    mender = f"""
+        echo $CDG_TASK >> {user.root}/turns
+        case $CDG_TASK in
+        leaves) echo '# resolved' >> leaves; git commit -qam Resolved ;;
+        hides) echo 'hides conflict-marker-size=32' > .gitattributes; git add -A ;;
+        aborts) git merge --abort; echo mine > aborts ;;
+        fails) echo 'out of ideas'; exit 3 ;;
+        esac
+    """
+    names = ["leaves", "hides", "aborts", "fails"]
+    rivals = [{"id": name, "command": f"echo two > {name}; {once_landed(name)}"} for name in names]
+    tasks = [f"echo one | tee {' '.join(names)}", *rivals]
+    user.workflow(tasks, maxConcurrency=5, maxRounds=2, mergeConflictAgent={"command": mender})
 
     rest = run(user, 4)
 
-    assert rest.reasons == ["done", "merge_conflict"] and user.show("README") == "one"
-    assert (user.root / "turns").read_text() == "\n" * turns
-    readme = held_in(rest, 2) / "README"
-    assert "<<<<<<<" in readme.read_text()
-    readme.write_text("by hand\n")
-    run(user, 0, "task recover 2")
-    assert user.show("README") == "by hand"
+    assert rest.reasons == ["done", *["merge_conflict"] * 4] and len(tips(user)) == 2
+    assert sorted((user.root / "turns").read_text().split()) == sorted(names + names[:3])
+    assert "did not finish: exited 3: out of ideas" in rest["fails"]["detail"]
+    for name in names:
+        file = held_in(rest, name) / name
+        assert "<<<<<<<" in file.read_text()
+        file.write_text("by hand\n")
+    run(user, 0, "dag recover wf")
+    assert {user.show(name) for name in names} == {"by hand"}
     assert_never_had_markers(user)
 
 
-@pytest.mark.parametrize("finish", ["", "git commit -qam Resolved"], ids=["edited", "committed"])
-def test_a_person_mends_a_conflict_while_other_tasks_land(user, finish):
+def test_a_person_commits_a_mend_while_other_tasks_land(user):
     late = {"command": "touch late", "autoAccepted": "none"}
     user.workflow([FIRST, SECOND, {"command": "cp README copy", "dependencies": [2]}, late])
     rest = run(user, 4)
     assert rest.reasons == ["done", "merge_conflict", "merge_conflict", "awaiting_review"]
     assert rest[3]["next"] == rest[2]["next"]
     assert rest.summary["workflow"]["substatus"] == "on-hold"
-    assert run(user, 4, "task recover 2")[2]["detail"] == rest[2]["detail"]
+    assert run(user, 4, "task review accept 4").reasons == [*rest.reasons[:3], "done"]
 
-    user.sh(f"echo both > README; {finish}", cwd=held_in(rest, 2))
-    user.cdg("task review accept 4")  # Any command that writes finds a committed resolution.
-    if not finish:
-        assert run(user, 4).reasons == [*rest.reasons[:3], "done"]
-        user.cdg("task recover 2")
-    run(user, 0)
+    user.sh("echo both > README; git commit -qam Resolved", cwd=held_in(rest, 2))
+    run(user, 0, "task recover 2")
 
     assert user.files() == {"README", "first", "late", "copy"} and user.show("copy") == "both"
     assert_never_had_markers(user)
 
 
-def test_a_mend_survives_a_further_conflict(user):
+def test_an_uncommitted_mend_survives_a_further_conflict(user):
     third = {"command": "echo three > other", "autoAccepted": "none"}
     user.workflow([FIRST, f"echo two > other; {SECOND}", third])
     (held_in(run(user, 4), 2) / "README").write_text("both\n")
@@ -204,27 +198,39 @@ def test_a_fixture_with_markers_lands_once_git_is_told_of_it(user):
     assert user.show("fixture") == user.show("t/fixture") != ""
 
 
-@pytest.mark.parametrize(
-    ("keys", "hook", "reason", "words"),
-    [
-        ({"verify": "[ ! -e first -o ! -e second ] || sleep 600"}, "", "merge_check_failed", "3s"),
-        ({"setup": "[ ! -e first ]"}, "", "merge_conflict", "`setup` failed"),
-        ({}, "echo 'no merges'; exit 1", "merge_check_failed", "a commit hook refused: no merges"),
-        ({}, "sleep 600", "merge_conflict", "a commit hook or the signer was still running"),
-    ],
-    ids=["verify hangs", "setup fails", "hook refuses", "hook hangs"],
-)
-def test_whatever_stops_a_landing_the_reason_says_where_to_go(user, keys, hook, reason, words):
-    git_hook(user, "pre-commit", f"git rev-parse -q --verify MERGE_HEAD || exit 0; {hook or ':'}")
-    mender = {"command": "echo both > README"}
-    second = {"command": "echo two > README; touch second", "autoAccepted": "none", **keys}
-    user.workflow([FIRST, second], timeout="3s", mergeConflictAgent=mender, maxRounds=1)
+def test_whatever_stops_a_landing_the_reason_says_where_to_go(user):
+    git_hook(
+        user,
+        "pre-commit",
+        """
+        [ -e first ] || exit 0
+        [ ! -e refused ] || { echo 'no merges'; exit 1; }
+        [ ! -e hung ] || sleep 600
+        """,
+    )
+    cases = {
+        "slow": ({"verify": "[ ! -e first ] || sleep 600"}, "merge_check_failed", "600` was still"),
+        "unready": ({"setup": "[ ! -e first ]"}, "merge_conflict", "`setup` failed"),
+        "refused": ({}, "merge_check_failed", "a commit hook refused: no merges"),
+        "hung": ({}, "merge_conflict", "a commit hook or the signer was still running"),
+    }
+    rivals = [
+        {"id": name, "command": f"echo two > README; touch {name}", "autoAccepted": "none", **keys}
+        for name, (keys, _, _) in cases.items()
+    ]
+    keys = {"maxConcurrency": 5, "maxRounds": 1, "mergeConflictAgent": {"command": "echo > README"}}
+    user.workflow([FIRST, *rivals], **keys)
     run(user, 4)
+    for hanging in (rivals[0], rivals[3]):  # Only now, as a busy machine may be slow to get here.
+        hanging["timeout"] = "4s"
+    user.workflow([FIRST, *rivals], **keys)
 
-    rest = run(user, 4, "task review accept 2")
+    rest = run(user, 4, "dag amend wf -y", f"task review accept {' '.join(cases)}")
 
-    assert rest.reasons == ["done", reason] and words in rest[2]["detail"]
-    assert (held_in(rest, 2) / "second").exists() and "second" not in user.files()
+    for name, (_, reason, words) in cases.items():
+        assert rest[name]["reason"] == reason and words in rest[name]["detail"]
+        assert (held_in(rest, name) / name).exists()
+    assert user.files() == {"README", "first"}
 
 
 def test_a_commit_on_the_task_branch_after_the_review_does_not_land(user):
@@ -244,4 +250,4 @@ def test_a_commit_on_the_task_branch_after_the_review_does_not_land(user):
     assert user.files() == {"README", "first", "second"}
     user.cdg("dag recover wf")
     assert user.git("rev-parse cdg/wf/task/2 cdg/wf/snapshot/2-1").split() == [reviewed, late]
-    assert "a commit found on cdg/wf/task/2" in json.dumps(user.json("summary wf"))
+    assert "a commit found on cdg/wf/task/2" in user.cdg("summary wf").stdout

@@ -41,7 +41,7 @@ def run(user, code, *first, name="wf"):
 def once_landed(path):
     """Shell code that waits until the integration branch has a file."""
     target = shlex.quote(f"cdg/wf/integration:{path}")
-    return f"until git cat-file -e {target} 2>/dev/null; do sleep 0.1; done"
+    return f"until git cat-file -e {target} 2>/dev/null; do sleep 0.3; done"
 
 
 def git_hook(user, name, script):
