@@ -1,11 +1,13 @@
 """A runner's connection to one scheduler, and what it knows of the workers there."""
 # mypy: allow-untyped-calls
 
+import asyncio
 import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from distributed import Client, LocalCluster
@@ -24,6 +26,7 @@ class Connection:
         self.place = place
         self.on_departure: dict[str, Callable[[str], None]] = {}
         self._slots = slots
+        self._watched: set[str] = set()
         self._lock = threading.Lock()
         self._client: Client | None = None
         self._own: LocalCluster | None = None
@@ -56,7 +59,7 @@ class Connection:
             client = Client(target, timeout=address.CONNECT_SECONDS, set_as_default=False)
         except Exception as error:  # Dask's own, such as for a missing TLS certificate, vary.
             raise address.unreachable(self.place, str(error) or type(error).__name__) from error
-        client.subscribe_topic("all", self._hear)
+        self._watched.clear()
         return client
 
     def _start_own(self) -> str:
@@ -75,11 +78,18 @@ class Connection:
         )
         return str(self._own.scheduler_address)
 
-    def _hear(self, event: tuple[float, Any]) -> None:
+    def watch(self, worker: str) -> None:
+        """Have `on_departure` told when the scheduler loses this worker."""
+        with self._lock:
+            if self._client and self._client.status == "running" and worker not in self._watched:
+                self._watched.add(worker)
+                self._client.subscribe_topic(worker, partial(self._hear, worker))
+
+    def _hear(self, worker: str, event: tuple[float, Any]) -> None:
         news = event[1]
         if isinstance(news, dict) and news.get("action") == "remove-worker":
             for tell in list(self.on_departure.values()):
-                tell(news["worker"])
+                tell(worker)
 
     def unfit_for(self, wanted: Mapping[str, float], patience: float) -> float:
         """For how many seconds no worker has been seen to offer these resources."""
@@ -102,6 +112,12 @@ class Connection:
             _close(self._own)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Closing a client that is trying to reconnect makes Dask log that as an error."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+
+
 def _close(part: Client | LocalCluster) -> None:
+    logging.getLogger("distributed.client").addFilter(_is_news)
     with suppress(Exception):
         within(address.CONNECT_SECONDS, part.close)

@@ -193,6 +193,7 @@ class RemoteAttempt:
         hello = self._received.popleft()
         if not isinstance(hello, wire.Hello):
             raise self._failure(hello)
+        self._connection.watch(hello.worker)
         self._bundle = held.enter_context(tempfile.TemporaryFile(dir=self._site.logs))  # noqa: SIM115
         welcome = self._outfitter.welcome(self._id, hello.has, self._bundle)
         intake = Intake(self._site, self._link, welcome)

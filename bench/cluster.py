@@ -1,0 +1,82 @@
+"""Speed-up over Dask workers on this machine, and how fast the one owner lands their results."""
+
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+
+from bench.tools import PROGRAMS, Row, ms, one_liners, scratch
+
+TASKS, SECONDS, SLOTS = 64, 2, 4
+LANDINGS = 200
+LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+@contextmanager
+def cluster(place, workers):
+    """A scheduler's address. Each worker has a HOME of its own, and no cache yet."""
+    processes, file = [], place.root / "scheduler.json"
+
+    def start(name, ready, *arguments):
+        home = place.root / name
+        home.mkdir()
+        env, log = place.env | {"HOME": str(home)}, home / "log"
+        with log.open("wb") as output:
+            argv = [PROGRAMS / "dask", *arguments, *LOOPBACK]
+            process = subprocess.Popen(argv, cwd=home, env=env, stdout=output, stderr=output)
+        processes.append(process)
+        while ready not in log.read_text():
+            assert process.poll() is None, log.read_text()
+            time.sleep(0.05)
+
+    try:
+        start("scheduler", "Scheduler at", "scheduler", "--port", "0", "--scheduler-file", file)
+        for number in range(workers):
+            how = ("--scheduler-file", file, "--no-nanny", "--nthreads", str(SLOTS))
+            start(f"worker{number}", "Registered to", "worker", *how)
+        yield json.loads(file.read_text())["address"]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def run(model, workers, count, wait):
+    """The seconds of a whole `git cdg run`."""
+    with scratch(like=model) as place, cluster(place, workers) as address:
+        tasks = one_liners(count, chain=False)
+        for task in tasks if wait else ():
+            task["command"] = f"sleep {wait}; {task['command']}"
+        place.workflow("wf", tasks, maxConcurrency=workers * SLOTS)
+        place.settle()
+        seconds = place.time(["git", "cdg", "run", "wf", "--cluster", address])
+        assert len(place.sh("git ls-tree --name-only cdg/wf/integration out/").split()) == count
+        return seconds
+
+
+def speed_up():
+    with scratch(100) as model:
+        work = f"{TASKS} tasks that wait {SECONDS} s, workers of {SLOTS} slots"
+        one = run(model, 1, TASKS, SECONDS)
+        ideal = TASKS * SECONDS / SLOTS
+        yield Row(
+            f"{work}: 1", ms(one), f"at most 1.25x the {ms(ideal)} waited", ideal / one >= 0.8
+        )
+        for workers in (2, 4):
+            seconds = run(model, workers, TASKS, SECONDS)
+            share = one / seconds / workers
+            measured = f"{ms(seconds)}: {one / seconds:.2f}x, {share:.0%} of linear"
+            yield Row(f"{work}: {workers}", measured, "at least 80% of linear", share >= 0.8)
+
+
+def landing_rate():
+    """The workers share this machine's cores with the owner, so the rate is a lower bound."""
+    with scratch(100) as model:
+        rate = LANDINGS / run(model, 2, LANDINGS, 0)
+        work = f"the owner's landing rate: {LANDINGS} instant tasks, 2 workers"
+        yield Row(work, f"{rate:.1f} a second", "at least 5 a second", rate >= 5)
+
+
+def rows():
+    yield from speed_up()
+    yield from landing_rate()

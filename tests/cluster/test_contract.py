@@ -1,0 +1,142 @@
+"""What every executor promises. Each test runs at home and on a cluster."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.farm import can_hide_folders
+from tests.kit.user import is_alive, wait_for
+
+
+@pytest.fixture(params=["owner", "steady"], ids=["local", "cluster"])
+def machine(request, user):
+    """The name of the machine that attempts run on."""
+    if request.param != "owner":
+        user.git(f"config cdg.cluster {request.getfixturevalue('farm').address}")
+    return request.param
+
+
+def test_results_failures_rounds_and_logs(user, machine):
+    hook = "#!/bin/sh\n[ ! -e forbidden ] || { echo no forbidden files; exit 1; }\n"
+    user.write(".git/hooks/pre-commit", hook).chmod(0o755)
+    user.write(".git/info/exclude", "scratch\n")
+    user.git("branch taken")
+    second_time = "if grep -q 'needs a fix'; then touch fixed; fi; echo $CDG_ROUND > round"
+    user.write(".cdg/config.toml", f'[agents.mender]\ncommand = "{second_time}"\n')
+    user.workflow(
+        [
+            f"echo $MACHINE > where; test -e {user.path}/README || touch blind; touch scratch",
+            {"command": "head -c 3000000 /dev/urandom > big; seq 400000", "dependencies": [1]},
+            {"command": "cat where > seen; wc -c < big | tr -d ' ' >> seen", "dependencies": [2]},
+            "echo half > half; echo it broke; exit 1",
+            "true",
+            {
+                "agent": "mender",
+                "prompt": "Go",
+                "verify": ["test -e fixed || sh say; test -e fixed"],
+            },
+            {"command": "touch inside outside", "paths": ["inside"]},
+            "touch forbidden",
+            {"command": "touch named", "branchName": "taken"},
+        ]
+    )
+    user.commit({"say": "echo needs a fix\n"})
+
+    summary = user.json("run wf", code=3)
+
+    reasons = {task["id"]: task["reason"] for task in summary["tasks"] if task["reason"]}
+    assert reasons == {
+        "4": "runner_failed",
+        "5": "no_output",
+        "8": "review_exhausted",
+        "9": "branch_conflict",
+    }
+    assert user.show("seen") == f"{machine}\n3000000"
+    landed = user.files()
+    assert landed - {"blind"} == {
+        "README",
+        "say",
+        "where",
+        "big",
+        "seen",
+        "fixed",
+        "round",
+        "inside",
+    }
+    assert ("blind" in landed) == bool(machine != "owner" and can_hide_folders())
+    assert user.show("round") == "2"
+    assert user.show("half", "cdg/wf/task/4-failed") == "half"
+    assert user.has("outside", "snapshot/7-1") and user.has("forbidden", "task/8-failed")
+    assert "no forbidden files" in user.log(8)
+    assert re.findall(r"(?m)^\d+$", user.log(2)) == [str(n) for n in range(1, 400001)]
+    assert "it broke" in user.cdg("task logs 4").stdout
+    who = user.git("log -1 --format='%an <%ae>, %cn <%ce>' cdg/wf/task/1")
+    assert who == "Test <test@example.com>, Test <test@example.com>"
+    user.git("fsck --connectivity-only")
+
+
+def test_a_person_steers_attempts_under_way(user, machine):
+    user.git("config cdg.snapshotSeconds 1")
+    killed, paused, last = user.gate("killed"), user.gate("paused"), user.gate("last")
+    user.workflow(
+        [
+            f"echo run >> runs; echo printed so far; {killed}",
+            f"{paused}; echo turn >> turns",
+            "grep -o 'use blue' > colour || { echo Which colour?; exit 75; }",
+            {"command": "grep -o 'more please' > asked; touch first", "autoAccepted": "none"},
+            f"{last}; touch last",
+        ],
+        maxConcurrency=5,
+    )
+    user.cdg("dag submit wf")
+    killed.wait_until_reached()
+    paused.wait_until_reached()
+    wait_for(lambda: "printed so far" in user.log(1), "the log of a running task")
+    wait_for(lambda: user.has("runs", "snapshot/1-live"), "a live snapshot")
+
+    user.cdg("task kill 1")
+    assert not is_alive(killed.arrivals()[0])
+    assert user.show("runs", "cdg/wf/task/1-blocked") == "run"
+    user.cdg("task pause 2")
+    paused.open()
+    killed.open()
+    user.until(2, substatus="paused")
+    assert user.show("turns", "cdg/wf/task/2-blocked") == "turn"
+    user.cdg("task recover 1 2")
+
+    user.until(3, reason="question")
+    user.cdg("task answer 3 -m 'use blue'")
+
+    user.until(4, reason="awaiting_review")
+    user.cdg("task review revise 4")
+    (Path(user.task(4)["workspace"]) / "by-hand").write_text("mine\n")
+    user.cdg("task review request-changes 4 --code none -m 'more please'")
+    user.until(4, reason="awaiting_review")
+    user.cdg("task review accept 4")
+    last.open()
+
+    user.cdg("wait wf")
+    shown = [user.show(name) for name in ("runs", "turns", "colour", "asked", "by-hand")]
+    assert shown == ["run\nrun", "turn", "use blue", "more please", "mine"]
+    assert not any("snapshot" in branch or "blocked" in branch for branch in user.branches())
+
+
+def test_a_dead_runner_s_agent_is_gone_before_the_next_starts(user, machine):
+    user.git("config cdg.snapshotSeconds 1")
+    user.git("config cdg.clusterLeaseSeconds 8")
+    gate = user.gate()
+    user.workflow([f"trap '' TERM; echo run >> runs; {gate}"])
+    user.cdg("dag submit wf")
+    gate.wait_until_reached()
+    wait_for(lambda: user.has("runs", "snapshot/1-live"), "a live snapshot")
+
+    user.crash_runner()
+    assert user.task()["staleOwner"]
+    user.cdg("task recover 1")
+    gate.wait_until_reached(2)
+
+    assert [is_alive(pid) for pid in gate.arrivals()] == [False, True]
+    gate.open()
+    user.cdg("wait wf")
+    assert user.show("runs") == "run\nrun"

@@ -1,0 +1,133 @@
+"""What goes to a worker, and what comes back."""
+
+import shutil
+import sys
+
+import psutil
+
+from tests.kit.claude_api import CWD, Call, Say, ScriptedAPI
+from tests.kit.user import require_program, wait_for
+
+
+def test_claude_passes_an_approval_and_resumes_on_another_worker(user, farm, hire):
+    script = [
+        Call("Bash", {"command": "sh -c 'echo $MACHINE > approved'"}),
+        Say("The first turn is over."),
+        Call("Write", {"file_path": f"{CWD}/second", "content": "resumed"}),
+        Say("So is the second."),
+    ]
+    (user.bin / "claude").unlink()  # Only the workers have it, and only they know the API.
+    task = {"prompt": "[job] Go", "autoAccepted": "none", "resources": {"claude": 1}}
+    user.workflow([task])
+    with ScriptedAPI({"[job]": script}) as api:
+        first = hire("first", "claude=1", api=api.base_url)
+        user.cdg(f"dag submit wf --cluster {farm.address}")
+        assert "echo $MACHINE" in user.until(lifecycle="blocked")["waiting"]
+        user.cdg("task approve 1")
+        user.cdg("wait wf", code=4)
+        assert user.show("approved", "cdg/wf/task/1") == "first"
+        [transcript] = user.home.glob("**/projects/*/*.jsonl")
+        assert "The first turn is over." in transcript.read_text()
+
+        first.end()
+        hire("second", "claude=1", api=api.base_url)
+        user.cdg("task review request-changes 1 -m 'One more file'")
+        user.cdg("wait wf", code=4)
+
+    user.cdg("task review accept 1")
+    assert user.json("wait wf", code=0)["tasks"][0]["costUsd"] > 0
+    assert user.show("second") == "resumed"
+    assert sum("session opened" in subject for subject in user.story()) == 1
+    assert "So is the second." in transcript.read_text()
+    assert "The first turn is over." in user.log()
+
+
+def test_a_shallow_sha256_owner_signs_and_a_deleted_cache_is_filled_again(new_owner, farm):
+    require_program("ssh-keygen")
+    user = new_owner(init="--object-format=sha256")
+    user.commit({"a": "a\n"})
+    user.commit({"b": "b\n"})
+    clone = user.clone(f"file://{user.path}", options="--depth 1")
+    key = user.home / "key"
+    clone.sh(f"ssh-keygen -q -t ed25519 -N '' -f {key}")
+    user.write("../signers", f"test@example.com {key.with_suffix('.pub').read_text()}")
+    clone.git(f"config gpg.ssh.allowedSignersFile {user.root}/signers")
+    clone.sh("git config gpg.format ssh; git config commit.gpgSign true")
+    clone.git("config user.signingKey /nowhere")
+    own_commit = "touch c; git add c; git commit -qm 'By the agent'; touch d"
+    second = {"command": "git rev-list --count HEAD > depth", "dependencies": [1]}
+    clone.workflow([own_commit, second], verify=["test -e d"])
+    before = set(farm.steady.caches())
+
+    clone.cdg(f"run wf --cluster {farm.address}", code=4)
+    assert clone.task()["reason"] == "commit_rejected"
+    assert {"c", "d"} <= clone.files("cdg/wf/task/1-blocked")
+
+    [cache] = set(farm.steady.caches()) - before
+    shutil.rmtree(cache)
+    clone.git(f"config user.signingKey {key}")
+    clone.cdg("task recover 1")
+    clone.cdg("wait wf")
+
+    log = clone.git("log --format='%G? %s' main..cdg/wf/integration").split("\n")
+    assert log == ["G Task 2", "G Task 1", "G By the agent"]
+    assert clone.show("depth") == "3"
+    assert clone.branches() == {"state", "integration", "task/1", "task/2"}
+
+
+def test_resources_copies_and_what_a_task_may_not_bring(user, farm):
+    user.git("config cdg.clusterWaitSeconds 1")
+    user.write(".env", "TOKEN=not-for-everyone\n")
+    gate = user.gate()
+    look = "if grep -qs TOKEN .env; then echo yes; else echo no; fi > saw$CDG_TASK"
+    user.workflow(
+        [
+            {"command": f"{look}; {gate}", "resources": {"steady": 1}},
+            {"command": look, "dependencies": [1]},
+            {"command": "touch drawn", "resources": {"GPU": 2}},
+            "echo '*.psd filter=lfs' > .gitattributes; echo whole > art.psd",
+        ],
+        copy=[".env"],
+    )
+    user.cdg(f"dag submit wf --cluster {farm.address}")
+    gate.wait_until_reached()
+    user.git("config cdg.clusterCopy true")
+    gate.open()
+
+    summary = user.cdg("wait wf", code=4).stdout
+
+    assert (user.show("saw1"), user.show("saw2")) == ("no", "yes")
+    assert "git config cdg.clusterCopy true" in summary
+    assert ".env" not in user.git("log --all --name-only --format=").split()
+    tasks = user.tasks()
+    assert tasks["3"]["reason"] == "worker_lost" and "has no worker with GPU=2" in summary
+    assert tasks["4"]["reason"] == "commit_rejected" and "uses Git LFS" in summary
+    assert user.show("art.psd", "cdg/wf/task/4-blocked") == "whole"
+
+
+def test_a_local_cluster_stays_on_loopback_and_ends_with_the_run(user, dask):
+    # Every address that the runner connects or binds to, a datagram socket's too.
+    audit = f"""
+        import sys
+        def note(event, args):
+            if event in ("socket.connect", "socket.bind") and isinstance(args[1], tuple):
+                with open("{user.root}/hosts", "a") as file:
+                    print(repr(args[1][0]), file=file)
+        sys.addaudithook(note)
+    """
+    user.env["PYTHONPATH"] = str(user.write("../site/sitecustomize.py", audit).parent)
+    gate = user.gate()
+    user.workflow([f"{gate}; touch one", {"command": "cp one two", "dependencies": [1]}])
+    user.cdg("dag submit wf --cluster local")
+    gate.wait_until_reached()
+    if sys.platform == "linux":
+        sockets = user.runner().net_connections()
+        assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    gate.open()
+
+    user.cdg("wait wf")
+
+    assert user.files() == {"README", "one", "two"}
+    assert "on the worker tcp://127.0.0.1:" in user.log(2)
+    wait_for(lambda: not user.processes(), "every process to end")
+    assert set((user.root / "hosts").read_text().split()) == {"'127.0.0.1'"}
