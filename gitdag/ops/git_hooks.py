@@ -70,8 +70,15 @@ class GitHooks:
         if not self._earlier.is_dir() or not self.folder.is_dir():
             return {}
         names = (n for n in os.listdir(self.folder) if n not in HOOKS and not n.endswith(".sample"))
-        links = {self._earlier / name: Path("..", self.folder.name, name) for name in names}
+        links = {self._earlier / name: self._link_target(name) for name in names}
         return {link: target for link, target in links.items() if not os.path.lexists(link)}
+
+    def _link_target(self, name: str) -> Path:
+        """Another hook that is a link to a moved one now leads to ours, which has to pass it on."""
+        real = Path(os.path.realpath(self.folder / name))
+        if real.parent == self.folder and real.name in HOOKS:
+            return Path(real.name)
+        return Path("..", self.folder.name, name)
 
     def remove(self) -> list[str]:
         told = []
@@ -88,7 +95,8 @@ class GitHooks:
                 told.append(f"Put back the earlier {name} hook.")
         if self._earlier.is_dir():
             for link in self._earlier.iterdir():
-                if link.is_symlink() and link.readlink() == Path("..", self.folder.name, link.name):
+                ours = (Path("..", self.folder.name, link.name), *map(Path, HOOKS))
+                if link.is_symlink() and link.readlink() in ours:
                     link.unlink()
             if any(self._earlier.iterdir()):
                 told.append(f"Earlier hooks that could not be put back are in {self._earlier}")

@@ -6,7 +6,7 @@ if [ -x "${0%/*}-before-cdg/${0##*/}" ]; then
 	"${0%/*}-before-cdg/${0##*/}" "$@"
 	cdg_status=$?
 fi
-if [ -r "${0%/*}/../cdg/git-hook" ]; then
+if [ "${0##*/@HOOK@}" != "$0" ] && [ -r "${0%/*}/../cdg/git-hook" ]; then
 	set -- @HOOK@ "$@"
 	. "${0%/*}/../cdg/git-hook"
 	shift

@@ -45,6 +45,7 @@ def test_earlier_hooks_go_on_running_and_come_back_as_they_were(tmp_path):
         program = f"import sys\nopen('{log}', 'a').write(f'{{sys.argv[1:]}} {{sys.stdin.read()}}')"
         user.write("tools/merged", f"#!{sys.executable}\n{program}\nsys.exit(7)\n").chmod(0o755)
         (user.path / ".git/hooks/post-merge").symlink_to("../../tools/merged")
+        (user.path / ".git/hooks/pre-commit").symlink_to("post-commit")
         before = picture(user.path / ".git")
 
         user.cdg("init")
@@ -56,7 +57,7 @@ def test_earlier_hooks_go_on_running_and_come_back_as_they_were(tmp_path):
 
         user.cdg("init")
         user.commit({"a": "a"})
-        assert log.read_text() == "['0', 'a b'] input\npost-commit \n"
+        assert log.read_text() == "['0', 'a b'] input\npre-commit \npost-commit \n"
 
 
 def test_what_others_later_do_to_our_hooks_is_kept(user):
