@@ -113,8 +113,8 @@ def amend(project: Project, proposal: Proposal) -> Done:
     # The run goes on while a person reads the difference.
     late = {i: why for i, why in plan.kept.items() if i not in proposal.kept}
     project.warnings += (line.removeprefix("! ") for line in _kept_lines(state, loaded, late))
-    counts = {"added": plan.added, "changed": plan.changed, "removed": plan.removed}
-    told = [f"{len(some)} {word}" for word, some in counts.items() if some]
+    counts = {"added": len(plan.added), "changed": len(plan.changed), "removed": len(plan.removed)}
+    told = [f"{count} {word}" for word, count in counts.items() if count]
     lines = [f"Amended {state.name}" + (f" (tasks: {', '.join(told)})." if told else ".")]
     # An amendment restarts nothing that has stopped.
     touched = [*(state.task(spec.id) for spec in plan.changed), state.workflow.update]
