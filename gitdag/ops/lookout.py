@@ -17,7 +17,8 @@ from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 
-_REFRESH = 15.0  # For what no ref tells of: a silent agent, a base branch that moved on.
+# Seconds between looks for what no state tells of: a silent agent, a base branch that moved on.
+_REFRESH, _REFRESH_AT_REST = 10.0, 60.0
 
 
 class Sheet(Struct):
@@ -42,7 +43,7 @@ class Lookout:
         self._sheets: dict[str, tuple[object, Sheet]] = {}
         self._open: list[str] = []
         self._signs: object = None
-        self._next_refresh = 0.0
+        self._refreshed = time.monotonic()
 
     def look(self, wanted: frozenset[str]) -> Survey | None:
         """None if nothing has moved since the last look."""
@@ -51,8 +52,9 @@ class Lookout:
         alive = {name: local.WorkflowFiles(repo, name).runner_alive() for name in self._open}
         written = {name: self._written(name, wanted) for name in files.available(repo.checkout)}
         signs = (refs, alive, written, wanted)
-        if time.monotonic() >= self._next_refresh:
-            self._sheets, self._next_refresh = {}, time.monotonic() + _REFRESH
+        age = time.monotonic() - self._refreshed
+        if age >= (_REFRESH if any(alive.values()) else _REFRESH_AT_REST):
+            self._sheets, self._refreshed = {}, time.monotonic()
         elif signs == self._signs:
             return None
         self._project.warnings.clear()

@@ -39,6 +39,7 @@ async def test_an_approval_and_a_review_with_line_comments_on_claude_code(user):
         told = "sum.py:1\n> a = 1\nok\n\nsum.py:2\n> b = 2\nMake it [bold]3."
         assert json.dumps(told)[1:-1] in json.dumps(api.requests[-1].body)
         assert not screen.app.unsent()
+        await screen.see(user.task()["commit"][:7])
 
         await screen.press("a")
         await screen.confirm()

@@ -1,4 +1,4 @@
-from gitdag.cli.board.patch import as_message, parse
+from gitdag.cli.board.patch import MOST_LINES, as_message, parse
 from gitdag.git.patch import read_patch
 from gitdag.git.repo import Repo
 
@@ -29,3 +29,5 @@ def test_lines_know_their_file_and_number(user):
     )
     text, cut = read_patch(repo, old, new, 100)
     assert (len(text), cut) == (100, True)
+    huge = parse(new, "diff --git a/f b/f\n@@ -0,0 +1,99999 @@\n" + "+x\n" * 99_999, False)
+    assert (len(huge.lines), huge.cut) == (MOST_LINES, True)

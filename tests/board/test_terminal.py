@@ -29,3 +29,12 @@ def test_in_a_real_terminal_without_colour(user):
     terminal.press("Enter")
     terminal.wait_for("exit 0")
     assert "f:1\n> text\nSay more." in terminal.screen()
+
+    terminal.type("clear; git cdg board; echo exit $?")
+    terminal.wait_for("Needs you (1)")
+    [board] = [
+        p for p in user.processes() if p.cmdline()[-2:] == [str(user.bin / "git-cdg"), "board"]
+    ]
+    board.terminate()
+    terminal.wait_for("exit 143")
+    assert "Needs you" not in terminal.screen() and "Traceback" not in terminal.screen()

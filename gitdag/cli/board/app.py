@@ -43,6 +43,7 @@ class Board(App[None]):
         self.animation_level = "none"
         self.view = Overview(project, first)
         self.operations: dict[threading.Thread, str] = {}
+        self.fault: Exception | None = None
         self._project = project
         self._drafts: dict[str, str] = {}  # What was typed into a form that was not carried out.
         self._asked_about: tuple[Subject, object] = (Subject(""), None)
@@ -55,6 +56,17 @@ class Board(App[None]):
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.view:
             self.view.tell("")
         await super().on_event(event)
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.fault = self.fault or error
+        super()._handle_exception(error)
+
+    def _print_error_renderables(self) -> None:
+        """The command reports a fault as every other does, and not by Textual's traceback."""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Letters typed as a form opens must not act on the board behind it."""
+        return self.screen is self.view or action not in ("act", "open", "comment", "find", "help")
 
     def unsent(self) -> dict[Subject, Comments]:
         return {subject: written for subject, written in self.view.comments.items() if written}
@@ -71,18 +83,20 @@ class Board(App[None]):
             return
         sent = dict(comments) if name in _CARRY_COMMENTS else {}
 
-        def forget() -> None:
+        def succeeded() -> None:
             self._drafts.pop(request.doing, None)
+            if subject.task is None:  # Its details say what comes next.
+                view.open_tab("details", enter=view.is_reading)
             for line, text in sent.items():
                 if comments.get(line) == text:  # One written meanwhile is still to be sent.
                     del comments[line]
 
         def submit(dialog: Dialog) -> None:
             self._drafts[request.doing] = dialog.text
-            self._start(request, dialog.text, dialog.chosen, dialog, forget)
+            self._start(request, dialog.text, dialog.chosen, dialog, succeeded)
 
         if request.form is None:
-            self._start(request, "", {}, None, forget)
+            self._start(request, "", {}, None, succeeded)
             return
         self._asked_about = (subject, self._view_of(subject))
         dialog = Dialog(request.form, submit, self._drafts.get(request.doing, ""))
@@ -90,7 +104,8 @@ class Board(App[None]):
 
     def _view_of(self, subject: Subject) -> object:
         sheet = self.view.sheets.get(subject.workflow)
-        return sheet and (sheet.tasks.get(subject.task) if subject.task else sheet.workflow)
+        view = sheet and (sheet.tasks.get(subject.task) if subject.task else sheet.workflow)
+        return view, self.view.diff.patch and self.view.diff.patch.commit
 
     def _has_moved_on(self) -> bool:
         subject, shown = self._asked_about
@@ -126,9 +141,12 @@ class Board(App[None]):
                 self.view.tell(said, "green" if worked else "red")
             self.view.look_again()
 
+        def progress_from_thread(line: str) -> None:
+            self._on_screen(progress, line)
+
         def work() -> None:
             project = Project(self._project.repo)
-            project.progress = lambda line: self._on_screen(progress, line)
+            project.progress = progress_from_thread
             try:
                 lines, worked = request.run(project, text, chosen).lines, True
             except Exception as error:

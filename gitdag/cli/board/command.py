@@ -43,8 +43,8 @@ def board(workflow: str | None) -> None:
             app.run()
     finally:
         _wind_up(app)
-    if app.return_code:
-        raise click.exceptions.Exit(app.return_code)
+    if app.fault:
+        raise app.fault
 
 
 def _wind_up(app: "Board") -> None:

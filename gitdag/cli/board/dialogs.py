@@ -19,12 +19,13 @@ from gitdag.cli.text import one_line, safe
 
 class Picker(Static, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "pick(-1)"),
-        Binding("right,l,space", "pick(1)"),
+        Binding("left", "pick(-1)"),
+        Binding("right", "pick(1)"),
     ]
 
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, editor: "Editor") -> None:
         super().__init__()
+        self._editor = editor
         self.choice, self.value = choice, choice.default
 
     def render(self) -> Text:
@@ -44,12 +45,24 @@ class Picker(Static, can_focus=True):
     def on_click(self) -> None:
         self.action_pick(1)
 
+    def on_key(self, event: events.Key) -> None:
+        """What is typed is meant for the note, wherever the focus is."""
+        if event.is_printable and event.character:
+            self._editor.insert(event.character)
+        elif event.key == "backspace":
+            self._editor.action_delete_left()
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._editor.on_paste(event)
+
 
 class Editor(TextArea):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter", "new_line")]
-
-    def action_new_line(self) -> None:
-        self.insert("\n")
+    def on_key(self, event: events.Key) -> None:
+        # Not as priority bindings, which would overtake the letters typed just before them.
+        if event.key == "enter":
+            event.prevent_default()
+        elif event.key in ("ctrl+j", "shift+enter"):
+            self.insert("\n")
 
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default()
@@ -61,7 +74,8 @@ class Dialog(ModalScreen[None]):
     """It stays open until what it asked for is done, so that a refusal costs no typing."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "submit", priority=True),
+        Binding("enter", "submit"),
+        Binding("tab", "app.focus_next", priority=True),
         Binding("escape", "close", priority=True),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
@@ -73,7 +87,7 @@ class Dialog(ModalScreen[None]):
         self.form, self._submit = form, submit
         self._editor = Editor(text, placeholder=form.prompt or "", highlight_cursor_line=False)
         self._editor.cursor_blink = False
-        self._pickers = [Picker(choice) for choice in form.choices]
+        self._pickers = [Picker(choice, self._editor) for choice in form.choices]
         self._status = Static(id="status")
         self.busy = False
         self.closed = False

@@ -20,7 +20,7 @@ LOG_LINES = 1000
 DIFF_BYTES = 2 << 20
 _LONGEST_LOG_LINE = 1000
 _LINES_OF_EACH = 20  # In a whole workflow's log.
-_BUSY, _IDLE, _DIFF_OF_RUNNING = 0.2, 0.5, 3.0  # Seconds between looks.
+_BUSY, _IDLE, _DIFF_OF_RUNNING = 0.2, 1.0, 3.0  # Seconds between looks.
 _BUSY_SHARE = 0.1  # Of a core, at most, so that watching does not slow what is watched.
 
 
@@ -89,7 +89,8 @@ class StateFeed(Feed):
     def look(self) -> float:
         try:
             if survey := self._lookout.look(self.wanted):
-                running = any(sheet.workflow.running for sheet in survey.sheets.values())
+                tasks = (task for sheet in survey.sheets.values() for task in sheet.tasks.values())
+                running = any(task.activity for task in tasks)
                 self._pause = _BUSY if running else _IDLE
                 self._post(Surveyed(survey))
         except Exception as error:  # A board that stood still in silence would mislead.
@@ -110,7 +111,7 @@ class PaneFeed(Feed):
         try:
             if wish and wish.tab == "log":
                 self._read_log(wish)
-                return _BUSY if wish.running else 2 * _IDLE if wish.subject.task else None
+                return _BUSY if wish.running else _IDLE if wish.subject.task else None
             if wish and wish.tab == "diff":
                 self._read_diff(wish)
                 return _DIFF_OF_RUNNING if wish.running and wish.subject.task else None

@@ -9,7 +9,6 @@ from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -31,7 +30,12 @@ def folded(line: str, columns: int) -> list[str]:
     line, columns = safe(line).expandtabs(4).replace("\n", "\\n"), max(columns, 2)
     if not line.isascii():
         return chop_cells(line, columns)
-    return [line[at : at + columns] for at in range(0, len(line), columns)] or [""]
+    rows, at = [], 0
+    while len(line) - at > columns:
+        end = line.rfind(" ", at + columns // 2, at + columns) + 1 or at + columns
+        rows.append(line[at:end])
+        at = end
+    return [*rows, line[at:]]
 
 
 class Lines(ScrollView, can_focus=True):
@@ -44,13 +48,6 @@ class Lines(ScrollView, can_focus=True):
         Binding("end,G", "edge(1)"),
     ]
     DEFAULT_CSS = "Lines { overflow-x: hidden; overflow-y: auto; scrollbar-size-vertical: 1; }"
-
-    class Moved(Message):
-        """The user moved the cursor, or tried to move it `beyond` the top (-1) or the end (1)."""
-
-        def __init__(self, lines: "Lines", beyond: int = 0) -> None:
-            super().__init__()
-            self.lines, self.beyond = lines, beyond
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
@@ -93,8 +90,8 @@ class Lines(ScrollView, can_focus=True):
         return Strip(segments).adjust_cell_length(width, base)
 
     def move_to(self, index: int, beyond: int = 0) -> None:
+        """`beyond` is -1 or 1 for a step past the top or the end."""
         self.put_cursor(index)
-        self.post_message(self.Moved(self, beyond))
 
     def action_step(self, rows: int) -> None:
         self.move_to(self.cursor + rows, 0 if 0 <= self.cursor + rows < self.count else rows)

@@ -1,7 +1,9 @@
 """The two lists: what needs a person, and the workflows with their graphs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
+
+from rich.cells import cell_len
 
 from gitdag.cli import graph_lanes
 from gitdag.cli.board import words
@@ -34,6 +36,13 @@ class SubjectList(Lines):
         self.subjects: list[Subject] = []
         self.places: dict[Subject, int] = {}
         self.selected: Subject | None = None
+        # Not a message, which the next key could overtake and so act on the row before.
+        self.moved: Callable[[SubjectList, int], None] = lambda within, beyond: None
+
+    def move_to(self, index: int, beyond: int = 0) -> None:
+        if self.count:
+            self.put_cursor(index)
+            self.moved(self, beyond)
 
     def list_subjects(self, subjects: list[Subject]) -> None:
         self.subjects = subjects
@@ -50,6 +59,7 @@ class SubjectList(Lines):
         return ">" if self.subjects[index] == self.selected else " ", "bold"
 
     def on_resize(self) -> None:
+        self.scroll_to(y=0, animate=False, force=True, immediate=True)
         self.reveal_cursor()
 
 
@@ -137,10 +147,12 @@ class GraphList(SubjectList):
         self.border_title = "Workflows"
         self.unfolded: dict[str, bool] = {}
         self._sheets: Mapping[str, Sheet] = {}
+        self._has_costs = False
         self._drawings: dict[str, _Drawing] = {}
 
     def show(self, sheets: Mapping[str, Sheet]) -> None:
         self._sheets = sheets
+        self._has_costs = any(sheet.workflow.cost_usd for sheet in sheets.values())
         subjects = []
         for name, sheet in sheets.items():
             if sheet.workflow.phase is Phase.SUBMITTED:  # It stays open once it is decided.
@@ -190,7 +202,7 @@ class GraphList(SubjectList):
             f"behind {one_line(workflow.waits_for)}" if workflow.waits_for else "",
         ]
         state = ("invalid", "red") if sheet.problem else words.workflow_state(workflow)
-        text = ("  " + ", ".join(filter(None, facts)), "dim")
+        text = [("  " + ", ".join(filter(None, facts)), "dim")]
         spent = (words.workflow_time(sheet), words.cost(workflow))
         return self._row([(name, "bold")], text, state, *spent)
 
@@ -203,12 +215,18 @@ class GraphList(SubjectList):
             (row.after, "dim"),
             (f" {fit(one_line(task.id), drawing.id_width)} ", "bold"),
         ]
-        title = task.title + (f" ({graph_lanes.also_after(row)})" if row.undrawn else "")
-        return self._row(
-            start, (words.brief(title), ""), state, words.task_time(task), words.cost(task)
-        )
+        undrawn = one_line(graph_lanes.also_after(row, most=2))
+        text = [(words.brief(task.title), ""), (f"  {undrawn}" if undrawn else "", "dim")]
+        return self._row(start, text, state, words.task_time(task), words.cost(task))
 
-    def _row(self, start: list[Span], text: Span, state: Span, time: str, cost: str) -> list[Span]:
-        end = [(f" {state[0]:>{_STATE_WIDTH}}", state[1]), (f" {time:>6} {cost:>7}", "dim")]
+    def _row(
+        self, start: list[Span], text: list[Span], state: Span, time: str, cost: str
+    ) -> list[Span]:
+        end = [(f" {state[0]:>{_STATE_WIDTH}}", state[1]), (f" {time:>6}", "dim")]
+        end += [(f" {cost:>7}", "dim")] if self._has_costs else []
         room = self.columns - 1 - sum(len(part) for part, _ in (*start, *end))
-        return [*start, (fit(text[0], room), text[1]), *end]
+        middle = []
+        for part, style in text:
+            middle.append((fit(part, min(room, cell_len(part))), style))
+            room -= cell_len(middle[-1][0])
+        return [*start, *middle, (" " * room, ""), *end]

@@ -12,6 +12,7 @@ from gitdag.cli.board.patch import Comments, Line, Patch
 
 _LONGEST_LINE = 20_000
 _GUTTER = 7
+_LOG_STYLES = {"==": "bold", ">": "cyan"}  # A heading, and a tool call.
 _STYLES = {"+": "green", "-": "red", "hunk": "cyan dim", "note": "dim", "file": "bold", " ": ""}
 
 
@@ -21,7 +22,7 @@ class LogPane(Lines):
     def __init__(self) -> None:
         super().__init__("log")
         self._lines: Sequence[str] = []
-        self._rows: list[str] = []
+        self._rows: list[Span] = []
         self._newer: Sequence[str] | None = None
         self._following = True
 
@@ -37,7 +38,11 @@ class LogPane(Lines):
             self._newer = lines
 
     def _lay_out(self) -> None:
-        self._rows = [row for line in self._lines for row in folded(line, self.columns)]
+        self._rows = [
+            (row, _LOG_STYLES.get(line.partition(" ")[0], ""))
+            for line in self._lines
+            for row in folded(line, self.columns)
+        ]
         following = self._following
         self.set_count(len(self._rows))
         if following:
@@ -54,7 +59,7 @@ class LogPane(Lines):
             self.show(self._newer)
 
     def spans(self, index: int) -> Sequence[Span]:
-        return [(self._rows[index], "")]
+        return [self._rows[index]]
 
     def is_marked(self, index: int) -> bool:
         return False

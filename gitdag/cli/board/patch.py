@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+MOST_LINES = 30_000
 _QUOTED_LENGTH = 200
 Kind = Literal["file", "note", "hunk", "+", "-", " "]
 
@@ -40,7 +41,10 @@ def parse(commit: str, text: str, cut: bool) -> Patch:
     lines: list[Line] = []
     path, old, new, in_hunk = "", 0, 0, False
     files = added = removed = 0
-    for raw in text.split("\n"):
+    raws = text.split("\n", MOST_LINES)
+    if cut := cut or (len(raws) > MOST_LINES and bool(raws[-1])):
+        raws.pop()  # The rest, or a part of a line.
+    for raw in raws:
         sign = raw[:1]
         if in_hunk and sign == "+":
             lines.append(Line("+", path, new, raw[1:]))

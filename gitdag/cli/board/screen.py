@@ -13,8 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from gitdag.cli.board import actions, words
-from gitdag.cli.board.feeds import DIFF_BYTES, PaneFeed, Read, StateFeed, Surveyed, Wish
-from gitdag.cli.board.lines import Lines
+from gitdag.cli.board.feeds import PaneFeed, Read, StateFeed, Surveyed, Wish
 from gitdag.cli.board.lists import GraphList, NeedsList, Subject, SubjectList
 from gitdag.cli.board.panes import DiffPane, LogPane
 from gitdag.cli.board.patch import Comments, Patch
@@ -44,6 +43,7 @@ class Overview(Screen[None]):
         self.subject = Subject(first) if first else None
         self.comments: dict[Subject, Comments] = defaultdict(dict)
         self.needs, self.graph = NeedsList(), GraphList()
+        self.needs.moved = self.graph.moved = self._moved
         self.log_pane, self.diff = LogPane(), DiffPane()
         self.tab = "details"
         self._details = Static()
@@ -59,6 +59,7 @@ class Overview(Screen[None]):
         self._panes = PaneFeed(project, self.post_message)
         self.feeds = (self._states, self._panes)
         self._rereads = 0
+        self._shown_view: object = None
         self._trouble = ""
         self._surveyed = False
         if first:
@@ -167,6 +168,9 @@ class Overview(Screen[None]):
             view = sheet.tasks[subject.task] if subject.task else sheet.workflow
             running = sheet.tasks[subject.task].activity if subject.task else sheet.workflow.running
             wish = Wish(subject, self.tab, bool(running), (view, self._rereads))
+            if view != self._shown_view and self.tab != "diff" and self.diff.patch:
+                self.diff.show(None, {})  # Out of sight and out of date, so not what is accepted.
+            self._shown_view = view
         if wish != self._panes.wish:
             self._panes.wish = wish
             self._panes.wake()
@@ -244,13 +248,10 @@ class Overview(Screen[None]):
         else:
             self.diff.show(None, {}, content)
 
-    def on_lines_moved(self, message: Lines.Moved) -> None:
-        within = message.lines
-        if not isinstance(within, SubjectList) or not within.count:
-            return
-        if within is self.needs and message.beyond > 0:
+    def _moved(self, within: SubjectList, beyond: int) -> None:
+        if within is self.needs and beyond > 0:
             self.select(self.graph.subjects[0], self.graph)
-        elif within is self.graph and message.beyond < 0 and self.needs.count:
+        elif within is self.graph and beyond < 0 and self.needs.count:
             self.select(self.needs.subjects[-1], self.needs)
         else:
             self.select(within.subjects[within.cursor], within)
@@ -300,5 +301,5 @@ def _about(subject: Subject, patch: Patch) -> str:
     if patch.cut:
         workflow, task = subject
         whole = f"task diff -w {workflow} {task}" if task else f"dag diff {workflow}"
-        return f"Only the first {DIFF_BYTES >> 20} MB are shown. For all of it: git cdg {whole}"
+        return f"This is only the start of a huge diff. For all of it: git cdg {whole}"
     return "" if patch.lines else "Nothing has changed."
