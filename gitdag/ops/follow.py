@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from gitdag.model import queue
 from gitdag.model.records import State, Task
 from gitdag.model.summary import notices
@@ -28,7 +30,8 @@ def is_at_rest(store: Store) -> bool:
             if queue.precedes(other, workflow):
                 if local.WorkflowFiles(store.repo, other.name).runner_alive():
                     return False
-    return not store.files.runner_alive()
+    # A writer starts the runner that its transition needs before it lets go, so look at it first.
+    return not local.is_taken(store.files.write_lock) and not store.files.runner_alive()
 
 
 def wait_until(store: Store, condition: Callable[[State], bool]) -> State:
@@ -69,6 +72,8 @@ class Follower:
 
     def _report(self) -> Report:
         state, around = observe(self._store)
+        if not self.at_rest:  # Between two runners, the second is on its way.
+            around = replace(around, runner_alive=True)
         self._seen = state
         tasks = [self._view(state, task, around) for task in state.in_order()]
         found = notices(state) + (lags(self._store, state) if self.at_rest else [])

@@ -33,11 +33,12 @@ def claude_hook(payload: bytes) -> str | None:
             # After /clear or /resume the person goes on in another session.
             events.insert(0, session.ViewOpened(task_id, report.session))
             ours = True
-        store.apply(*events)
-        if in_view:
-            from gitdag.runner.launch import ensure_runner
+        with store.locked():
+            store.apply(*events)
+            if in_view:
+                from gitdag.runner.launch import ensure_runner
 
-            ensure_runner(store)
+                ensure_runner(store)
     except Refusal as refusal:
         # A prompt that is not recorded would change files in a workspace that is not the task's.
         if in_view and report.kind == "prompted" and (ours or not isinstance(refusal, Late)):

@@ -167,7 +167,7 @@ def _last_interrupt(task: Task) -> str | None:
 
 
 def _break_turn(store: Store, task: Task) -> None:
-    with suppress(Refusal):
+    with suppress(Refusal), store.locked():
         store.apply(TurnBroken(task.id, task.attempt, None, task.session or ""))
         ensure_runner(store)
 
