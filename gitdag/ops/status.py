@@ -113,7 +113,8 @@ def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Sur
         for task in watched
         if alive and task.situation in RUNNING
     }
-    return state, Surroundings(alive, store.owned, ahead, {k: v for k, v in silent.items() if v})
+    silent = {task_id: seconds for task_id, seconds in silent.items() if seconds}
+    return state, Surroundings(alive, store.owned, ahead, silent, frozenset(store.files.viewed()))
 
 
 def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView:

@@ -18,8 +18,8 @@ from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.records import State
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.handover import (
+    Adopted,
     BranchGivenUp,
-    Claimed,
     Joined,
     Retrieved,
     is_mid_turn,
@@ -166,7 +166,7 @@ class _TakeOver:
         if source and not self._here:
             path = PurePath(source)
             source = None if path.is_absolute() or ".." in path.parts else source
-        events: list[Event] = [Claimed(owner, str(repo.checkout or "") or None, source)]
+        events: list[Event] = [Adopted(owner, str(repo.checkout or "") or None, source)]
         events += [
             BranchGivenUp(task.id)
             for task in state.tasks.values()

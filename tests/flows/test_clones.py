@@ -146,3 +146,24 @@ def test_sessions_travel_only_when_asked_and_resume_after_a_take_over(user):
     assert clone.task()["session"] == session and clone.show("a.txt") == "a"
     assert secret in str(api.requests[asked:])
     wait_for(lambda: not user.processes(), "every process to end")
+
+
+def test_a_renamed_host_ends_its_old_agent_and_keeps_the_work(user):
+    gate = user.gate()
+    user.workflow([f"echo turn >> one; {gate}"])
+    user.cdg("dag submit wf")
+    gate.wait_until_reached()
+    [agent], runner = gate.arrivals(), user.runner()
+    renaming = """
+        import os
+        system, _, *rest = os.uname()
+        os.uname = lambda: os.uname_result((system, "renamed", *rest))
+    """
+    user.env["PYTHONPATH"] = str(user.write("../site/sitecustomize.py", renaming).parent)
+
+    assert "--take-over" in user.cdg("dag recover", code=1).stderr
+    user.cdg("dag recover --take-over")
+    assert not is_alive(agent) and not is_alive(runner.pid)
+    gate.open()
+    user.cdg("wait wf")
+    assert user.show("one") == "turn\nturn"

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections import Counter
 
 import msgspec
 
 from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.records import Task, Workflow
+from gitdag.model.soundness import flaw
 from gitdag.store.format import record_path
 from tests.kit.user import PROJECT
+from tests.model.test_walk import Walk
 
 FIXTURE = PROJECT / "fixtures/format-1"
 WORKFLOWS = ("finished", "wf", "queued", "shared")
@@ -43,6 +46,14 @@ def test_the_stored_fields_and_their_defaults_are_those_of_format_1():
     # git cdg drops a field that it does not know, so a new one needs a new format too.
     assert stored_fields() == json.loads((FIXTURE / "fields.json").read_text())
     assert record_path("tasks", "docs") == "tasks/b7/docs.toml"
+
+
+def test_no_state_that_the_core_makes_would_be_refused_in_a_clone():
+    for seed in range(20):
+        walk = Walk(seed, Counter())
+        for _ in range(100):
+            walk.move()
+            assert flaw(walk.world.state) is None, seed
 
 
 def test_a_saved_repository_opens_and_its_run_can_be_finished(user):

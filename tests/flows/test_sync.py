@@ -180,3 +180,25 @@ def test_a_hanging_remote_neither_delays_the_run_nor_outlives_it(user, remote):
     assert asked.read_text() == "[0]\n" and not remote.state()
     view = user.json("dag status")
     assert view["pushedAt"] is None and "did not answer in time" in view["pushError"]
+
+
+def test_a_sync_keeps_commits_on_the_state_and_stops_a_deposed_runner(user, remote):
+    gate, moved = user.gate(), user.root / "moved"
+    user.workflow([f"test -e {moved} && echo new > new && exit; echo old > old; {gate}"])
+    user.cdg("dag submit wf")
+    gate.wait_until_reached()
+    user.cdg("sync")
+    clone = user.clone(remote.path)
+    clone.git("switch -q cdg/wf/state")
+    by_hand = clone.commit({"NOTES": "by hand\n"})
+    clone.git("push -q && git switch -q main")
+    assert f"{STATE} was not pushed" in user.cdg("sync", code=1).stderr
+    assert remote.state() == by_hand
+
+    moved.touch()
+    clone.cdg("dag recover --take-over")
+    clone.cdg("wait wf")
+    clone.cdg("sync")
+    [kept] = [word for word in user.cdg("sync", code=1).stdout.split() if "/snapshot/" in word]
+    assert user.show("old", kept) == "old"
+    assert not is_alive(gate.arrivals()[0]) and tips(user) == tips(remote)

@@ -11,7 +11,7 @@ from gitdag.model.rules.submission import TakenOver
 from gitdag.model.situations import RUNNING, STOPPED
 
 
-class Claimed(Event, frozen=True):
+class Adopted(Event, frozen=True):
     """A take-over, also of a fetched state that names this clone as its owner already."""
 
     owner: Owner
