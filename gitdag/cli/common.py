@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 import click
 
-from gitdag.cli.text import echo, escape_in_json, safe, warn
+from gitdag.cli.text import echo, safe, warn_once
+from gitdag.cli.text import print_json as print_json
+from gitdag.cli.text import print_lines as print_lines
 from gitdag.model.errors import CdgError, Refusal
 
 if TYPE_CHECKING:
@@ -26,27 +28,11 @@ def get_project(*, quick: bool = False) -> Project:
 
 
 def print_warnings(project: Project) -> None:
-    for warning in dict.fromkeys(project.warnings):
-        warn(warning)
-    project.warnings.clear()
-
-
-def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
-    """Print lines that are already safe, in one write."""
-    if text := "\n".join(lines):
-        echo(text, err=err)
+    warn_once(project.warnings)
 
 
 def print_done(done: Done) -> None:
     print_lines(map(safe, done.lines))
-
-
-def print_json(value: object, *, compact: bool = False) -> None:
-    """Views become objects with camel-case keys. JSON is UTF-8 whatever the locale."""
-    from msgspec import json
-
-    document = json.format(json.encode(value), indent=-1 if compact else 2)
-    click.echo(escape_in_json(document.decode()).encode())
 
 
 def can_prompt() -> bool:

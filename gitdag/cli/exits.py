@@ -6,8 +6,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-import click
-
 from gitdag.cli.interrupts import INTERRUPTED
 from gitdag.cli.text import echo, labelled, paint, safe
 from gitdag.model.errors import CdgError
@@ -23,23 +21,29 @@ def exit_code_of(command: Callable[[], None]) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         command()
-    except click.exceptions.Exit as ending:
-        return ending.exit_code
     except BrokenPipeError:
         _drop_unwritten_output()
         return PIPE_CLOSED
-    except (KeyboardInterrupt, click.Abort):
+    except (KeyboardInterrupt, Exception) as error:
+        return _exit_code_after(error)
+    return 0
+
+
+def _exit_code_after(error: BaseException) -> int:
+    import click
+
+    if isinstance(error, click.exceptions.Exit):
+        return error.exit_code
+    if isinstance(error, KeyboardInterrupt | click.Abort):
         echo(err=True)
         return INTERRUPTED
-    except Exception as error:
-        foreseen = isinstance(error, CdgError | click.ClickException)
-        if os.environ.get("CDG_DEBUG") == "1" and not foreseen:
-            raise
-        with suppress(OSError):  # The terminal may be what is gone.
-            _explain(error)
-        _drop_unwritten_output()
-        return WRONG_USAGE if isinstance(error, click.UsageError) else REFUSED
-    return 0
+    foreseen = isinstance(error, CdgError | click.ClickException)
+    if os.environ.get("CDG_DEBUG") == "1" and not foreseen:
+        raise error
+    with suppress(OSError):  # The terminal may be what is gone.
+        _explain(error)
+    _drop_unwritten_output()
+    return WRONG_USAGE if isinstance(error, click.UsageError) else REFUSED
 
 
 def print_error(message: str, hint: str | None = None) -> None:
@@ -48,7 +52,9 @@ def print_error(message: str, hint: str | None = None) -> None:
         echo("\n".join(labelled("hint", hint, colour="yellow")), err=True)
 
 
-def _explain(error: Exception) -> None:
+def _explain(error: BaseException) -> None:
+    import click
+
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         echo(error.format_message(), err=True)
     elif isinstance(error, click.UsageError):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,11 +22,11 @@ class LazyGroup(click.Group):
         self.places = {name: place for part in sections.values() for name, place in part.items()}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name, place in self.places.items() if _exists(place)]
+        return list(self.places)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         place = self.places.get(cmd_name)
-        if place is None or not _exists(place):
+        if place is None:
             return None
         command: click.Command = getattr(import_module(_module(place)), place.partition(":")[2])
         return command
@@ -61,11 +60,6 @@ class LazyGroup(click.Group):
 
 def _module(place: str) -> str:
     return f"gitdag.cli.{place.partition(':')[0]}"
-
-
-def _exists(place: str) -> bool:
-    module = _module(place)
-    return bool(find_spec(module.rpartition(".")[0]) and find_spec(module))
 
 
 def _near(ctx: click.Context, word: str) -> str:

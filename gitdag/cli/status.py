@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gitdag.cli import common
+from gitdag.cli import common, looks
 from gitdag.cli.common import examples, get_project, print_json, print_lines
 from gitdag.cli.text import echo, is_terminal
 
@@ -24,16 +24,11 @@ def status(watch: bool, as_json: bool) -> None:
     A submitted workflow shows its [status] [substatus], and a reviewed one its result. With
     --watch and --json, each change is one line of JSON.
     """
-    from gitdag.cli.show.workflows import overview_lines
-    from gitdag.ops.status import overview
-
     project = get_project(quick=True)
     if watch:
         _watch(project, as_json)
-    elif as_json:
-        print_json({"workflows": overview(project)})
     else:
-        print_lines(overview_lines(overview(project)))
+        looks.show_workflows(project, as_json)
 
 
 def _watch(project: "Project", as_json: bool) -> None:
@@ -68,16 +63,7 @@ def dag_status(workflow: str | None, as_json: bool) -> None:
     A task shows the board's [status] [substatus] until it is reviewed, and then its result.
     [pending] [blocked] only waits its turn; [pending] [on-hold] needs something done.
     """
-    from msgspec import to_builtins
-
-    from gitdag.cli.show.workflows import report_lines
-    from gitdag.ops.status import report
-
-    found = report(get_project(quick=True), workflow)
-    if as_json:
-        print_json(to_builtins(found.workflow) | {"tasks": found.tasks, "notices": found.notices})
-    else:
-        print_lines(report_lines(found.workflow, found.tasks, found.notices))
+    looks.show_workflow(get_project(quick=True), as_json, workflow)
 
 
 @click.command(epilog=examples("git cdg task status 1", "git cdg task status -w feature 1 docs"))
@@ -90,12 +76,4 @@ def task_status(ids: list[str], workflow: str | None, as_json: bool) -> None:
     That is its three views (board, lifecycle and outcome), where its work is, its attempts and
     cost, and the agent's last message. --json gives an object for one id, and a list for several.
     """
-    from gitdag.cli.show.task import task_json, task_lines
-    from gitdag.ops.status import task_reports
-
-    reports = task_reports(get_project(quick=True), workflow, ids)
-    if as_json:
-        documents = [task_json(report) for report in reports]
-        print_json(documents if len(ids) > 1 else documents[0])
-    else:
-        echo("\n\n".join("\n".join(task_lines(report)) for report in reports))
+    looks.show_tasks(get_project(quick=True), as_json, workflow, ids)

@@ -3,13 +3,13 @@
 import os
 import re
 import sys
-from functools import cache
+from collections.abc import Iterable
 from unicodedata import combining, east_asian_width
-
-import click
 
 # Control characters but tab and newline, and the marks that reorder or break a line.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+_STYLE = "\x1b\\[[0-9;]*m"
+_COLOURS = {"dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 
 
 def safe(text: str) -> str:
@@ -29,17 +29,15 @@ def escape_in_json(document: str) -> str:
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-    """`colour` is one of click's, or "dim". `echo` takes it off where it is not wanted."""
+    """`echo` takes the colour off where it is not wanted."""
     if not text or not (colour or bold):
         return text
-    return f"{_style(colour, bold)}{text}\x1b[0m"
+    start = (f"\x1b[{_COLOURS[colour]}m" if colour else "") + "\x1b[1m" * bold
+    return f"{start}{text}\x1b[0m"
 
 
-@cache
-def _style(colour: str | None, bold: bool) -> str:
-    if colour == "dim":
-        return click.style("", dim=True, reset=False)
-    return click.style("", fg=colour, bold=bold or None, reset=False)
+def unpainted(text: str) -> str:
+    return re.sub(_STYLE, "", text) if "\x1b" in text else text
 
 
 def is_terminal(*, err: bool = False) -> bool:
@@ -51,7 +49,31 @@ def is_terminal(*, err: bool = False) -> bool:
 def echo(text: str = "", *, err: bool = False, nl: bool = True) -> None:
     """Print text that is already safe."""
     colour = is_terminal(err=err) and not os.environ.get("NO_COLOR")
-    click.echo(text, err=err, nl=nl, color=colour)
+    if stream := sys.stderr if err else sys.stdout:
+        stream.write((text if colour else unpainted(text)) + "\n" * nl)
+        stream.flush()
+
+
+def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
+    """Print lines that are already safe, in one write."""
+    if text := "\n".join(lines):
+        echo(text, err=err)
+
+
+def print_json(value: object, *, compact: bool = False) -> None:
+    """Views become objects with camel-case keys. JSON is UTF-8 whatever the locale."""
+    from msgspec import json
+
+    document = json.format(json.encode(value), indent=-1 if compact else 2)
+    if sys.stdout:
+        sys.stdout.buffer.write(escape_in_json(document.decode()).encode() + b"\n")
+        sys.stdout.flush()
+
+
+def warn_once(warnings: list[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        warn(warning)
+    warnings.clear()
 
 
 def warn(text: str) -> None:
@@ -69,7 +91,7 @@ def labelled(label: str, text: str, indent: int = 0, colour: str | None = "dim")
 
 def width(text: str) -> int:
     """How many columns it fills."""
-    plain = click.unstyle(text) if "\x1b" in text else text
+    plain = unpainted(text)
     if plain.isascii():
         return len(plain)
     return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in plain)
