@@ -51,7 +51,7 @@ def _is_stale(repo: Repo, lock: Path) -> bool:
     with suppress(FileNotFoundError):
         status = os.stat(lock)
         is_old = abs(time.time() - status.st_mtime) >= locks.STALE_AFTER
-        return is_old and not locks._may_be_held(lock.resolve(), status.st_ctime, repo.places())
+        return is_old and not locks.may_be_held(lock.resolve(), status.st_ctime, repo.places())
     return False
 
 

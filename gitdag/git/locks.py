@@ -39,7 +39,7 @@ def _clear_if_stale(lock: Path, places: Sequence[Path]) -> bool:
         # A time in the future comes from a clock that was set back, and never grows old.
         if abs(time.time() - status.st_mtime) < STALE_AFTER:
             return False
-        if _may_be_held(lock.resolve(), status.st_ctime, places):
+        if may_be_held(lock.resolve(), status.st_ctime, places):
             return False
         folder = os.open(lock.parent, os.O_RDONLY)
     except FileNotFoundError:
@@ -54,7 +54,7 @@ def _clear_if_stale(lock: Path, places: Sequence[Path]) -> bool:
     return True
 
 
-def _may_be_held(lock: Path, made: float, places: Sequence[Path]) -> bool:
+def may_be_held(lock: Path, made: float, places: Sequence[Path]) -> bool:
     import psutil
 
     for process in psutil.process_iter():

@@ -150,14 +150,14 @@ def test_a_dead_process_s_lock_is_cleared(project, store):
 
 def test_a_live_process_s_lock_is_waited_for(project, store, monkeypatch):
     other = store.commit([], None, {}, "Other")
-    judged, may_be_held = threading.Event(), locks._may_be_held
+    judged, may_be_held = threading.Event(), locks.may_be_held
 
     def judging(*args):
         verdict = may_be_held(*args)
         judged.set()
         return verdict
 
-    monkeypatch.setattr(locks, "_may_be_held", judging)
+    monkeypatch.setattr(locks, "may_be_held", judging)
     command = ["git", "update-ref", "--stdin"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with ThreadPoolExecutor(1) as pool, subprocess.Popen(command, cwd=project.path, **pipes) as git:
