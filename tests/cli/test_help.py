@@ -50,7 +50,7 @@ def test_every_example_parses():
         words = words[: min((words.index(w) for w in (">", "|", "&&") if w in words), default=99)]
         command = cli
         while isinstance(command, click.Group) and words and not words[0].startswith("-"):
-            assert words[0] in command.places, line
+            assert words[0] in command.list_commands(None), line
             command = command.get_command(click.Context(command), words.pop(0))
         if command:  # A command is listed only once its module exists.
             command.make_context(line, words)
