@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-from bench import footprint, looks, runs
+from bench import cluster, footprint, looks, runs
 
 GROUPS = {
     "small": runs.small,
@@ -18,6 +18,7 @@ GROUPS = {
     "thousand": footprint.thousand,
     "noisy": footprint.noisy,
     "idle": footprint.idle,
+    "cluster": cluster.rows,
 }
 
 

@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 from jsonschema import Draft7Validator
-from ruamel.yaml import YAML
 
 from gitdag.config import keys, starter
 from gitdag.config.load import load_defaults
@@ -22,7 +22,7 @@ TASK = '[[tasks]]\nid = 1\ncommand = "true"\n'
 
 def assert_clean(project, text, suffix="toml"):
     assert project.load(text, suffix).warnings == ()
-    data = tomllib.loads(text) if suffix == "toml" else YAML(typ="safe").load(text)
+    data = tomllib.loads(text) if suffix == "toml" else yaml.safe_load(text)
     Draft7Validator(json_schema()).validate(data)
 
 
