@@ -3,6 +3,7 @@
 import itertools
 import os
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -176,6 +177,20 @@ class Checkout:
             if left in made and (action.startswith(("checkout", "reset")) or "(abort)" in action):
                 found.append(left)
         return [oid for oid in dict.fromkeys(found) if oid and self.repo.objects.is_commit(oid)]
+
+    def commits_made(self) -> set[str]:
+        """Those made here since the last reset, on whatever branch."""
+        return {oid for oid, action in self._reflog() if action.startswith(_MAKES_COMMITS)}
+
+    def visited(self) -> list[str]:
+        """Where HEAD has been since the last reset, the latest first."""
+        return [oid for oid, _ in reversed(self._reflog())]
+
+    def shelter(self, commit: str) -> None:
+        """Keep a commit from gc until the reflog is next cleared. Reftable has no way to."""
+        if not self.repo.reftable:
+            with (self.git_dir / "logs/HEAD").open("a", encoding="ascii") as log:
+                log.write(f"{commit} {commit} git cdg <> {int(time.time())} +0000\tkept\n")
 
     def _reflog(self) -> list[tuple[str, str]]:
         """Where HEAD went and why, oldest first."""

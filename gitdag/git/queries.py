@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gitdag.git import run
+from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.git.status import pathspecs
 
@@ -40,6 +41,28 @@ def unmerged_paths(worktree: Path) -> set[str]:
 
 def merge_head(worktree: Path) -> str | None:
     return run.try_git(worktree, "rev-parse", "--quiet", "--verify", "MERGE_HEAD").out or None
+
+
+def blob_at(repo: Repo, tree: str, path: str) -> str | None:
+    """`path` is in its printable form."""
+    found: str | None = tree
+    for part in path.split("/"):
+        try:
+            entries = repo.objects.tree(found) if found else {}
+        except GitError:  # A file has taken the folder's place.
+            return None
+        found = next((oid for name, oid in entries.items() if run.printable(name) == part), None)
+    return found
+
+
+def is_on_our_branches(repo: Repo, commit: str) -> bool:
+    holders = ("for-each-ref", "--count=1", "--contains", commit, "refs/heads/cdg", "refs/cdg")
+    return bool(repo.bare_git(*holders))
+
+
+def own_commits(repo: Repo, tip: str, known: str) -> list[str]:
+    """The commits made on a branch itself that `known` does not lead to."""
+    return repo.bare_git("rev-list", "--first-parent", tip, f"^{known}", "--").split()
 
 
 def branch_in_the_way(repo: Repo, branch: str) -> str | None:

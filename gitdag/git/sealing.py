@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from gitdag.git import run, saving, submodules
+from gitdag.git import pruning, run, saving, submodules
 from gitdag.git.checkout import Checkout
 from gitdag.git.errors import HookRefused, Unsavable
 from gitdag.git.files import delete, inside
@@ -46,6 +46,7 @@ class Sealing:
     def __init__(self, checkout: Checkout, base: str, message: str, paths: Sequence[str]) -> None:
         self._checkout, self._base, self._message, self._paths = checkout, base, message, paths
         self._store = checkout.repo.objects
+        self._began = pruning.mark(checkout.repo)
         self._index = Index(checkout)
         self._head = checkout.head()
         self._theirs = saving.merged_on_request(checkout, self._head)
@@ -216,7 +217,7 @@ class Sealing:
         others = [saving.without_private(checkout, oid, self._base) for oid in strays]
         earlier = tenancy.set_aside
         # If no branch has the last one, its caller died before recording it.
-        if earlier and self._store.is_commit(earlier):
+        if earlier and pruning.is_whole(checkout.repo, earlier):
             holders = ("for-each-ref", "--count=1", "--contains", earlier, "refs/heads")
             if not checkout.git(*holders):
                 others.append(earlier)
@@ -232,6 +233,8 @@ class Sealing:
         if set_aside:
             checkout.remember()
             checkout.clear_reflog()
+            checkout.shelter(set_aside)  # It is about to be the only copy.
+            pruning.confirm(checkout.repo, set_aside, self._began)
         for folder in self._index.dissolved:
             self._delete(f"{folder}/.git")
         for difference in self._outside:

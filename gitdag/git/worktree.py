@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gitdag.git import copying, resetting, saving, submodules
+from gitdag.git import copying, pruning, resetting, saving, submodules
 from gitdag.git.checkout import TENANCY_FILE, Checkout
 from gitdag.git.errors import GitError
 from gitdag.git.files import delete, read_text, size_and_time
@@ -221,6 +221,20 @@ class Worktree:
         return Sealing(self._own(), base, message, paths).run()
 
     @file_errors()
+    def forget_pruned(self) -> None:
+        """Take HEAD and the index back from objects that a gc has deleted. No file changes."""
+        checkout = self._own()
+        checkout.clear_locks()
+        tips = filter(None, [checkout.head(), *checkout.visited(), checkout.tenancy.base])
+        whole = next((tip for tip in tips if pruning.is_whole(self.repo, tip)), None)
+        if whole and whole != checkout.head():
+            checkout.point_head(whole)
+            checkout.try_git(*pruning.MEND_REFLOG, "HEAD")
+        indexed = ("--objects", "--quiet", "--single-worktree", "--indexed-objects")
+        if checkout.try_git("rev-list", *indexed).status:
+            checkout.git("read-tree", "--reset", "HEAD")
+
+    @file_errors()
     def begin_merge(self, theirs: str) -> list[str]:
         """Start a merge for someone to finish and `seal` to commit. Returns what conflicts."""
         checkout = self._own()
@@ -260,6 +274,14 @@ class Worktree:
             f"The repository's git hooks will not run: core.hooksPath is {printable(named)}, "
             "which the workspace lacks. Create it with `setup`, or list it in `copy`."
         )
+
+
+def commits_made_in_workspaces(repo: Repo) -> set[str]:
+    """By their present tenants."""
+    found = (
+        Checkout(repo, path, git_dir, {}, (), ()) for git_dir, path in repo.worktrees().items()
+    )
+    return {oid for checkout in found if checkout.is_workspace for oid in checkout.commits_made()}
 
 
 def _made_by_us(git_dir: Path) -> bool:

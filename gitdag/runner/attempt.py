@@ -9,7 +9,6 @@ from gitdag.agents.processes import reap
 from gitdag.agents.registry import unavailable
 from gitdag.git import queries
 from gitdag.git.errors import HookRefused
-from gitdag.git.files import is_disk_full
 from gitdag.model.errors import CdgError
 from gitdag.model.records import Cause, Reason, Step, Task
 from gitdag.model.rules.attempt import (
@@ -28,7 +27,6 @@ from gitdag.model.rules.attempt import (
     must_stop,
     resumes_at,
 )
-from gitdag.model.situations import FAILURES
 from gitdag.runner import prompts
 from gitdag.runner.acceptance import judge
 from gitdag.runner.conversation import Conversation
@@ -37,7 +35,7 @@ from gitdag.runner.limits import limit_elsewhere
 from gitdag.runner.link import Brief, Link
 from gitdag.runner.pool import Lease
 from gitdag.runner.redact import listing
-from gitdag.runner.report import Failure, cause_of
+from gitdag.runner.report import Failure
 from gitdag.runner.site import Site
 from gitdag.runner.watch import Halt
 
@@ -57,7 +55,7 @@ class Attempt(Job):
         self._live: str | None = None  # The live snapshot, if it is newer than the last seal.
 
     def work(self) -> None:
-        self._start()
+        self.despite_gc(self._start)
         task = self.report.task
         while True:
             self._take_step(task)
@@ -79,7 +77,7 @@ class Attempt(Job):
             self._step = Step.SEAL
             if must_stop(self.report.task):
                 raise Halt
-        self._seal()
+        self.despite_gc(self._seal)
 
     # Start
 
@@ -150,6 +148,7 @@ class Attempt(Job):
             self._left_out = ()
             self._report_red(self.report.refusal(refused), self._save())
             return
+        self.workspace.mark_saved(sealed.tree)
         self._left_out = () if self.brief.checkout else sealed.outside
         empty = sealed.tree == self.repo.objects.tree_of(self.base)
         self.report.emit(Sealed(self.id, self.run, sealed.commit, empty))
@@ -167,8 +166,7 @@ class Attempt(Job):
             self.report.emit(Passed(self.id, self.run, self.repo.objects.tree_of(task.commit)))
 
     def _report_red(self, failure: Failure, work: str) -> None:
-        if is_disk_full(self.workspace.path):  # No further round can mend that.
-            raise Halt(Cause(Reason.DISK_FULL, failure.detail))
+        self.require_space(failure)
         self.report.keep(failure, self._left_out, prompts.FIX_IT)
         self.report.emit(Red(self.id, self.run, failure.detail, work))
 
@@ -189,9 +187,8 @@ class Attempt(Job):
 
     def stop(self, error: Exception) -> None:
         report = self.report
-        cause = error.cause if isinstance(error, Halt) else cause_of(error, Reason.RUNNER_FAILED)
-        if cause and cause.reason in FAILURES and is_disk_full(self.workspace.path):
-            cause = replace(cause, reason=Reason.DISK_FULL)
+        was_told = isinstance(error, Halt) and not error.cause
+        cause = None if was_told else self.blame(error, Reason.RUNNER_FAILED)
         if cause:
             cause = replace(cause, detail=report.redact(cause.detail))
             report.say(f"stopped ({cause.reason}): {cause.detail}")

@@ -1,5 +1,6 @@
 """A landed task's `completionHooks`."""
 
+from gitdag.git.errors import DiskFull
 from gitdag.git.queries import paths_altered
 from gitdag.model.records import Reason
 from gitdag.model.rules.attempt import Claimed, SetAside
@@ -7,12 +8,15 @@ from gitdag.model.rules.landing import HooksRan
 from gitdag.runner.job import Job
 from gitdag.runner.prompts import one_line
 from gitdag.runner.redact import listing
-from gitdag.runner.report import cause_of
 
 
 class Hooks(Job):
     def work(self) -> None:
-        task, workspace = self.brief.task, self.occupy()
+        self.occupy()
+        self.despite_gc(self._run_all)
+
+    def _run_all(self) -> None:
+        task, workspace = self.brief.task, self.workspace
         self.report.emit(Claimed(self.id, self.run, self.recorded_path))
         commit = self.brief.tip if task.retry or not task.landed else task.landed
         if self.brief.checkout:
@@ -31,6 +35,8 @@ class Hooks(Job):
     def _run(self, hook: str, commit: str) -> str | None:
         """Why the hook is red, if it is: its exit, or a tracked file that it found stale."""
         failure = self.turns.run_commands("hook", [hook])
+        if failure:
+            self.require_space(failure)
         found = self.workspace.leftovers(commit)
         stale = paths_altered(self.repo, commit, found.commit) if found else []
         if not failure and not stale:
@@ -44,12 +50,16 @@ class Hooks(Job):
         return f"`{one_line(self.report.redact(hook), 200)}` {changed}"
 
     def stop(self, error: Exception) -> None:
-        detail = self.report.redact(cause_of(error, Reason.HOOK_FAILED).detail)
+        cause = self.blame(error, Reason.HOOK_FAILED)
+        detail = self.report.redact(cause.detail)
+        if cause.reason is Reason.DISK_FULL:  # The hooks are not red, so the task is left stale.
+            self.report.say(f"the hooks did not finish, as the disk is full: {detail}")
+            raise DiskFull(detail) from error
         if (
             self.has_workspace
             and self.workspace.is_inhabited()
             and (found := self.workspace.unsaved())
         ):
-            self.report.note(SetAside(self.id, found.commit, "what an unfinished hook changed"))
+            self.report.emit(SetAside(self.id, found.commit, "what an unfinished hook changed"))
             self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
         self.report.emit(HooksRan(self.id, self.run, f"the hooks did not finish: {detail}"))

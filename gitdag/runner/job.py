@@ -1,12 +1,15 @@
 """What attempts, landings and hooks share: a workspace that is made ready and left clean."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from queue import Empty
 
 from gitdag.agents.processes import reap
+from gitdag.git import pruning
 from gitdag.git.errors import GitError
+from gitdag.git.files import is_disk_full
 from gitdag.git.watch import by_new_folder
 from gitdag.git.worktree import Sealed
 from gitdag.model import refs
@@ -14,14 +17,22 @@ from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.landing import LeftOver
+from gitdag.model.situations import FAILURES
 from gitdag.runner.link import Brief, Link
 from gitdag.runner.pool import Lease
 from gitdag.runner.redact import listing
-from gitdag.runner.report import Failure, Report
+from gitdag.runner.report import Failure, Report, cause_of
 from gitdag.runner.site import Site
 from gitdag.runner.turns import Turns
 from gitdag.runner.watch import Halt
 from gitdag.runner.workspace import Workspace, workspace_for
+
+_SNAGS = (
+    Reason.MERGE_CONFLICT,
+    Reason.MERGE_CHECK_FAILED,
+    Reason.HOOK_FAILED,
+    Reason.COMMIT_REJECTED,
+)
 
 
 class Job:
@@ -46,10 +57,10 @@ class Job:
             try:
                 self.work()
             except Refusal:
-                self.abandon()
+                self.despite_gc(self.abandon)
             except Exception as error:
                 with suppress(Refusal):
-                    self.stop(error)
+                    self.despite_gc(partial(self.stop, error))
 
     def work(self) -> None:
         raise NotImplementedError
@@ -57,6 +68,29 @@ class Job:
     def stop(self, error: Exception) -> None:
         """Record why the work cannot go on."""
         raise NotImplementedError
+
+    def despite_gc(self, step: Callable[[], None]) -> None:
+        """For a step that writes objects and records them, and is safe to do again."""
+        pruning.redone(self.repo, step, self._forget_pruned)
+
+    def _forget_pruned(self) -> None:
+        if self.has_workspace:
+            self.workspace.forget_pruned()
+
+    def is_disk_full(self) -> bool:
+        places = [self.repo.common_dir, *([self.workspace.path] if self.has_workspace else [])]
+        return any(map(is_disk_full, places))
+
+    def blame(self, error: Exception, otherwise: Reason) -> Cause:
+        """What stopped the work. Programs that meet a full disk, git too, often do not say so."""
+        cause = cause_of(error, otherwise)
+        is_fault = cause.reason in FAILURES or cause.reason in _SNAGS
+        return Cause(Reason.DISK_FULL, cause.detail) if is_fault and self.is_disk_full() else cause
+
+    def require_space(self, failure: Failure) -> None:
+        """No further round or mender can mend what a full disk made red."""
+        if self.is_disk_full():
+            raise Halt(Cause(Reason.DISK_FULL, failure.detail))
 
     def abandon(self) -> None:
         """The task was taken from this job. What the workspace holds must not be lost."""
@@ -142,14 +176,15 @@ class Job:
         if sealed.set_aside:
             why = "changes outside `paths`" if sealed.outside else "commits that it left behind"
             self.report.note(SetAside(self.id, sealed.set_aside, why))
-        self.workspace.mark_saved(sealed.tree)
         return sealed
 
     def verify(self, commit: str) -> Failure | None:
         """Run `verify` in the workspace, which is at `commit`."""
         failure = self.turns.run_commands("verify", self.settings.verify)
         if self.settings.verify:
-            self.clear_leftovers(commit, "`verify`")
+            self.despite_gc(lambda: self.clear_leftovers(commit, "`verify`"))
+        if failure:
+            self.require_space(failure)
         return failure
 
     def clear_leftovers(self, commit: str, source: str) -> None:
@@ -167,7 +202,7 @@ class Job:
         """Take a live snapshot if one is due. Returns the seconds until the next."""
         if time.monotonic() >= self._snapshot_at:
             with suppress(GitError, OSError):  # The agent may be changing what we read.
-                self.take_snapshot()
+                pruning.redone(self.repo, self.take_snapshot)
             self._snapshot_at = time.monotonic() + self.site.snapshot_every
         return max(0.0, self._snapshot_at - time.monotonic())
 

@@ -16,7 +16,7 @@ from gitdag.runner.conversation import Conversation
 from gitdag.runner.job import Job
 from gitdag.runner.link import Brief, Link
 from gitdag.runner.redact import listing
-from gitdag.runner.report import cause_of
+from gitdag.runner.report import Failure
 from gitdag.runner.site import Site
 from gitdag.runner.snags import Snag
 from gitdag.runner.watch import Halt
@@ -38,6 +38,13 @@ class Landing(Job):
         self._worth_keeping = False  # Whether a person or the mender has worked on it.
 
     def work(self) -> None:
+        self.despite_gc(self._land)
+        if self._worth_keeping:  # Not before, or a crash would lose the mending.
+            with suppress(CdgError, OSError):  # The next tenant finds it on the branch.
+                head = self.workspace.worktree.head()
+                self.workspace.mark_saved(self._objects.tree_of(head))
+
+    def _land(self) -> None:
         if self._objects.is_ancestor(self.result, self.tip):
             merged = self.tip
         else:
@@ -120,6 +127,7 @@ class Landing(Job):
             except HookRefused as refused:
                 self._mend(snags.refused(self.report.refusal(refused)))
                 continue
+            self._worth_keeping = True
             self.workspace.mark_ready(False)  # The merge may have brought new dependencies.
             if sealed.set_aside:
                 self.report.emit()
@@ -161,6 +169,7 @@ class Landing(Job):
     def _mend(self, snag: Snag) -> None:
         """Give the mender a turn, or hold the landing if there is none to give."""
         self._snag = snag
+        self.require_space(Failure(snag.problem, ""))
         if not self._mender or not self._tries_left:
             raise Halt(Cause(snag.reason))
         settings, command = self._mender
@@ -176,14 +185,14 @@ class Landing(Job):
             raise Halt(Cause(snag.reason, words))
 
     def stop(self, error: Exception) -> None:
-        cause = self._hold(cause_of(error, Reason.MERGE_CONFLICT))
+        cause = self._hold(self.blame(error, Reason.MERGE_CONFLICT))
         self.report.say(f"cannot land ({cause.reason}): {cause.detail}")
         with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
             if self._merging:
                 self.workspace.mark_mending()
             if self._worth_keeping:
                 saved = self.workspace.peek("An unfinished landing")
-                self.report.note(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
+                self.report.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
                 self.workspace.mark_saved(saved.tree)
         self.report.emit(CannotLand(self.id, self.run, cause))
 

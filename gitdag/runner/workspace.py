@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from gitdag.agents.processes import MARKER
 from gitdag.git import queries
+from gitdag.git.errors import GitError
+from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
 from gitdag.git.saving import is_saved_work
 from gitdag.git.worktree import Saved, Sealed, Worktree
@@ -17,6 +19,7 @@ from gitdag.runner.link import Brief
 from gitdag.store import local
 
 _STAY_FILE = "cdg-stay"
+_FOUND_FILE = "cdg-found"  # The commit that `unsaved` last returned.
 
 
 class Stay(Struct, frozen=True):
@@ -29,6 +32,7 @@ class Stay(Struct, frozen=True):
     head: str | None = None  # With `tree`, what it held when it was last saved.
     tree: str | None = None
     conflicted: str | None = None  # The tree of a merge as git left it.
+    unmerged: dict[str, str | None] = {}  # Its conflicts' blobs, as a gc can take that tree.
     theirs: str | None = None  # What that merge brings in.
     mending: bool = False  # A held landing left its merge here for a person.
 
@@ -83,7 +87,8 @@ class Workspace:
             with local.locked(local.home(self.repo) / "worktrees.lock"):
                 self.worktree.create(commit)
         elif not self._reuse(commit):
-            if found := self.unsaved():
+            earlier = read_text(self.worktree.git_dir / _FOUND_FILE)
+            if (found := self.unsaved()) and not self._was_recorded(found.commit, earlier):
                 return found
             self.reset(commit)
         if is_saved_work(self.repo, commit):
@@ -91,6 +96,14 @@ class Workspace:
             self.worktree.restore(commit)
         self._settle_in(commit)
         return None
+
+    def _was_recorded(self, found: str, earlier: str | None) -> bool:
+        """Whether these changes reached the state, and a crash came before `mark_saved`."""
+        objects = self.repo.objects
+        if earlier and objects.is_commit(earlier):
+            if all(part(earlier) == part(found) for part in (objects.tree_of, objects.parents)):
+                found = earlier
+        return queries.is_on_our_branches(self.repo, found)
 
     def _reuse(self, commit: str) -> bool:
         """The quick way in, for a workspace that is clean and where it was left."""
@@ -140,7 +153,15 @@ class Workspace:
         known = (stay.head or head, stay.tree or self.repo.objects.tree_of(head))
         if (head, saved.tree) == known or (stay.resetting and not saved.dirty):
             return None
-        return Found(saved.commit, self.repo.changed_paths(known[1], saved.tree))
+        (self.worktree.git_dir / _FOUND_FILE).write_text(saved.commit)
+        try:
+            return Found(saved.commit, self.repo.changed_paths(known[1], saved.tree))
+        except GitError:  # No ref holds the tree of a merge that is only begun.
+            return Found(saved.commit, self.repo.changed_paths(head, saved.tree))
+
+    def forget_pruned(self) -> None:
+        if self.worktree.exists():
+            self.worktree.forget_pruned()
 
     def leftovers(self, sealed: str) -> Found | None:
         """What checks or hooks changed since the workspace was at `sealed`."""
@@ -156,9 +177,10 @@ class Workspace:
         return self.worktree.seal(base, message, paths)
 
     def begin_merge(self, theirs: str) -> None:
-        self.worktree.begin_merge(theirs)
+        paths = self.worktree.begin_merge(theirs)
         tree = self.peek("A merge in progress").tree
-        self._note(replace(self.stay, conflicted=tree, tree=tree, theirs=theirs))
+        blobs = {path: queries.blob_at(self.repo, tree, path) for path in paths}
+        self._note(replace(self.stay, conflicted=tree, unmerged=blobs, tree=tree, theirs=theirs))
         self.is_fresh = False
 
     def mark_mending(self) -> None:
@@ -171,8 +193,8 @@ class Workspace:
 
     def untouched_conflicts(self, tree: str) -> set[str]:
         """Conflicts that have no markers to show them, such as in a binary or a deleted file."""
-        conflicted = self.stay.conflicted
-        edited = self.repo.changed_paths(conflicted, tree) if conflicted else []
+        before = self.stay.unmerged.items()
+        edited = [path for path, blob in before if queries.blob_at(self.repo, tree, path) != blob]
         return queries.unmerged_paths(self.path).difference(edited)
 
 
@@ -202,6 +224,9 @@ class SharedCheckout(Workspace):
 
     def unsaved(self) -> Found | None:
         return None
+
+    def forget_pruned(self) -> None:
+        """Its HEAD and index are the user's."""
 
     def leftovers(self, sealed: str) -> Found | None:
         saved = self.work_since(sealed, "Files left by checks or hooks")

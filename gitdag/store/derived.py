@@ -113,7 +113,8 @@ class Mover:
         workflow = self._state.workflow
         if not move.branch.startswith("cdg/"):
             return
-        if move.branch == names.integration_branch(workflow.name) and takes_updates(workflow):
+        is_integration = move.branch == names.integration_branch(workflow.name)
+        if is_integration and takes_updates(workflow) and not self._is_an_agents(commit):
             tips = filter(None, (move.wanted, move.earlier, read_text(self._left_at)))
             if under := next((t for t in tips if self._objects.is_ancestor(t, commit)), None):
                 self._leave_behind(move, under)
@@ -125,6 +126,14 @@ class Mover:
             why = f"a commit found on {move.branch}"
             self.events.append(SetAside(self._task_of(move.branch), commit, why))
             self.postponed.append(move.branch)
+
+    def _is_an_agents(self, tip: str) -> bool:
+        """What is made in a workspace lands through its task's checks and review, or not at all."""
+        from gitdag.git.queries import own_commits
+        from gitdag.git.worktree import commits_made_in_workspaces
+
+        made = commits_made_in_workspaces(self._repo)
+        return bool(made and made.intersection(own_commits(self._repo, tip, self._state.tip)))
 
     def _task_of(self, branch: str) -> str:
         _, _, name = branch.partition("/task/")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 
+from gitdag.git import pruning
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
@@ -33,6 +34,7 @@ class Store:
         self.unnoted: set[str] = set()  # With `batch_notes`, what `write_notes` has to do.
         self.told: list[tuple[str, str]] = []  # What the last `apply` did, by task.
         self.presumed: list[Event] = []
+        self.opened = pruning.mark(repo)  # Any commit that an event names is newer, or on a ref.
         self._batch_notes = batch_notes
         self._clone = local.this_clone(repo)
         self._state: Stored | None = None
@@ -102,7 +104,7 @@ class Store:
         """Make one transition of these events, or raise `Refusal` and change nothing."""
         with self.locked():
             had_facts = bool(self.presumed)
-            draft = self._commit(events)
+            draft = pruning.redone(self.repo, lambda: self._commit(events))
             self.presume([])
             if draft.changed:
                 changed = draft.tasks.changes.keys()
@@ -252,8 +254,8 @@ class Store:
         is_taken = old and (current != old or branch in self.repo.checked_out())
         self._is_on_detour = bool(on_detour or is_taken)
         if self._is_on_detour:
-            return objects.set_ref(detour, new, on_detour)
-        return objects.set_ref(branch, new, old)
+            return pruning.set_ref(self.repo, detour, new, on_detour, self.opened)
+        return pruning.set_ref(self.repo, branch, new, old, self.opened)
 
     def _place_state(self) -> Event | None:
         """Put the state back on its branch, or return the event that saves what is in the way."""
