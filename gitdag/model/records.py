@@ -216,6 +216,10 @@ class Task(Record, frozen=True):
         costs = [attempt.cost_usd for attempt in self.attempts if attempt.cost_usd is not None]
         return round(sum(costs), 6) if costs else None
 
+    def brief_with(self, more: str) -> str:
+        """What the agent has not heard yet is kept."""
+        return more if not self.brief or self.brief in more else f"{self.brief}\n\n{more}"
+
 
 class Owner(Record, frozen=True):
     """The clone that may write a workflow's state."""

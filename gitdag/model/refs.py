@@ -57,7 +57,8 @@ def has_live_snapshot(task: Task | None) -> bool:
 
 def latest_work(task: Task) -> str | None:
     """What the task made, also if its review set that aside."""
-    return task.work or (task.snapshots[-1].commit if task.snapshots and task.review else None)
+    why = task.review.result if task.review else None
+    return task.work or next((s.commit for s in reversed(task.snapshots) if s.why == why), None)
 
 
 def task_commits(task: Task | None) -> list[str]:

@@ -132,7 +132,7 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
         commands = spell(("dag recover --take-over {dag}",), state.name)
     waiting = None if stale else _waiting(task)
     follows = task.situation is S.WAITING or bool(task.cause and task.cause.upstream)
-    own_business = not follows or reason is Reason.UPSTREAM_HOLD
+    own_business = not follows or reason is Reason.UPSTREAM_HOLD or shows_on_hold(state, task)
     resets_at = task.cause.until if task.cause else None
     return TaskView(
         id=task.id,

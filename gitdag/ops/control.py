@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gitdag.agents.processes import reap
 from gitdag.model.draft import Event
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import State, Task
+from gitdag.model.records import Ask, State, Task
 from gitdag.model.rules.control import Answered, Control, ControlTask, ControlWorkflow, Replied
 from gitdag.model.rules.session import DeclaredDone, is_being_killed_in_view
 from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
@@ -34,8 +34,9 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
     if command == "recover":
         if hold := change.store.read().workflow.hold:  # Its cause is still there, or is new.
             change.told.append((WORKFLOW_ITSELF, f"still held ({hold.reason}): {hold.detail}"))
-        return change.done("Nothing was stopped or held. The refs match the state.")
-    return change.done(f"There was nothing to {command}.")
+        going = " A runner is at work." if change.store.files.runner_alive() else ""
+        return change.done(f"Nothing was stopped or held. The refs match the state.{going}")
+    return change.done(f"There was nothing to {command}. See: git cdg dag status {state.name}")
 
 
 def await_orders(change: Change, state: State) -> State:
@@ -75,12 +76,23 @@ def reply(
     """`seen` is the task's `waiting` text that the person answered, if they were shown one."""
     with project.changing(wf) as change:
         state = change.store.read()
-        events = [
-            Replied(task.id, allow, always, message, task.ask.id if task.ask else None, seen)
-            for task in map(state.task, resolve_ids(state, ids))
-        ]
-        change.apply(*events)
+        asks = {task_id: state.task(task_id).ask for task_id in resolve_ids(state, ids)}
+        change.apply(
+            *(
+                Replied(task_id, allow, always, message, ask.id if ask else None, seen)
+                for task_id, ask in asks.items()
+            )
+        )
+    if always:
+        change.told += [(task_id, _scope_of(ask)) for task_id, ask in asks.items() if ask]
     return change.done()
+
+
+def _scope_of(ask: Ask) -> str:
+    """An agent's own rule can be much wider than the call that the person saw."""
+    if not ask.rules:
+        return "but only this once, as no rule can be kept for it"
+    return f"and from now on this workflow allows {', '.join(ask.rules)}"
 
 
 def answer(project: Project, wf: str | None, ids: Sequence[str], message: str) -> Done:

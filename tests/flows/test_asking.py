@@ -34,7 +34,7 @@ def test_live_approvals_are_denied_or_allowed_for_the_whole_workflow(user):
     user.cdg("task deny 1 -m 'Not that name'")
     user.until(waiting=asking["waiting"].replace("tag no", "tag yes"))
     assert "Not that name" in heard(api, "[a]")
-    user.cdg("task approve 1 --always")
+    assert "allows Bash(git tag" in user.cdg("task approve 1 --always").stdout
 
     assert row(at_rest(user, code=3)["1"]) == LANDED
     assert user.git("tag") == "yes"

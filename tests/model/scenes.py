@@ -39,6 +39,8 @@ class Scene(World):
             case ["crash"]:
                 self.alive = False
                 return []
+            case ["orphan"]:
+                return [a.Orphaned()]
             case ["dag", "pause" | "unpause" | "kill" | "recover" as control]:
                 return [ControlWorkflow(control)]
             case ["dag", decision]:

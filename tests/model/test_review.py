@@ -2,12 +2,14 @@
 
 import pytest
 
+from gitdag.model import refs
 from gitdag.model.definition import Settings
 from gitdag.model.errors import Refusal
 from gitdag.model.records import Cause, Reason, Step
 from gitdag.model.rules.attempt import Late, LimitsEnded, Stopped, must_stop
 from gitdag.model.rules.landing import UpdateArrived
 from gitdag.model.rules.session import Prompted, TurnBroken, ViewOpened
+from gitdag.model.rules.submission import CannotBegin
 from gitdag.model.schedule import Job, agenda
 from tests.model.scenes import Scene, chain
 from tests.model.world import spec
@@ -26,6 +28,7 @@ COMMANDS = "pause kill unpause recover accept cancel defer request-changes rewor
         ("pause a", "pause kill unpause recover cancel defer"),
         ("start a", "pause kill"),
         ("start a, pause a", "pause kill unpause recover"),
+        ("start a, pause a, orphan", "pause kill recover"),
         (
             "start a, kill a, stop a",
             "pause kill unpause recover accept cancel defer request-changes rework",
@@ -198,3 +201,25 @@ def test_a_shared_workspace_has_no_branches_to_choose_from():
     assert not works(scene, "cancel a code=discard")
     assert scene.play("accept a").view("a").outcome == "done"
     assert scene.branches() == set()
+
+
+def test_a_second_request_for_changes_keeps_one_that_was_not_heard():
+    scene = Scene().play(f"{DONE}, request-changes a message=one, request-changes a message=two")
+    assert "one" in scene.task("a").brief and "two" in scene.task("a").brief
+
+
+def test_an_earlier_snapshot_does_not_pass_for_discarded_work():
+    scene = Scene(spec("a")).play(f"{DONE}, rework a, {DONE}")
+    work = scene.task("a").work
+    assert refs.latest_work(scene.fork().play("cancel a").task("a")) == work
+    assert refs.latest_work(scene.play("cancel a code=discard").task("a")) is None
+
+
+def test_a_workflow_that_has_not_begun_again_takes_no_acceptance_or_pause_while_held():
+    scene = Scene(spec("a"), spec("b")).play(f"{DONE}, cancel b, clear b")
+    scene.apply(scene.submission())
+    assert not works(scene, "dag accept") and works(scene, "dag cancel")
+
+    scene.apply(CannotBegin(Cause(Reason.UPSTREAM_HOLD)))
+    assert not works(scene, "pause b") and not works(scene, "kill b")
+    assert scene.task("b") == scene.play("dag kill").task("b")

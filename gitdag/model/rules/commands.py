@@ -1,6 +1,6 @@
 """Which command applies in which situation, and the refusal when it does not."""
 
-from gitdag.model.advice import next_commands
+from gitdag.model.advice import next_commands, reason_of, shows_on_hold
 from gitdag.model.errors import Refusal
 from gitdag.model.records import Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
@@ -31,11 +31,17 @@ STOP_FIRST = frozenset({"accept", "cancel", "defer", "request-changes", "rework"
 def applies(command: str, task: Task) -> bool:
     if command in NEED_STARTED and not task.started:
         return False
-    if command == "recover" and task.claim == "lost":
-        return True
+    if command in ("recover", "unpause") and task.claim == "lost":
+        return command == "recover"
     if command in ("pause", "kill") and task.cause and task.cause.reason is Reason.USAGE_LIMIT:
         return True
     return task.situation in APPLIES_IN[command]
+
+
+def applies_now(state: State, command: str, task: Task) -> bool:
+    """As `applies`, but a task that its workflow's hold keeps waiting is a held one."""
+    held = command in ("pause", "kill") and shows_on_hold(state, task)
+    return applies(command, task) and not held
 
 
 def require(state: State, task_id: str, command: str) -> Task:
@@ -43,7 +49,7 @@ def require(state: State, task_id: str, command: str) -> Task:
     task = state.task(task_id)
     if command != "clear":
         require_submitted(state)
-    if applies(command, task):
+    if applies_now(state, command, task):
         return task
     if task.situation in RUNNING and command in STOP_FIRST:
         raise Refusal(
@@ -51,7 +57,9 @@ def require(state: State, task_id: str, command: str) -> Task:
             "Add -k to kill it now, or -p to let its turn end.",
         )
     never = " and has not started" if command in NEED_STARTED and not task.started else ""
-    raise refusal(state, task, f"is {describe(task)}{never}, so '{command}' does not apply")
+    held = f"on hold with its workflow ({reason_of(state, task)})"
+    found = held if shows_on_hold(state, task) else describe(task)
+    raise refusal(state, task, f"is {found}{never}, so '{command}' does not apply")
 
 
 def refusal(state: State, task: Task, problem: str) -> Refusal:

@@ -9,7 +9,7 @@ from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Phase, Reason, Reply, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.commands import applies, refusal, require, require_submitted
+from gitdag.model.rules.commands import applies, applies_now, refusal, require, require_submitted
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import FINISHING, ON_BRANCH, RUNNING, describe
 
@@ -53,7 +53,7 @@ def _recover(draft: Draft, task: Task) -> None:
         _order(draft, task, "restart")
     elif task.situation is S.FAILED and cause:
         brief = f"The last attempt failed ({cause.reason}): {cause.detail}"
-        draft.new_attempt(task.id, "recovered in a new attempt", brief=_add(task.brief, brief))
+        draft.new_attempt(task.id, "recovered in a new attempt", brief=task.brief_with(brief))
     elif task.situation is S.UNLANDABLE:
         draft.move(task.id, S.LANDING, "landing again", retry=True)
     elif task.situation is S.HOOK_FAILED:
@@ -69,7 +69,7 @@ def _lift(draft: Draft, task: Task, reason: Reason) -> None:
         raise refusal(draft, task, f"is {describe(task)}, which 'recover' cannot lift")
     brief = task.brief
     if reason is Reason.QUESTION:
-        brief = _add(brief, "Nobody answered your question. Go on with your best judgement.")
+        brief = task.brief_with("Nobody answered your question. Go on with your best judgement.")
     decided = ON_BRANCH | {S.DROPPED}
     waived = [other for other in unmet(draft, task) if draft.task(other).situation in decided]
     waived = waived if task.cause and task.cause.upstream else []
@@ -82,10 +82,6 @@ def _is_beyond_recover(draft: Draft, task: Task) -> bool:
     if task.cause.upstream:
         return draft.task(task.cause.upstream).situation is S.UNLANDABLE
     return task.cause.reason is Reason.BUDGET and budget_left(draft) == 0
-
-
-def _add(brief: str | None, more: str) -> str:
-    return more if not brief or brief in more else f"{brief}\n\n{more}"
 
 
 _CONTROLS: dict[Control, Callable[[Draft, Task], None]] = {
@@ -123,7 +119,8 @@ class ControlWorkflow(Event, frozen=True):
             draft.edit_workflow(hold=None)
             draft.say(WORKFLOW_ITSELF, f"recovered from {hold.reason}")
         for task in draft.in_order():
-            if applies(self.command, task) and not (recovering and _waits_on(draft, task)):
+            skipped = recovering and _waits_on(draft, task)
+            if applies_now(draft, self.command, task) and not skipped:
                 _CONTROLS[self.command](draft, task)
 
 
@@ -178,5 +175,5 @@ class Answered(Event, frozen=True):
         if not task.cause or task.cause.reason is not Reason.QUESTION:
             raise refusal(draft, task, f"is {describe(task)} and has asked no question")
         brief = f"You asked: {task.cause.detail}\nThe answer: {self.message}"
-        told = {"brief": _add(task.brief, brief), "guidance": (*task.guidance, brief)}
+        told = {"brief": task.brief_with(brief), "guidance": (*task.guidance, brief)}
         draft.move(task.id, S.WAITING, "answered", **told)

@@ -12,7 +12,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.commands import refusal, require
 from gitdag.model.rules.verdicts import accept, drop, put_work_away
-from gitdag.model.situations import ACTIVE, ON_BRANCH, RUNNING, UNDECIDED, describe
+from gitdag.model.situations import ACTIVE, LOST, ON_BRANCH, RUNNING, UNDECIDED, describe
 
 # The values of `--code` and `--downstream`, with the default first.
 CODES: dict[str, tuple[Code, ...]] = {
@@ -83,6 +83,7 @@ def result_to_accept(state: State, task: Task) -> str | None:
     """The commit that `accept --commit` has to name, hand edits aside."""
     if task.situation in RUNNING:
         raise refusal(state, task, f"is {describe(task)}, so it has no result for --commit to name")
+    require(state, task.id, "accept")
     return task.commit if task.situation is S.DONE else task.work or task.base
 
 
@@ -173,7 +174,7 @@ def _request_changes(draft: Draft, task: Task, code: Code, message: str | None) 
         S.WAITING,
         "changes requested",
         step=Step.WORK,
-        brief=brief,
+        brief=task.brief_with(brief),
         guidance=(*task.guidance, brief) if message else task.guidance,
         round=task.round + 1,
         first_round=task.round + 1,
@@ -237,13 +238,18 @@ def to_revert(state: State, tasks: Sequence[Task]) -> list[tuple[str, str, str]]
 
 
 def require_quiet(state: State, decision: str, busy: frozenset[S], hint: str = "") -> None:
-    if state.workflow.count(*busy):
-        kind = "running" if state.workflow.count(*RUNNING) else "landing"
-        wait, kill = f"git cdg wait {state.name}", f"git cdg dag kill {state.name}"
-        raise Refusal(
-            f"Tasks of {state.name} are still {kind}, so '{decision}' does not apply.",
-            hint or f"Wait for them ({wait}), or stop them: {kill}",
-        )
+    workflow, name = state.workflow, state.name
+    if not workflow.count(*busy):
+        return
+    if workflow.count(*RUNNING):
+        kind, way_out = "running", f"Let them end, or stop them: git cdg dag kill {name}"
+    elif workflow.count(LOST):
+        kind, way_out = "landing (stale owner)", f"Let them finish: git cdg dag recover {name}"
+    else:
+        kind, way_out = "landing", f"Wait for them: git cdg wait {name}"
+    raise Refusal(
+        f"Tasks of {name} are still {kind}, so '{decision}' does not apply.", hint or way_out
+    )
 
 
 def return_to_planning(draft: Draft, task: Task) -> None:

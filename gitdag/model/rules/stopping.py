@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from gitdag.model.advice import shows_on_hold
 from gitdag.model.draft import Draft, Event
 from gitdag.model.records import Situation as S
 from gitdag.model.records import State, Step
@@ -18,7 +19,8 @@ def running_among(state: State, task_ids: Iterable[str]) -> list[str]:
 
 
 def waiting_among(state: State, task_ids: Iterable[str]) -> list[str]:
-    return [task.id for task in map(state.task, task_ids) if task.situation is S.WAITING]
+    waiting = (task for task in map(state.task, task_ids) if task.situation is S.WAITING)
+    return [task.id for task in waiting if not shows_on_hold(state, task)]
 
 
 class AsIfStopped(Event, frozen=True):

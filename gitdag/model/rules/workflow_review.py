@@ -56,6 +56,13 @@ def _accept(draft: Draft, review: Review) -> None:
     for task in (*tasks, *filter(None, [draft.workflow.update])):
         if task.situation in (S.UNLANDABLE, S.HOOK_FAILED) or task.claim == "lost":
             raise refusal(draft, task, f"is {describe(task)}, so {draft.name} cannot be accepted")
+    unlanded = [task for task in tasks if task.started and task.situation not in SETTLED]
+    if unlanded and not draft.workflow.begun:
+        raise Refusal(
+            f"{draft.name} was resubmitted and has not begun again, "
+            f"so the work of task {unlanded[0].id} cannot land yet.",
+            f"See what it waits for: git cdg dag status {draft.name}",
+        )
     for task in tasks:
         if task.situation in UNDECIDED and task.started:
             accept_or_seal(draft, task, _passed_on(review))
@@ -68,8 +75,14 @@ def not_accepted(state: State) -> CdgError:
     stuck = [task for task in state.in_order() if task.started and task.situation not in SETTLED]
     commands = [command for task in stuck for command in next_commands(state, task)]
     problems = "; ".join(f"task {task.id} is {describe(task)}" for task in stuck[:10])
+    if state.workflow.verdict:
+        return CdgError(
+            f"{state.name} is not accepted yet: {problems or 'its runner is gone'}.",
+            "The decision stands, and takes effect once every result has landed. "
+            f"See what that waits for: git cdg dag status {state.name}",
+        )
     return CdgError(
-        f"{state.name} was not accepted: {problems or 'its runner is gone'}.",
+        f"{state.name} was not accepted: {problems or 'an update did not land'}.",
         "Results that could land have landed. "
         f"Next: {commands[0] if commands else f'git cdg dag recover {state.name}'}",
     )
