@@ -56,14 +56,20 @@ def allowance(state: State) -> float | None:
     return left / max(1, sharers)
 
 
+def limited_agent(state: State, task: Task) -> str:
+    """The agent whose usage limit holds a task: for a landing, the conflict agent."""
+    mender = state.definition.merge_conflict_agent if task.situation is S.UNLANDABLE else None
+    return (mender and mender.agent) or agent_name(state.spec(task.id))
+
+
 def usage_limits(state: State) -> dict[str, float]:
     """The agents that are at a usage limit, and until when."""
     if not state.workflow.count(reason_mark(Reason.USAGE_LIMIT)):
         return {}
     limits: dict[str, float] = {}
-    for task in state.tasks.values():
+    for task in (*state.tasks.values(), *filter(None, [state.workflow.update])):
         if task.cause and task.cause.until is not None:
-            agent = agent_name(state.spec(task.id))
+            agent = limited_agent(state, task)
             limits[agent] = min(task.cause.until, limits.get(agent, task.cause.until))
     return limits
 

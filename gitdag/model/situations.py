@@ -112,6 +112,8 @@ def marks(task: Task) -> list[str]:
     found: list[str] = [task.situation.value]
     if task.cause:
         found.append(reason_mark(task.cause.reason))
+    if task.situation is S.UNLANDABLE and task.cause and task.cause.until is not None:
+        found.append(reason_mark(Reason.USAGE_LIMIT))  # Its conflict agent met one.
     if task.workspace:
         found.append(workspace_mark(task.workspace))
     if task.claim == "lost":

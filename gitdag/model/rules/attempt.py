@@ -256,9 +256,12 @@ class LimitsEnded(Event, frozen=True):
     """Resume the tasks whose usage limit has been reset."""
 
     def apply(self, draft: Draft) -> None:
-        for task in draft.in_order():
+        for task in (*draft.in_order(), *filter(None, [draft.workflow.update])):
             if task.cause and task.cause.until is not None and task.cause.until <= draft.now:
-                draft.move(task.id, S.WAITING, "usage limit reset")
+                if task.situation is S.UNLANDABLE:
+                    draft.move(task.id, S.LANDING, "usage limit reset", retry=True)
+                else:
+                    draft.move(task.id, S.WAITING, "usage limit reset")
 
 
 class Orphaned(Event, frozen=True):
