@@ -83,6 +83,9 @@ class Running(Protocol):
 
     def reply(self, request_id: str, allow: bool, message: str) -> None: ...
 
+    def allow(self, rules: tuple[str, ...]) -> None:
+        """`Turn.allowed` as it is now."""
+
     def interrupt(self) -> None:
         """End the turn and keep the session. `Ended` follows within a few seconds."""
 

@@ -34,6 +34,7 @@ def view_command(
     *,
     fresh: bool,
     hooks: bool,
+    allowed: tuple[str, ...] = (),
 ) -> list[str]:
     """What opens the session in the agent's own interface. Run it in the task's workspace."""
     program = PROGRAMS.get("claude" if name == "manual" else name)
@@ -48,7 +49,7 @@ def view_command(
         raise CdgError(program.missing(executable))
     if name == "codex":
         return [path, *codex.interactive_arguments(settings, None if fresh else session)]
-    return [path, *claude.interactive_arguments(settings, session, fresh, hooks)]
+    return [path, *claude.interactive_arguments(settings, session, fresh, hooks, allowed)]
 
 
 def has_session(name: str, session: str, env: Mapping[str, str]) -> bool:

@@ -45,6 +45,10 @@ class ProcessTurn(ABC):
         """Only an agent that makes requests has any to answer."""
         return
 
+    def allow(self, rules: tuple[str, ...]) -> None:
+        """Nor has any other a use for rules."""
+        return
+
     def interrupt(self) -> None:
         with self.lock:
             if self.interrupted or (self._spawned and self.child.exited):

@@ -93,6 +93,7 @@ class Watch:
         task = require_task(standing, self._task.run)
         if task.order:
             raise Halt
+        running.allow(standing.allowed)
         self._settle_approvals(running, standing, task)
         settings, now = turn.settings, time.monotonic()
         due: list[tuple[float, Reason, str]] = []

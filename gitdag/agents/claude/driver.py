@@ -88,6 +88,15 @@ class _ClaudeTurn(ProcessTurn):
             else:
                 self._respond(request_id, behavior="deny", message=message or "A person said no.")
 
+    def allow(self, rules: tuple[str, ...]) -> None:
+        standing = options.standing_rules(self.turn.settings, rules)
+        with self.lock:
+            # Until the CLI has begun it cannot be told, and it has asked nothing.
+            if self._started and standing != self._rules and not self.turn.read_only:
+                self._rules = standing
+                settings = {"permissions": {"allow": standing}}
+                self.child.send(_control(subtype="apply_flag_settings", settings=settings))
+
     def stop(self) -> None:
         if not (self._closed and self._result):
             self._abort(Ended(How.INTERRUPTED))

@@ -39,11 +39,13 @@ def headless_arguments(turn: Turn, session: str) -> list[str]:
     return [*arguments, *_permissions(turn.settings, turn.allowed, hooks)]
 
 
-def interactive_arguments(settings: Settings, session: str, fresh: bool, hooks: bool) -> list[str]:
+def interactive_arguments(
+    settings: Settings, session: str, fresh: bool, hooks: bool, allowed: tuple[str, ...]
+) -> list[str]:
     return [
         *(["--session-id", session] if fresh else ["--resume", session]),
         *_model(settings),
-        *_permissions(settings, (), _hooks() if hooks else {}),
+        *_permissions(settings, allowed, _hooks() if hooks else {}),
     ]
 
 
