@@ -17,6 +17,7 @@ class Document:
     def __init__(self, path: Path, checkout: Path | None) -> None:
         inside = checkout is not None and path.is_relative_to(checkout)
         self.file = str(path.relative_to(checkout) if checkout and inside else path)
+        self.path = path
         self.speller = Speller()
         self.root: Value | None = None  # None if the file could not be parsed.
         self._errors: list[tuple[int, Problem]] = []

@@ -12,6 +12,12 @@ CONFIG = Path(".cdg/config.toml")
 SUFFIXES = (".toml", ".yaml", ".yml")
 
 
+def user_config_path() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path("git-cdg") / "config.toml"
+
+
 def available(checkout: Path | None) -> dict[str, Path]:
     """The files under `.cdg/dags` by name. Of two that give one name, the first is listed."""
     found: dict[str, Path] = {}

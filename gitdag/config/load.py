@@ -8,12 +8,13 @@ from msgspec import Struct, structs
 
 from gitdag.config import files, graph, keys, settings
 from gitdag.config.document import Document
+from gitdag.config.files import user_config_path
 from gitdag.config.problems import Invalid, Problem, listing, shorten
 from gitdag.config.section import Section
 from gitdag.config.settings import Layer
 from gitdag.config.tree import MAX_TASKS, Value, too_many_tasks
 from gitdag.config.values import describe, fold
-from gitdag.model.definition import AgentSetup, Definition, TaskSpec
+from gitdag.model.definition import BUILT_IN_AGENTS, AgentSetup, Definition, TaskSpec
 
 _NESTED = ("agents", "merge_conflict_agent")
 _PLAIN_FIELDS = tuple(name for name in Definition.__struct_fields__ if name not in _NESTED)
@@ -24,12 +25,6 @@ class Loaded(Struct, frozen=True):
     definition: Definition
     tasks: tuple[TaskSpec, ...]
     warnings: tuple[Problem, ...]
-
-
-def user_config_path() -> Path:
-    import platformdirs
-
-    return platformdirs.user_config_path("git-cdg") / "config.toml"
 
 
 def load_defaults(checkout: Path | None) -> Definition:
@@ -54,7 +49,28 @@ def load(path: Path, checkout: Path | None) -> Loaded:
     _warn_of_unused(workflow, sections, definition, in_use)
     _warn_of_asking(workflow, tasks)
     definition = structs.replace(definition, merge_conflict_agent=mender)
-    return Loaded(definition, tasks, tuple(workflow.document.warnings))
+    return Loaded(
+        _fit_to_travel(definition, tasks, levels), tasks, tuple(workflow.document.warnings)
+    )
+
+
+def own_notify() -> str | None:
+    """The `notify` of the user's config file, which no state holds."""
+    return next((level.values.get("notify") for level in _configs(None)), None)
+
+
+def _fit_to_travel(
+    definition: Definition, tasks: tuple[TaskSpec, ...], levels: list[Section]
+) -> Definition:
+    """The state reaches every clone, and commands in the user's config may hold secrets."""
+    mender = definition.merge_conflict_agent
+    needed = {*BUILT_IN_AGENTS, definition.settings.agent, mender and mender.agent}
+    needed |= {task.settings.agent for task in tasks}
+    agents = {name: setup for name, setup in definition.agents.items() if name in needed}
+    own = user_config_path()
+    shared = [level for level in levels if level.document.path != own]
+    notify = definition.notify if any("notify" in level.values for level in shared) else None
+    return structs.replace(definition, agents=agents, notify=notify)
 
 
 def _open(path: Path, checkout: Path | None, scope: keys.Scope) -> Section:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 
+from gitdag.config.files import user_config_path
 from gitdag.git.watch import checkout_fingerprint, touched_paths
 from gitdag.model import queue
 from gitdag.model.errors import CdgError
@@ -37,9 +38,17 @@ class Notifier:
 
     def __init__(self, store: Store, checkout: Path | None) -> None:
         self._store, self._checkout = store, checkout
+        self._own_command = None
+        if user_config_path().exists():
+            from gitdag.config.load import own_notify
+
+            self._own_command = own_notify()
+
+    def _command(self, state: State) -> str:
+        return state.definition.notify or self._own_command or ""
 
     def changed(self, before: State, after: State) -> None:
-        if not after.definition.notify:
+        if not self._command(after):
             return
         for task in (*after.tasks.values(), *filter(None, [after.workflow.update])):
             earlier = before.find(task.id)
@@ -52,7 +61,7 @@ class Notifier:
 
     def at_rest(self) -> None:
         state, around = self._store.read(), Surroundings()
-        if state.definition.notify:
+        if self._command(state):
             with suppress(CdgError):  # It was cleared meanwhile.
                 tasks = [task_view(state, task, around) for task in state.in_order()]
                 summary = summarize(state, workflow_view(state.workflow, around), tasks)
@@ -66,7 +75,7 @@ class Notifier:
         for other in queue.heads(catalog.owned_workflows(repo)):
             if other.hold and not other.begun and queue.precedes(decided, other):
                 state = Store(repo, other.name).read()
-                if state.definition.notify:
+                if self._command(state):
                     words = f"{other.name}: {other.hold.reason}: {other.hold.detail}"
                     self._send(state, "needs_person", words)
 
@@ -79,7 +88,7 @@ class Notifier:
             payload.write(b"\n")
             payload.seek(0)
             subprocess.Popen(
-                [*_NOTIFY, patience, state.definition.notify or ""],
+                [*_NOTIFY, patience, self._command(state)],
                 cwd=self._checkout if self._checkout and self._checkout.is_dir() else None,
                 env=runner_environment(),
                 stdin=payload,

@@ -15,7 +15,10 @@ def notify(user, command):
 def test_it_hears_once_of_each_need_and_each_rest_even_if_it_fails(user):
     heard = user.root / "heard"
     heard.touch()
-    notify(user, f"cat >> {shlex.quote(str(heard))}; exit 1")
+    hook = f"cat >> {shlex.quote(str(heard))}; exit 1 # private-webhook"
+    own = {"notify": hook, "agents": {"unused": {"command": "private-key"}}}
+    for folder in (".config", "Library/Application Support"):
+        user.write(user.home / folder / "git-cdg/config.toml", tomli_w.dumps(own))
 
     def events(rests):
         def so_far():
@@ -46,6 +49,7 @@ def test_it_hears_once_of_each_need_and_each_rest_even_if_it_fails(user):
     user.cdg("task answer 1 -m Blue")
     [again] = events(2)[4:]
     assert again["summary"]["counts"]["done"] == 2
+    user.git("grep private- cdg/wf/state", code=1)
 
 
 def test_one_that_hangs_delays_nothing_and_is_ended_with_all_it_started(user):
