@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|WEBHOOK", re.IGNORECASE)
 _PIECE = re.compile(r"""[^\s"',;:@]{8,}""")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _MIN_SECRET = 6
@@ -26,12 +26,27 @@ class Redactor:
             return text
         for secret in self._secrets:
             text = text.replace(secret, "[redacted]")
-        text = text.strip()
+        *cut, rest = text.split("…")
+        text = "…".join([*map(self._without_half_a_secret, cut), rest]).strip()
         return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"
+
+    def _without_half_a_secret(self, text: str) -> str:
+        """For text that was shortened before it came here, perhaps in the middle of one."""
+        for secret in self._secrets:
+            start = text.find(secret[:_MIN_SECRET], max(0, len(text) - len(secret)))
+            while start >= 0:
+                if secret.startswith(text[start:]):
+                    return f"{text[:start]}[redacted]"
+                start = text.find(secret[:_MIN_SECRET], start + 1)
+        return text
 
     @cached_property
     def _secrets(self) -> list[str]:
-        values = {value for name, value in self._env.items() if _SECRET_NAME.search(name)}
+        values: set[str] = set()
+        for name, value in self._env.items():
+            values.update(_URL_PASSWORD.findall(value))
+            if _SECRET_NAME.search(name):  # By line, as a message may quote only one of a key's.
+                values.update(map(str.strip, value.splitlines()))
         for file in islice(self._files(), _MAX_FILES):
             with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as lines:
                 for line in lines.read(_MAX_FILE_BYTES).splitlines():

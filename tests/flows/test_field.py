@@ -216,6 +216,7 @@ def test_a_copied_secret_reaches_no_ref_whatever_the_agent_does(user):
             {"command": "touch checked", "verify": f"{tell}; false"},
             {"command": "touch hooked", "completionHooks": f"{tell}; false"},
             f"{commit}; git checkout -q HEAD~; touch elsewhere",
+            ". ./.env; printf '%0284d%s' 0 $API; exit 1",  # Its message is cut inside the secret.
         ],
         copy=".env",
     )
@@ -230,4 +231,4 @@ def test_a_copied_secret_reaches_no_ref_whatever_the_agent_does(user):
     assert SECRET in user.cdg("task logs 3").stdout
     reachable = "git rev-list --objects --no-object-names --branches --glob=refs/notes"
     everything = user.sh(f"{reachable} | git cat-file --batch")
-    assert "[redacted]" in everything and SECRET not in everything
+    assert "[redacted]" in everything and SECRET[:12] not in everything
