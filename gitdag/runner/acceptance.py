@@ -12,7 +12,10 @@ from gitdag.runner.job import Job
 from gitdag.runner.report import Failure
 from gitdag.runner.watch import Halt
 
-_VERDICT = re.compile(r"^[^\w\n]*VERDICT\W*(PASS|FAIL)\b[*_`.]*", re.IGNORECASE | re.MULTILINE)
+# A line that names both words only repeats the question.
+_VERDICT = re.compile(
+    r"^[^\w\n]*VERDICT\W*(PASS(?!.*(?-i:\bFAIL\b))|FAIL)\b[*_`.]*", re.IGNORECASE | re.MULTILINE
+)
 
 
 def judge(job: Job, base: str, commit: str) -> Failure | None:

@@ -80,7 +80,7 @@ def test_a_named_agent_gets_its_variables_its_rounds_and_a_reviewer(user):
         task-1-3) touch three ;;
         task-*) echo $CDG_ATTEMPT-$CDG_ROUND >> tries-$CDG_TASK ;;
         reviewer-1-*) ls three && echo 'VERDICT: PASS' || printf 'Add three.\\nVERDICT: FAIL' ;;
-        reviewer-3-*) echo 'Looks fine to me' ;;
+        reviewer-3-*) echo 'VERDICT: PASS or FAIL? Fine' ;;
         reviewer-4-*) echo 'out of credit'; exit 9 ;;
         esac
         """,
@@ -112,7 +112,7 @@ def test_a_named_agent_gets_its_variables_its_rounds_and_a_reviewer(user):
     assert "task 1: changes outside `paths`, which were set aside: stray" in rest.notices
     assert "stray" in user.files("cdg/wf/snapshot/1-1")
     assert user.show("tries-2", "cdg/wf/task/2-failed") == "1-1\n1-2"
-    assert rest[3]["detail"] == "the reviewer gave no verdict: Looks fine to me"
+    assert rest[3]["detail"] == "the reviewer gave no verdict: VERDICT: PASS or FAIL? Fine"
     assert rest[4]["detail"] == "the reviewer did not finish: exited 9: out of credit"
     assert user.show("once", "cdg/wf/task/5-failed") == "1"
 
