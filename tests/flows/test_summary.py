@@ -62,8 +62,9 @@ def test_five_outcomes_agree_and_the_printed_commands_lead_to_acceptance(user):
         assert (heading, rest[name]["outcome"], rest[name]["reason"]) == (group, outcome, reason)
         assert f"outcome: {outcome}" in lines and reason in lines
         assert outcome != "blocked" or "failed" not in lines.split("\n")[0]
+        assert ("Work:" in lines) == bool(ref)
         if ref:
-            assert f"Work: cdg/wf/{ref}\n" in lines + "\n"
+            assert re.search(r"Work: (\S+)", lines)[1] == f"cdg/wf/{ref}"
             assert file in user.files(f"cdg/wf/{ref}")
     assert user.files() == {"README", "good", "api"}
     assert "task clash: accepted but not landed" in text

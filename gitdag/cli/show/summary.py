@@ -53,7 +53,8 @@ def _outcome(task: TaskView) -> str:
 
 def _notes(task: TaskView, workflow: str) -> list[tuple[str, str]]:
     notes = parts.listed_notes(task)
-    if places := [ref for ref in (task.side_ref or task.branch, *task.snapshots) if ref]:
+    branch = None if task.zero_output else task.branch
+    if places := [ref for ref in (task.side_ref or branch, *task.snapshots) if ref]:
         look = f" (see it: git cdg task diff -w {workflow} {task.id})"
         to_review = task.reason == Reason.AWAITING_REVIEW
         notes.append(("Work", ", ".join(places) + look * to_review))
