@@ -221,7 +221,8 @@ PLACES = {
 @pytest.mark.parametrize(("place", "code"), [("workspaces", 1), ("both", 0)])
 def test_a_full_disk_stops_the_run_and_recover_goes_on(user, place, code):
     unshare = f"{require_program('unshare')} --map-root-user --mount"
-    if subprocess.run([*unshare.split(), "true"], capture_output=True).returncode:
+    probe = [*unshare.split(), "mount", "-t", "tmpfs", "disk", user.root]
+    if subprocess.run(probe, capture_output=True).returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no mount namespace is allowed")
     once = shlex.quote(str(user.root / "once"))
     fill = f"echo precious > work; touch {once}; cat /dev/zero > $FILLER; exit {code}"
