@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from gitdag.agents.command import CommandAgent
+from gitdag.agents.command import QUESTION_EXIT_CODE, CommandAgent
+from gitdag.agents.output import describe_exit
 from gitdag.agents.processes import MARKER, reap
 from gitdag.agents.protocol import Agent, Ended, How, Turn
 from gitdag.git.errors import GitError
@@ -53,7 +54,8 @@ class Turns:
             self._report.say(f"{role}: {shown}")
             ended = self.take(CommandAgent(command), "", role, what=f"`{shown}`")
             if ended.how is not How.FINISHED:
-                how = f"exited 75: {ended.message}" if ended.how is How.QUESTION else ended.message
+                asked = ended.how is How.QUESTION
+                how = describe_exit(QUESTION_EXIT_CODE, ended.output) if asked else ended.message
                 return Failure(self._report.redact(f"`{shown}` {how}"), ended.output)
         return None
 
