@@ -11,7 +11,7 @@ from gitdag.git.errors import GitError
 from gitdag.git.files import delete, read_text, size_and_time
 from gitdag.git.index import Index, scratch_index
 from gitdag.git.repo import Repo
-from gitdag.git.run import NO_HOOKS, fields, file_errors, options, printable
+from gitdag.git.run import NO_HOOKS, fields, file_errors, joined, options, printable
 from gitdag.git.saving import Saved
 from gitdag.git.sealing import Sealed, Sealing, merge_into_head
 from gitdag.git.status import Change, read_status
@@ -264,6 +264,17 @@ class Worktree:
         made = [c.path for c in read_status(checkout.git, checkout.excluded) if c.staged == "?"]
         checkout.tenancy.setup_output = {os.fsencode(p): size_and_time(self.path / p) for p in made}
         checkout.remember()
+
+    @file_errors()
+    def undo_setup_edits(self) -> list[str]:
+        """Put back the tracked files that differ from the index. Call it as `note_setup_output`."""
+        checkout = self._own()
+        changes = Index(checkout).changes(untracked=False)
+        edited = [change for change in changes if change.unstaged != "." and not change.repository]
+        if edited:
+            paths = joined([change.path for change in edited])
+            checkout.git("checkout-index", "-f", "-u", "-z", "--stdin", input=paths)
+        return _names(edited)
 
     def hooks_warning(self) -> str | None:
         checkout = self._look()

@@ -161,6 +161,11 @@ class Job:
                 raise Halt(Cause(Reason.SETUP_FAILED, failure.detail))
             # Where someone has been at work, their new files could be taken for its output.
             if isolated and workspace.is_fresh and not report.task.in_person:
+                if edited := workspace.worktree.undo_setup_edits():
+                    report.notice(
+                        f"`setup` changed tracked files, which were put back: {listing(edited)}; "
+                        "to keep such changes in the workspace, list the files in `allowDirty`"
+                    )
                 workspace.worktree.note_setup_output()
         if isolated and (warning := workspace.worktree.hooks_warning()):
             report.notice(warning)

@@ -181,8 +181,8 @@ class Landing(Job):
         if ended.denied:
             self.report.notice(f"denied to the conflict agent: {listing(ended.denied)}")
         if ended.how is not How.FINISHED:
-            words = mender.cause_of(ended, "the conflict agent did not finish: ").detail
-            raise Halt(Cause(snag.reason, words))
+            cause = mender.cause_of(ended, "the conflict agent did not finish: ")
+            raise Halt(Cause(snag.reason, cause.detail, cause.until))
 
     def stop(self, error: Exception) -> None:
         cause = self._hold(self.blame(error, Reason.MERGE_CONFLICT))
@@ -209,4 +209,7 @@ class Landing(Job):
             problem = self.report.redact(trouble)
             return Cause(reason, f"{problem}\nPut that right, then recover.{spared}")
         problem = self.report.redact("; ".join(filter(None, [snag.problem, trouble])))
+        if cause.until is not None:
+            words = f"{problem}\nThe merge waits in {place} for the usage limit to end"
+            return Cause(snag.reason, words, cause.until)
         return Cause(snag.reason, f"{problem}\nIn {place}:\n{snag.remedy} Then recover.")
