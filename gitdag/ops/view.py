@@ -84,7 +84,13 @@ def _command(state: State, task: Task) -> tuple[list[str], str]:
     fresh = not (task.session and sessions.has_session(name, task.session, os.environ))
     session = task.session if task.session and not fresh else str(uuid.uuid4())
     argv = sessions.view_command(
-        name, state.definition.agents, spec.settings, session, fresh=fresh, hooks=tracked
+        name,
+        state.definition.agents,
+        spec.settings,
+        session,
+        fresh=fresh,
+        hooks=tracked,
+        allowed=state.workflow.allowed,
     )
     if fresh and not tracked:
         raise Refusal(

@@ -22,7 +22,7 @@ def heard(api, marker):
 
 def test_live_approvals_are_denied_or_allowed_for_the_whole_workflow(user):
     make = Call("Bash", {"command": "touch made"})
-    first = [tag("no"), tag("yes"), make, Say("ok")]
+    first = [tag("no"), tag("yes"), tag("yes2"), make, Say("ok")]
     api = user.claude({"[a]": first, "[b]": [tag("yes"), Say("ok")]})
     user.workflow([{"prompt": "[a]"}, {"prompt": "[b]", "dependencies": [1]}])
     user.cdg("dag submit wf")
@@ -37,7 +37,7 @@ def test_live_approvals_are_denied_or_allowed_for_the_whole_workflow(user):
     assert "allows Bash(git tag" in user.cdg("task approve 1 --always").stdout
 
     assert row(at_rest(user, code=3)["1"]) == LANDED
-    assert user.git("tag") == "yes"
+    assert user.git("tag") == "yes\nyes2"
     assert not any("task 2: waits" in subject for subject in user.story())
 
 

@@ -113,10 +113,13 @@ def test_a_manual_task_is_driven_by_its_sessions_hooks(user):
 
 def test_a_running_task_is_taken_over_and_a_reviewed_one_only_looked_at(user):
     gate = Gate(write("second"))
-    script = [write("first"), gate, Say("Finished"), write("afterthought"), Say("Added it")]
-    api = user.claude({"[t]": script})
+    asked, unasked = (Call("Bash", {"command": f"git tag {name}"}) for name in "ab")
+    script = [asked, write("first"), gate, unasked, Say("Finished")]
+    api = user.claude({"[t]": [*script, write("afterthought"), Say("Added it")]})
     user.workflow([{"prompt": "[t]"}], dagAutoAccepted="none")
     user.cdg("dag submit wf")
+    user.until(lifecycle="blocked")
+    user.cdg("task approve 1 --always")
     gate.wait_until_reached()
     refused(user, "task view 1", "-k", "-p")
 
@@ -129,13 +132,14 @@ def test_a_running_task_is_taken_over_and_a_reviewed_one_only_looked_at(user):
     assert "task view" in at_rest(user, code=4)["1"]["detail"]
     session.say("carry on please")
     assert row(user.until(lifecycle="awaiting-review")) == AWAITING
+    assert user.git("tag") == "a\nb"
     user.cdg("task review accept 1")
     at_rest(user)
-    asked, before = len(api.requests), user.state()
+    sent, before = len(api.requests), user.state()
     session.say("too late now")
     session.terminal.wait_for("no longer drives task 1")
     session.close()
-    assert (len(api.requests), user.state()) == (asked, before)
+    assert (len(api.requests), user.state()) == (sent, before)
 
     session = Session(user)
     session.say("add an afterthought")
