@@ -1,6 +1,5 @@
 """`dag recover --take-over`: the one step by which a fetched state comes to be trusted."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,8 +8,6 @@ from pathlib import Path, PurePath
 from gitdag.git import history
 from gitdag.git.errors import GitError
 from gitdag.git.merge import merge_trees
-from gitdag.git.repo import Repo
-from gitdag.git.transport import Remote, Unreachable
 from gitdag.model import names
 from gitdag.model.decide import decide
 from gitdag.model.draft import Draft, Event
@@ -29,6 +26,7 @@ from gitdag.model.rules.handover import (
 from gitdag.model.trust import what_runs
 from gitdag.ops import sessions
 from gitdag.ops.project import Done, Project
+from gitdag.ops.takeover_claim import Overtaken, claim, reach_backup, require_sound
 from gitdag.runner import leaving
 from gitdag.runner.exchange import Exchange, set_aside
 from gitdag.runner.launch import advance_queue
@@ -39,15 +37,27 @@ from gitdag.store import adoption, catalog, local
 from gitdag.store.branch import Stored, read_state, write_state
 from gitdag.store.store import Store
 
+_RACES = 3
+
 
 def take_over(project: Project, wf: str | None, offline: bool) -> Done:
     repo = project.repo
-    exchange = None if offline else _reach_backup(repo)
+    exchange = None if offline else reach_backup(repo)
     store = project.store(wf)
-    name = store.name
-    if exchange and name in exchange.refused:
-        raise exchange.refused[name]
+    require_sound(exchange, store.name)
     store.read()
+    with local.locked(store.files.take_over_lock):
+        for _ in range(_RACES):
+            with suppress(Overtaken):
+                return _try(project, Store(repo, store.name), exchange)
+    raise Refusal(
+        f"The owner of {store.name} keeps pushing it, so it could not be claimed.",
+        f"Stop it there (git cdg dag kill {store.name}), or run this again.",
+    )
+
+
+def _try(project: Project, store: Store, exchange: Exchange | None) -> Done:
+    repo, name = project.repo, store.name
     state, rivals = _versions(store)
     if store.owned and state.tip == store.read().tip:
         return _keep(store, rivals)
@@ -57,20 +67,6 @@ def take_over(project: Project, wf: str | None, offline: bool) -> Done:
     lines += taking.carry_out(exchange)
     advance_queue(repo)
     return Done(name, [f"{name}: taken over from {state.workflow.owner}", *lines])
-
-
-def _reach_backup(repo: Repo) -> Exchange | None:
-    if not (remote := repo.config("cdg.backup")):
-        return None
-    exchange = Exchange(Remote(repo, remote, attended=os.isatty(0)))
-    try:
-        exchange.fetch()
-    except Unreachable as error:
-        raise Refusal(
-            f"The workflow has to be claimed on cdg.backup first. {error.message}",
-            "Mend that, or add --offline once you know that the old owner has stopped.",
-        ) from error
-    return exchange
 
 
 def _versions(store: Store) -> tuple[Stored, list[Stored]]:
@@ -137,13 +133,11 @@ class _TakeOver:
             adoption.remember_branches(repo, self._here)
         with store.locked():
             self._state, self._rivals = _versions(store)
-            if store.owned:
-                return []
             draft = decide(self._state, self._events(), time.time())
             bring_files = self._plan_files(draft)
             taken = write_state(repo.objects, draft, [rival.tip for rival in self._rivals])
             if exchange:
-                exchange.send(taken)
+                claim(exchange, taken)
             lines = bring_files() + self._bring_sessions(taken)
             store.files.trust(taken.commands)
             adoption.place(repo, taken)

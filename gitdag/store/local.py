@@ -3,11 +3,14 @@
 import fcntl
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
+from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
 from gitdag.model.records import Owner
 
@@ -19,21 +22,50 @@ def home(repo: Repo) -> Path:
 def this_clone(repo: Repo, *, create: bool = False) -> Owner | None:
     """This clone as an owner. A copy on another host or at another path is another clone."""
     seed = home(repo) / "clone"
-    if create and not (seed.exists() and seed.stat().st_size):
-        with locked(home(repo) / "clone.lock"), seed.open("ab") as file:
-            if not file.tell():
-                file.write(f"{os.urandom(16).hex()} {os.uname().nodename}".encode())
-                file.flush()
-                os.fsync(file.fileno())
+    if create:
+        _write_once(seed, os.urandom(16).hex())
     try:
         text = seed.read_bytes()
     except FileNotFoundError:
         return None
-    host = os.uname().nodename
+    host = _host(repo, create)
     folder = repo.common_dir.parent if repo.common_dir.name == ".git" else repo.common_dir
     place = os.fsencode(f"{host}:{folder}")
     digest = hashlib.sha256(text + place).hexdigest()[:16]
     return Owner(digest, host, os.fsencode(folder).decode(errors="replace"))
+
+
+def _host(repo: Repo, create: bool) -> str:
+    """The name that this machine had when it first wrote here. A laptop's follows its network."""
+    name = os.uname().nodename
+    if not (machine := _machine()):
+        return name
+    record = home(repo) / f"host-{hashlib.sha256(machine).hexdigest()[:16]}"
+    if create:
+        _write_once(record, name)
+    return read_text(record) or name
+
+
+@cache
+def _machine() -> bytes | None:
+    """What tells this machine from others. Most containers have nothing of the kind."""
+    if sys.platform == "darwin":
+        import ctypes
+
+        uuid, patience = ctypes.create_string_buffer(16), (ctypes.c_long * 2)(5, 0)
+        return None if ctypes.CDLL(None).gethostuuid(uuid, patience) else uuid.raw
+    with suppress(OSError):
+        return Path("/etc/machine-id").read_bytes().strip()
+    return None
+
+
+def _write_once(path: Path, text: str) -> None:
+    if not (path.exists() and path.stat().st_size):
+        with locked(path.with_name("clone.lock")), path.open("ab") as file:
+            if not file.tell():
+                file.write(os.fsencode(text))
+                file.flush()
+                os.fsync(file.fileno())
 
 
 def open_lock(path: Path) -> int:
@@ -92,6 +124,7 @@ class WorkflowFiles:
         self.folder = home(repo) / "workflows" / workflow
         self.write_lock = self.folder / "write.lock"
         self.runner_lock = self.folder / "runner.lock"
+        self.take_over_lock = self.folder / "take-over.lock"
         self.runner_log = self.folder / "runner.log"
         self.bell = self.folder / "bell"
         self.checkout = self.folder / "checkout"  # A link to the worktree it was submitted from.

@@ -117,7 +117,7 @@ def test_a_backup_claims_the_workflow_and_the_old_owner_stops(user, remote):
     clone = user.clone(remote.path)
     clone.git("config cdg.backup origin")
     refusing = hook(remote.path / "hooks/pre-receive", "exit 1")
-    clone.cdg("dag recover --take-over", code=1)
+    assert "was not taken over" in clone.cdg("dag recover --take-over", code=1).stderr
     assert not clone.state()
     refusing.unlink()
     clone.cdg("dag recover --take-over")
@@ -132,6 +132,26 @@ def test_a_backup_claims_the_workflow_and_the_old_owner_stops(user, remote):
     kept = [f"cdg/wf/{name}" for name in user.branches() if name.startswith("snapshot/")]
     assert {"old", "by-hand"} <= {name for branch in kept for name in user.files(branch)}
     assert any("cancelled" in user.git(f"log -1 --format=%s {branch}") for branch in kept)
+
+
+def test_a_claim_outlasts_the_owners_push_and_yields_to_another_claim(user, remote):
+    user.workflow([REVIEWED])
+    user.cdg("run wf", code=4)
+    user.cdg("sync")
+    first, second = (user.clone(remote.path, name, "-c cdg.backup=origin") for name in "ab")
+
+    def just_before_the_push(clone, other, line):
+        script = f'rm "$0"; unset GIT_DIR; cd {other.path} && git cdg {line} >&2'
+        hook(clone.path / ".git/hooks/pre-push", script)
+
+    user.cdg("task review revise 1 -m Look")
+    assert user.state() != remote.state()
+    just_before_the_push(first, user, "sync")
+    just_before_the_push(second, first, "dag recover --take-over")
+    lost = second.cdg("dag recover --take-over", code=1).stderr
+    assert f"{first.path} has just taken wf over" in lost and not second.state()
+    assert remote.state() == first.state()
+    remote.git(f"merge-base --is-ancestor {user.state()} {STATE}")
 
 
 def test_an_offline_take_over_wins_later_and_keeps_what_the_old_owner_did(user, remote):
