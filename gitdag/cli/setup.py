@@ -79,7 +79,7 @@ def prune(workflows: tuple[str, ...], force: bool, remote: bool, yes: bool, as_j
     for doomed in plan.workflows:
         lines += [f"Workflow {doomed.name} ({doomed.why}):", *(f"  {r}" for r in doomed.refs)]
         lines += [f"  what this clone pushed to {name}" for name in doomed.remotes]
-        lines += [f"  (keeping {name}, which has moved on)" for name in doomed.kept_branches]
+        lines += [f"  (keeping {name}, which is yours now)" for name in doomed.kept_branches]
     if plan.workspaces:
         lines += ["Idle workspaces:", *(f"  {path}" for path in plan.workspaces)]
     if not plan.workflows and not plan.workspaces:

@@ -53,8 +53,13 @@ def change_files(repo: Repo, checkout: Path, old: str, new: str) -> None:
 
 def reconnect(git_dir: Path, folder: Path) -> None:
     """Tell one linked worktree where its repository has moved. `worktree repair` tells them all."""
+    if has_lost_its_repository(git_dir, folder):
+        (folder / ".git").write_bytes(b"gitdir: %b\n" % bytes(git_dir))
+
+
+def has_lost_its_repository(git_dir: Path, folder: Path) -> bool:
     link = folder / ".git"
-    if link.is_file() and not link.is_symlink():
-        was = folder / (read_text(link) or "").removeprefix("gitdir: ")
-        if was.name == git_dir.name and not was.exists():
-            link.write_bytes(b"gitdir: %b\n" % bytes(git_dir))
+    if not link.is_file() or link.is_symlink():
+        return False
+    was = folder / (read_text(link) or "").removeprefix("gitdir: ")
+    return was.name == git_dir.name and not was.exists()

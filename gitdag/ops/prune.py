@@ -1,6 +1,6 @@
 """`prune`: dropping merged workflows and idle workspaces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,10 +19,16 @@ from gitdag.model.rules.landing import takes_updates
 from gitdag.model.situations import ACTIVE, workspace_mark
 from gitdag.ops import facts
 from gitdag.ops.project import Project
-from gitdag.ops.prune_workspaces import is_idle, registrations, remove_workspace, unoccupied
+from gitdag.ops.prune_workspaces import (
+    is_idle,
+    left_behind,
+    registrations,
+    remove_workspace,
+    unoccupied,
+)
 from gitdag.runner.launch import advance_queue
 from gitdag.runner.pool import Pool
-from gitdag.store import catalog, local, watch
+from gitdag.store import adoption, catalog, local, watch
 from gitdag.store import tip as tips
 from gitdag.store.branch import Stored
 from gitdag.store.format import BadState
@@ -63,13 +69,17 @@ def plan_pruning(project: Project, given: Sequence[str], *, force: bool, remote:
         doomed = {doomed.name for doomed in plan.workflows}
         leaving = [w for w in catalog.owned_workflows(repo) if w.name in doomed]
         plan.workspaces = [str(path) for path in _workspaces(Pool(repo), leaving, named)]
+        plan.workspaces += [] if named else map(str, _from_before_a_move(Pool(repo), doomed))
     return plan
 
 
 def _candidates(repo: Repo, remote: bool) -> list[str]:
-    ours = {workflow.name for workflow in catalog.owned_workflows(repo)}
-    pushed_once = (name for name in catalog.state_refs(repo) if remote and pushed.read(repo, name))
-    return sorted({*ours, *(name for name in pushed_once if not _own_refs(repo, name))})
+    return sorted(
+        name
+        for name in catalog.state_refs(repo)
+        if adoption.local_tip(repo, name)
+        or (remote and pushed.read(repo, name) and not _own_refs(repo, name))
+    )
 
 
 def _workspaces(pool: Pool, leaving: list[Workflow], named: list[str]) -> Iterator[Path]:
@@ -77,6 +87,16 @@ def _workspaces(pool: Pool, leaving: list[Workflow], named: list[str]) -> Iterat
         tenant = unoccupied(pool.repo, path).stay.tenant.partition("/")[0]
         is_leaving = any(workflow.count(workspace_mark(str(path))) for workflow in leaving)
         if is_leaving or ((not named or tenant in named) and is_idle(pool, path)):
+            yield path
+
+
+def _from_before_a_move(pool: Pool, doomed: set[str]) -> Iterator[Path]:
+    """One that a task keeps stays for the take-over, which goes on from its files."""
+    entries, unreadable = catalog.survey(pool.repo)
+    staying = [entry.workflow for entry in entries if entry.workflow.name not in doomed]
+    for path in sorted(left_behind(pool)) if unreadable.keys() <= doomed else ():
+        is_kept = any(workflow.count(workspace_mark(str(path))) for workflow in staying)
+        if not is_kept and path != pool.repo.checkout and is_idle(pool, path):
             yield path
 
 
@@ -114,7 +134,7 @@ def _judge(store: Store, *, force: bool, remote: bool) -> Doomed:
                 f"{ref.removeprefix(HEADS)} is checked out in {place}.",
                 "Switch to another branch there, then prune again.",
             )
-    lack = _why_unmerged(repo, state) if state else "has no state that can be read"
+    lack = _why_unmerged(repo, state, doomed.refs) if state else "has no state that can be read"
     if lack and not force:
         raise Refusal(f"{name} {lack}.", f"To drop its work: git cdg prune --force {name}")
     doomed.why = f"it {lack}" if lack else "merged"
@@ -130,28 +150,31 @@ def _require_rest(store: Store, state: Stored | None) -> None:
         )
 
 
-def _why_unmerged(repo: Repo, state: Stored) -> str | None:
+def _why_unmerged(repo: Repo, state: Stored, going: Collection[str]) -> str | None:
     workflow = state.workflow
-    if not takes_updates(workflow) or not _base_has_it(repo, workflow):
+    if not takes_updates(workflow) or not _base_has_it(repo, workflow, going):
         return f"is not merged into {workflow.base_ref}"
     if workflow.update or not (workflow.review or lacks_only_its_decision(state)):
         return "has work that has not landed"
     branch = names.integration_branch(workflow.name)
     tip = repo.objects.ref(HEADS + branch)
     if tip and not repo.objects.is_ancestor(tip, state.tip):
-        if not any(_is_users(ref) for ref in intake.branches_with(repo, tip)):
+        if not _outlasts(repo, tip, going):
             return f"has commits on {branch} that are not merged"
     return None
 
 
-def _base_has_it(repo: Repo, workflow: Workflow) -> bool:
+def _base_has_it(repo: Repo, workflow: Workflow, going: Collection[str]) -> bool:
     """A recorded merge counts only while a branch still leads to it."""
-    holders = intake.branches_with(repo, workflow.merged) if workflow.merged else []
-    return any(map(_is_users, holders)) or facts.merged_at(repo, workflow) is not None
+    if workflow.merged and _outlasts(repo, workflow.merged, going):
+        return True
+    return facts.merged_at(repo, workflow) is not None
 
 
-def _is_users(ref: str) -> bool:
-    return "/cdg/" not in ref
+def _outlasts(repo: Repo, commit: str, going: Collection[str]) -> bool:
+    """Whether a branch of the user's leads to it, other than a `branchName` that goes too."""
+    holders = intake.branches_with(repo, commit)
+    return any("/cdg/" not in ref and ref not in going for ref in holders)
 
 
 def carry_out(project: Project, plan: Plan, *, force: bool) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from gitdag.git import debris, intake
+from gitdag.git import debris, history, intake
 from gitdag.git.repo import Repo
+from gitdag.git.worktree import Worktree
 from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.names import HEADS
 from gitdag.model.records import Owner, State, Task, Workflow
@@ -19,6 +20,18 @@ def registrations(pool: Pool) -> dict[Path, Path]:
     """The git directory of each of the pool's workspaces that git knows of."""
     found = ((folder, git_dir) for git_dir, folder in pool.repo.worktrees().items())
     return {folder: git_dir for folder, git_dir in found if pool.owns(str(folder))}
+
+
+def left_behind(pool: Pool) -> dict[Path, Path]:
+    """The same for its pools from before a move. A copy also lists the original's: not those."""
+    repo = pool.repo
+    return {
+        folder: git_dir
+        for git_dir, folder in repo.worktrees().items()
+        if folder.parent != pool.root and folder.parent.parent == pool.root.parent
+        if history.has_lost_its_repository(git_dir, folder)
+        or not Worktree(repo, folder).is_foreign()
+    }
 
 
 def is_idle(pool: Pool, path: Path) -> bool:
@@ -39,7 +52,9 @@ def unoccupied(repo: Repo, path: Path) -> Workspace:
 def remove_workspace(pool: Pool, path: Path) -> str | None:
     """The caller holds its lease. Returns the branch that its unsaved work is on, if it had any."""
     repo, workspace = pool.repo, unoccupied(pool.repo, path)
-    git_dir, commit = registrations(pool).get(path), None
+    git_dir, commit = (registrations(pool) | left_behind(pool)).get(path), None
+    if git_dir:
+        history.reconnect(git_dir, path)
     if workspace.worktree.exists():
         found = workspace.unsaved()
         commit = found.commit if found else None

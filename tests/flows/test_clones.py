@@ -45,13 +45,14 @@ def test_a_plain_clone_shows_restores_and_finishes_the_run(user):
     second = user.clone(clone.path, "second")
     shutil.rmtree(clone.path)
     mended.touch()
-    taken = second.cdg("dag recover --take-over")
-    assert "command: cat one two three > all" in taken.stderr
+    both = [second.start("dag", "recover", "--take-over") for _ in range(2)]
+    said = "".join(text for process in both for text in process.communicate())
+    assert "command: cat one two three > all" in said and "owns it already" in said
+    assert "".join(second.story()).count("taken over") == 1
     second.cdg("task review accept 3")
     second.cdg("wait wf")
     assert second.show("all") == "1\ntry\ntry\n3"
     assert second.git("rev-parse topic") == second.task(1)["commit"]
-    assert "already" in second.cdg("dag recover --take-over").stdout
 
 
 def test_a_copy_leaves_the_original_alone_and_a_move_keeps_all_its_work(user):
@@ -70,10 +71,12 @@ def test_a_copy_leaves_the_original_alone_and_a_move_keeps_all_its_work(user):
     gate.wait_until_reached(2)
     copy.cdg("dag kill")
     assert is_alive(agent) and is_alive(runner.pid)
+    assert workspace not in copy.json("prune")["workspaces"]
     assert user.git("status --porcelain", cwd=workspace) == "?? by-hand"
 
     moved = Clone(user, user.path.rename(user.root / "moved"))
     moved.cdg("restore")
+    assert moved.json("prune")["workspaces"] == []
     moved.cdg("dag recover --take-over")
     assert not is_alive(agent) and not is_alive(runner.pid)
     gate.open()
@@ -148,22 +151,32 @@ def test_sessions_travel_only_when_asked_and_resume_after_a_take_over(user):
     wait_for(lambda: not user.processes(), "every process to end")
 
 
-def test_a_renamed_host_ends_its_old_agent_and_keeps_the_work(user):
+RENAMING = """
+    import os, pathlib
+    system, _, *rest = os.uname()
+    os.uname = lambda: os.uname_result((system, os.environ["HOST"], *rest))
+    read = pathlib.Path.read_bytes  # A container may have no id.
+    pathlib.Path.read_bytes = lambda path: b"1" if path.name == "machine-id" else read(path)
+"""
+
+
+def test_a_renamed_host_is_still_the_owner_and_another_machine_is_not(user):
+    site = user.write("../site/sitecustomize.py", RENAMING).parent
+    user.env |= {"PYTHONPATH": str(site), "HOST": "at-home"}
     gate = user.gate()
     user.workflow([f"echo turn >> one; {gate}"])
     user.cdg("dag submit wf")
     gate.wait_until_reached()
     [agent], runner = gate.arrivals(), user.runner()
-    renaming = """
-        import os
-        system, _, *rest = os.uname()
-        os.uname = lambda: os.uname_result((system, "renamed", *rest))
-    """
-    user.env["PYTHONPATH"] = str(user.write("../site/sitecustomize.py", renaming).parent)
+    user.env["HOST"] = "on-the-train"
+    user.cdg("task pause 1")
 
+    [known_machine] = user.path.glob(".git/cdg/host-*")
+    known_machine.rename(known_machine.with_name("host-another"))
     assert "--take-over" in user.cdg("dag recover", code=1).stderr
     user.cdg("dag recover --take-over")
     assert not is_alive(agent) and not is_alive(runner.pid)
+    user.env["HOST"] = "at-work"
     gate.open()
     user.cdg("wait wf")
-    assert user.show("one") == "turn\nturn"
+    assert user.show("one") == "turn\nturn" and user.json("dag status")["owner"] is None

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.kit.user import wait_for
+from tests.kit.user import Clone, wait_for
 
 REVIEWED = {"command": "echo two > two", "autoAccepted": "none"}
 
@@ -60,6 +60,26 @@ def test_unmerged_work_needs_force_and_then_the_queue_moves_on(user):
     assert f"Removed {kept}" in user.cdg("prune -y --force wf").text
     assert not user.branches()
     wait_for(lambda: "auto-accepted" in user.story("next")[-1])
+
+
+def test_an_undone_merge_is_kept_and_a_moved_repository_prunes_its_old_pool(user):
+    user.cdg("init")
+    user.workflow([{"command": "echo one > one", "branchName": "topic"}])
+    user.cdg("run wf")
+    user.sh("git merge -q topic; git reset -q --hard ORIG_HEAD")
+    assert "merged" in user.story()[-1]
+    assert "not merged" in user.cdg("prune -y wf", code=1).stderr
+
+    user.git("merge -q topic")
+    [old] = workspaces(user)
+    (old / "idea").write_text("mine\n")
+    user.sh("cp -R repo copy", cwd=user.root)
+    assert Clone(user, user.root / "copy").json("prune")["workspaces"] == []
+    moved = Clone(user, user.path.rename(user.root / "moved"))
+    moved.cdg("prune -y")
+    saved, *others = moved.git("branch --format='%(refname:short)'").split()
+    assert moved.show("idea", saved) == "mine" and others == ["main", "topic"]
+    assert not old.exists() and not workspaces(moved)
 
 
 def test_a_pushed_workflow_does_not_come_back(user):
