@@ -1,7 +1,6 @@
 """Small file operations, for what is quicker read than asked of git."""
 
 import os
-import shutil
 import stat
 from pathlib import Path
 
@@ -55,11 +54,14 @@ def delete(path: Path) -> None:
             for folder in (Path(parent, name) for name in folders):
                 if not folder.is_symlink():
                     folder.chmod(0o700)
-        shutil.rmtree(path)
+        from shutil import rmtree  # Slow to import, and `status` loads this module.
+
+        rmtree(path)
 
 
 def is_disk_full(path: Path) -> bool:
     try:
-        return shutil.disk_usage(path).free < _NEARLY_NOTHING
+        disk = os.statvfs(path)
     except OSError:
         return False
+    return disk.f_bavail * disk.f_frsize < _NEARLY_NOTHING

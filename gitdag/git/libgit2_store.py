@@ -49,11 +49,6 @@ class Libgit2Store(BaseStore):
             return Object("missing", b"")
         return Object(ObjectType(kind).name.lower(), data)
 
-    def _store(self, objects: Sequence[tuple[str, bytes]]) -> None:
-        with self._calling():
-            for kind, data in objects:
-                self._odb.write(ObjectType[kind.upper()], data)
-
     def _descends(self, old: str, new: str) -> bool:
         with self._calling():
             return self._library.descendant_of(new, old)

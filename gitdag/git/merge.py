@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gitdag.git import run
 from gitdag.git.checkout import Checkout
-from gitdag.git.errors import CommitRejected
+from gitdag.git.errors import CommitRejected, GitError
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, printable
 from gitdag.git.store_base import message_bytes
@@ -17,6 +17,7 @@ from gitdag.git.store_base import message_bytes
 _MARKER = "^(<{7,}|>{7,}|[|]{7,}) "
 _COMMIT_LABEL = re.compile(r"\S+ ([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")
 _PATHS_PER_COMMAND = 200
+_FEW_FILES, _SMALL_FILE = 50, 1 << 18
 
 
 class Merge(Struct):
@@ -68,6 +69,8 @@ def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) ->
 
     As for git, lines shorter than a file's `conflict-marker-size` attribute are not markers.
     """
+    if parents and _plainly_unmarked(repo, parents[0], tree_or_commit):
+        return []
     changes = [_changes(repo, parent, tree_or_commit) for parent in parents]
     suspects = set.intersection(*map(set, changes)) if changes else {"."}
     markers = _marker_lines(repo, tree_or_commit, suspects)
@@ -86,6 +89,18 @@ def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) ->
         for path in marked
         if any(_is_marker(repo, line, sizes.get(path, 0)) for line in markers[path])
     )
+
+
+def _plainly_unmarked(repo: Repo, old: str, new: str) -> bool:
+    """The usual case, a few small files with nothing like a marker, needs no git process."""
+    changed = repo.objects.differences(old, new, _FEW_FILES)
+    if changed is None:
+        return False
+    try:
+        contents = repo.objects.blobs(list(filter(None, changed.values())), _SMALL_FILE)
+    except GitError:
+        return False
+    return not any(sign * 7 in content for content in contents for sign in (b"<", b">", b"|"))
 
 
 def _is_marker(repo: Repo, line: str, size: int) -> bool:

@@ -19,6 +19,15 @@ class ObjectStore(Protocol):
     def tree(self, oid: str) -> dict[str, str]:
         """The names and oids in a tree, or at a commit's root."""
 
+    def trees(self, oids: Sequence[str], limit: int) -> list[dict[str, str]]:
+        """Many trees in one batch. One that is over `limit` bytes is an error."""
+
+    def differences(self, old: str, new: str, most: int) -> dict[str, str | None] | None:
+        """Each file that differs between two trees or commits, and its new blob if it has one.
+
+        None if there are more than about `most`, where starting git is quicker.
+        """
+
     def tree_of(self, commit: str) -> str: ...
 
     def parents(self, commit: str) -> list[str]: ...

@@ -1,11 +1,8 @@
 """The object store that needs only git itself: quick to start, and at home in any repository."""
 
-import hashlib
-import struct
 import subprocess
 import threading
 import weakref
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -18,7 +15,6 @@ if TYPE_CHECKING:
     from gitdag.git.repo import Repo
 
 _BATCH = 128  # So many requests fit in a pipe, so writing them never waits for the answers.
-_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 
 
 class _Reader:
@@ -89,18 +85,10 @@ class PlumbingStore(BaseStore):
         return Object(header[1], data)
 
     def _store(self, objects: Sequence[tuple[str, bytes]]) -> None:
-        # A pack is the one form in which a single git process takes objects of every kind.
-        pack = bytearray(b"PACK" + struct.pack(">II", 2, len(objects)))
-        for kind, data in objects:
-            byte, size = _PACK_TYPES[kind] << 4 | len(data) & 0xF, len(data) >> 4
-            while size:
-                pack.append(byte | 0x80)
-                byte, size = size & 0x7F, size >> 7
-            pack.append(byte)
-            pack += zlib.compress(data, 1)
-        pack += hashlib.new(self._repo.object_format, pack).digest()
-        batched = options("core.fsyncMethod=batch")
-        self._repo.bare_git(*batched, "unpack-objects", "-q", input=bytes(pack))
+        if self._repo.config("core.sharedRepository"):  # Only git knows what modes that asks for.
+            self._store_pack(objects, *options("core.fsyncMethod=batch"), "unpack-objects", "-q")
+        else:
+            super()._store(objects)
 
     def _descends(self, old: str, new: str) -> bool:
         args = ("merge-base", "--is-ancestor", old, new)

@@ -12,7 +12,8 @@ from gitdag.git.run import fields, options
 
 UNDER_WAY_FILE = "cdg-resetting"
 _SPARSE_FILES = ("config.worktree", "info/sparse-checkout")
-_RULE_FILES = (":(glob)**/.gitignore", ".gitmodules")
+_RULE_FILES = (".gitignore", ".gitmodules")
+_FEW_FILES = 50
 _MAX_CLEANS = 5
 
 
@@ -57,9 +58,16 @@ def advance(checkout: Checkout, commit: str) -> None:
             checkout.point_head(commit)
         else:
             _check_out(checkout, commit)
-        if checkout.git("diff-tree", "-r", "--name-only", head, commit, "--", *_RULE_FILES):
+        if _changes_rules(checkout, head, commit):
             _clean(checkout)
             submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
+
+
+def _changes_rules(checkout: Checkout, old: str, new: str) -> bool:
+    repo = checkout.repo
+    few = repo.objects.differences(old, new, _FEW_FILES)
+    paths = repo.changed_paths(old, new) if few is None else few
+    return any(os.path.basename(path) in _RULE_FILES for path in paths)
 
 
 @contextmanager

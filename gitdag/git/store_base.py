@@ -1,6 +1,5 @@
 """What both object stores share: git's object formats and the rules for moving a ref."""
 
-import hashlib
 import os
 import re
 import time
@@ -12,16 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple
 from gitdag.git.errors import GitError, RefConflict
 from gitdag.git.locks import PATIENCE, await_locks
 from gitdag.git.refs import OID, FileRefs, ListedRefs, is_ref_name
-from gitdag.git.run import NO_HOOKS, file_errors
+from gitdag.git.run import NO_HOOKS, file_errors, options
 
 if TYPE_CHECKING:
     from gitdag.git.repo import Repo
 
 REFLOG_MESSAGE = "git cdg"
-_FOLDER, _FILE = b"40000", b"100644"
+_FOLDER, _FILE, _GITLINK = b"40000", b"100644", b"160000"
 _MAX_TREE_OR_COMMIT = 64 << 20
 _RACE = re.compile(r"lock|but expected|exists|unable to resolve|failed to (make|create)", re.I)
 _MAX_BLIND_RETRIES = 20
+_MOST_LOOSE = 40  # Beyond this, one pack is quicker than a file for each object.
 
 
 class Object(NamedTuple):
@@ -33,7 +33,7 @@ class BaseStore(ABC):
     def __init__(self, repo: "Repo") -> None:
         self._repo = repo
         self._refs = ListedRefs(repo.bare_git) if repo.reftable else FileRefs(repo.common_dir)
-        width = hashlib.new(repo.object_format).digest_size
+        width = len(repo.null_oid) // 2
         self._tree_entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % width, re.DOTALL)
 
     @abstractmethod
@@ -41,10 +41,22 @@ class BaseStore(ABC):
         """The objects in order. The list may end early, at one that is over the limit."""
 
     @abstractmethod
-    def _store(self, objects: Sequence[tuple[str, bytes]]) -> None: ...
-
-    @abstractmethod
     def _descends(self, old: str, new: str) -> bool: ...
+
+    @file_errors()
+    def _store(self, objects: Sequence[tuple[str, bytes]]) -> None:
+        from gitdag.git.writing import write_loose
+
+        if len(objects) > _MOST_LOOSE:
+            self._store_pack(objects, "index-pack", "--stdin")
+        else:
+            write_loose(self._repo.common_dir / "objects", objects, self._repo.object_format)
+
+    def _store_pack(self, objects: Sequence[tuple[str, bytes]], *command: str) -> None:
+        from gitdag.git.writing import as_pack
+
+        synced = options("core.fsync=objects,pack-metadata")
+        self._repo.bare_git(*synced, *command, input=as_pack(objects, self._repo.object_format))
 
     def _swap(self, name: str, new: str | None, old: str | None) -> bool:
         change = (name, new) if new else ("-d", name)
@@ -96,7 +108,28 @@ class BaseStore(ABC):
             )
 
     def tree(self, oid: str) -> dict[str, str]:
-        return {os.fsdecode(name): raw.hex() for name, (_, raw) in self._entries(oid).items()}
+        return _names_and_oids(self._entries(oid))
+
+    def trees(self, oids: Sequence[str], limit: int) -> list[dict[str, str]]:
+        return list(map(_names_and_oids, self._listings(oids, limit)))
+
+    def differences(self, old: str, new: str, most: int) -> dict[str, str | None] | None:
+        found: dict[str, str | None] = {}
+        folders: list[tuple[bytes, str | None, str | None]] = [(b"", old, new)]
+        for visited, (folder, *trees) in enumerate(folders):
+            before, after = (self._entries(tree) if tree else {} for tree in trees)
+            for name in {name for name, _ in before.items() ^ after.items()}:
+                sides = [entries.get(name, (b"", b"")) for entries in (before, after)]
+                inner = [raw.hex() if mode == _FOLDER else None for mode, raw in sides]
+                if any(inner):
+                    folders.append((folder + name + b"/", inner[0], inner[1]))
+                if any(mode not in (b"", _FOLDER) for mode, _ in sides):
+                    mode, raw = sides[1]
+                    is_blob = mode not in (b"", _FOLDER, _GITLINK)
+                    found[os.fsdecode(folder + name)] = raw.hex() if is_blob else None
+            if len(found) > most or visited > most:
+                return None
+        return found
 
     def tree_of(self, commit: str) -> str:
         return self._header(commit, b"tree ")[0]
@@ -187,6 +220,8 @@ class BaseStore(ABC):
         return self._add(new, "tree", data) if data else None
 
     def _add(self, new: list[tuple[str, bytes]], kind: str, data: bytes) -> bytes:
+        import hashlib  # It loads OpenSSL, which a command that only reads can do without.
+
         new.append((kind, data))
         header = f"{kind} {len(data)}\0".encode()
         return hashlib.new(self._repo.object_format, header + data).digest()
@@ -194,11 +229,13 @@ class BaseStore(ABC):
     def _entries(self, oid: str) -> dict[bytes, tuple[bytes, bytes]]:
         return self._listings([oid])[0]
 
-    def _listings(self, oids: Sequence[str]) -> list[dict[bytes, tuple[bytes, bytes]]]:
+    def _listings(
+        self, oids: Sequence[str], limit: int = _MAX_TREE_OR_COMMIT
+    ) -> list[dict[bytes, tuple[bytes, bytes]]]:
         """The mode and raw oid of each name in these trees, or at these commits' roots."""
-        found = self._expect(oids, _MAX_TREE_OR_COMMIT, "tree", "commit")
+        found = self._expect(oids, limit, "tree", "commit")
         named = [data.split(None, 2)[1] for kind, data in found if kind == "commit"]
-        roots = iter(self._expect(list(map(os.fsdecode, named)), _MAX_TREE_OR_COMMIT, "tree"))
+        roots = iter(self._expect(list(map(os.fsdecode, named)), limit, "tree"))
         trees = (data if kind == "tree" else next(roots)[1] for kind, data in found)
         entries = map(self._tree_entry.findall, trees)
         return [{name: (mode, raw) for mode, name, raw in each} for each in entries]
@@ -227,6 +264,10 @@ class BaseStore(ABC):
                 raise GitError(f"The object {oid} is over the limit of {limit:,} bytes.")
             found.append((kind, data))
         return found
+
+
+def _names_and_oids(entries: Mapping[bytes, tuple[bytes, bytes]]) -> dict[str, str]:
+    return {os.fsdecode(name): raw.hex() for name, (_, raw) in entries.items()}
 
 
 def message_bytes(message: str) -> bytes:

@@ -11,6 +11,7 @@ from gitdag.store.format import BadState, R
 _BATCH = 256
 _SMALL = 256 << 10  # Files up to this size are read a batch at a time.
 _SHARDS = 256
+_MAX_SHARD_BYTES = 128 << 10  # Four times its share of the most tasks, with the longest ids.
 _MAX_TOTAL_BYTES = 128 << 20
 
 
@@ -82,8 +83,12 @@ class Shelf(Mapping[str, R], Generic[R]):
         if len(shards) > _SHARDS:
             raise BadState(self._workflow, f"its {self._folder} are in too many folders")
         files: dict[tuple[str, str], str] = {}
-        for shard, tree in shards.items():
-            files |= {(shard, name): blob for name, blob in self._listing(tree).items()}
+        try:
+            listings = self._objects.trees(list(shards.values()), _MAX_SHARD_BYTES)
+        except GitError as error:
+            raise self._unreadable(error) from error
+        for shard, listing in zip(shards, listings, strict=True):
+            files |= {(shard, name): blob for name, blob in listing.items()}
             if len(files) > format.MAX_TASKS:
                 raise BadState(self._workflow, f"it has more than {format.MAX_TASKS:,} tasks")
         return files
