@@ -39,6 +39,10 @@ def unmerged_paths(worktree: Path) -> set[str]:
     return {run.printable(entry.partition("\t")[2]) for entry in entries}
 
 
+def fork_point(repo: Repo, one: str, other: str) -> str | None:
+    return run.try_git(repo.common_dir, "merge-base", one, other, env=repo.bare_env).out or None
+
+
 def merge_head(worktree: Path) -> str | None:
     return run.try_git(worktree, "rev-parse", "--quiet", "--verify", "MERGE_HEAD").out or None
 

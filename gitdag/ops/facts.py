@@ -139,7 +139,7 @@ class Commits:
         if held:
             sides = [state.workflow.integration or task.base]
             sides += [task.commit] if task.id == WORKFLOW_ITSELF else []
-            if not objects.is_ancestor(task.commit, head):
+            if not objects.is_ancestor(workspace.stay.mending or task.commit, head):
                 return self._remark(task, "stays held: this commit does not merge its result")
             if markers := conflict_markers(repo, head, sides):
                 return self._remark(task, f"stays held: {markers[0]} has conflict markers")

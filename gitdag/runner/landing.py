@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from gitdag.agents.protocol import How
+from gitdag.git import queries
 from gitdag.git.errors import HookRefused
 from gitdag.git.merge import Merge, conflict_markers, merge_trees, signed_commit
 from gitdag.model.errors import CdgError
@@ -45,11 +46,15 @@ class Landing(Job):
                 self.workspace.mark_saved(self._objects.tree_of(head))
 
     def _land(self) -> None:
+        assert self.brief.task.commit
+        self.result = self.brief.task.commit
         if self._objects.is_ancestor(self.result, self.tip):
             merged = self.tip
         else:
             candidate = self._mended_by_hand() if self.brief.task.retry else None
-            merged = self._verified(self._merged(candidate or self.result))
+            if not candidate:
+                candidate = self.result = self._on_its_own()
+            merged = self._verified(self._merged(candidate))
         self.report.emit(Landed(self.id, self.run, self.tip, merged))
 
     def _take_workspace(self) -> None:
@@ -63,9 +68,9 @@ class Landing(Job):
         workspace, stay = self.workspace, self.workspace.stay
         at_home = self.brief.task.workspace == str(workspace.path) and workspace.is_inhabited()
         # Where no merge was left for them, their edits would only be additions to the result.
-        if not (at_home and stay.mending and stay.base and workspace.has_merged(self.result)):
+        if not (at_home and stay.mending and stay.base and workspace.has_merged(stay.mending)):
             return None
-        self._merging = True
+        self._merging, self.result = True, stay.mending
         untouched = workspace.peek("A merge in progress").tree == stay.conflicted
         if untouched and self._unresolved():
             return stay.theirs  # Begin again: the tip may have moved on.
@@ -78,6 +83,8 @@ class Landing(Job):
     def _merged(self, commit: str) -> str:
         """A commit that holds both the tip and `commit`."""
         objects = self._objects
+        if objects.is_ancestor(commit, self.tip):
+            return self.tip
         if objects.is_ancestor(self.tip, commit) and self._base() is None:
             merge = Merge(objects.tree_of(commit), ())
         else:
@@ -90,9 +97,24 @@ class Landing(Job):
         return signed_commit(self.repo, tree, [self.tip, commit], self._message)
 
     def _base(self) -> str | None:
-        """The task's own base, if the branch has since been taken back behind it."""
-        base = self.brief.task.base
-        return base if base and not self._objects.is_ancestor(base, self.tip) else None
+        """The result's own base, if the branch has since been taken back behind it."""
+        task = self.brief.task
+        if self.result != task.commit or not task.base:
+            return None
+        return None if self._objects.is_ancestor(task.base, self.tip) else task.base
+
+    def _on_its_own(self) -> str:
+        """The result, or a copy without the landings under it that the branch no longer has."""
+        if base := self._base():
+            for parent in filter(None, [self.tip, queries.fork_point(self.repo, self.tip, base)]):
+                merge = merge_trees(self.repo, parent, self.result, base)
+                if merge.conflicts:
+                    continue
+                if merge.tree == self._objects.tree_of(parent):
+                    return parent
+                message = prompts.commit_message(self.brief)
+                return signed_commit(self.repo, merge.tree, [parent], message)
+        return self.result
 
     def _markers(self, tree: str) -> list[str]:
         # What comes from outside the tasks is the user's own, whatever it looks like.
@@ -189,7 +211,7 @@ class Landing(Job):
         self.report.say(f"cannot land ({cause.reason}): {cause.detail}")
         with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
             if self._merging:
-                self.workspace.mark_mending()
+                self.workspace.mark_mending(self.result)
             if self._worth_keeping:
                 saved = self.workspace.peek("An unfinished landing")
                 self.report.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))

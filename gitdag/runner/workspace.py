@@ -34,7 +34,7 @@ class Stay(Struct, frozen=True):
     conflicted: str | None = None  # The tree of a merge as git left it.
     unmerged: dict[str, str | None] = {}  # Its conflicts' blobs, as a gc can take that tree.
     theirs: str | None = None  # What that merge brings in.
-    mending: bool = False  # A held landing left its merge here for a person.
+    mending: str | None = None  # The result whose held landing left its merge here for a person.
 
 
 class Found(Struct, frozen=True):
@@ -183,8 +183,8 @@ class Workspace:
         self._note(replace(self.stay, conflicted=tree, unmerged=blobs, tree=tree, theirs=theirs))
         self.is_fresh = False
 
-    def mark_mending(self) -> None:
-        self._note(replace(self.stay, mending=True))
+    def mark_mending(self, result: str) -> None:
+        self._note(replace(self.stay, mending=result))
 
     def has_merged(self, commit: str) -> bool:
         """Whether HEAD, or the merge in progress, holds a commit."""
