@@ -77,10 +77,12 @@ def _tombstone(repo: Repo, name: str) -> Path:
 def mark_pruned(repo: Repo, workflow: Workflow) -> None:
     path = _tombstone(repo, workflow.name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(workflow.owner.id, errors="replace")
+    path.write_text(f"{workflow.submitted_at!r} {workflow.owner.id}", errors="replace")
 
 
 def is_pruned(repo: Repo, ref: str, workflow: Workflow) -> bool:
     """Whether this is only a remote's copy of a workflow that was pruned here."""
-    fetched = ref.startswith("refs/remotes/")
-    return fetched and read_text(_tombstone(repo, workflow.name)) == workflow.owner.id
+    if not ref.startswith("refs/remotes/"):
+        return False
+    at, _, owner = (read_text(_tombstone(repo, workflow.name)) or "").partition(" ")
+    return bool(owner) and owner == workflow.owner.id and workflow.submitted_at <= float(at)
