@@ -4,6 +4,7 @@ import json
 import time
 
 from tests.kit.claude_api import CWD, Call, Fail, Gate, Say, usage_limit
+from tests.kit.runs import once_landed
 from tests.kit.user import wait_for
 
 SUBSCRIPTION = "CLAUDE_CODE_OAUTH_TOKEN"
@@ -86,3 +87,20 @@ def test_an_error_that_will_not_pass_is_not_retried(user):
     login, bad = user.json("run wf", code=4)["tasks"]
     assert login["reason"] == "agent_unavailable" and "claude auth login" in login["detail"]
     assert bad["reason"] == "agent_api_error" and len(sessions(api, "[bad]")) == 1
+
+
+def test_a_conflict_agent_goes_on_by_itself_at_the_reset(user):
+    headers = {}
+    gate = Gate(Fail(429, times=1, headers=headers, then=write("README")))
+    user.claude({"conflicts in README": [gate, Say("resolved")]}, auth=SUBSCRIPTION)
+    rival = f"echo two > README; {once_landed('first')}"
+    last = {"command": "cp README copy", "dependencies": [2]}
+    user.workflow(["echo one > README; touch first", rival, last], mergeConflictAgent="claude")
+    following = user.start("run", "wf")
+    gate.wait_until_reached()
+    headers |= usage_limit(int(time.time()) + 3)
+    gate.open()
+    output, _ = following.communicate(timeout=120)
+    assert following.returncode == 0, output
+    assert "task 2: usage limit reset" in "\n".join(user.story())
+    assert user.show("copy") == "README"

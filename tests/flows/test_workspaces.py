@@ -118,6 +118,20 @@ def test_a_failed_setup_starts_no_agent_and_is_run_again_by_recover(user):
     assert user.files() == {"README", "result"}
 
 
+def test_what_setup_does_to_tracked_files_is_nobodys_work(user):
+    user.commit({"lock": "1\n", "local": "1\n"})
+    setup = "echo setup | tee -a lock >> local"
+    fails = "grep -q own lock || { echo own >> lock; exit 1; }"
+    keys = {"verify": "grep -q setup local", "completionHooks": "true", "allowDirty": "local"}
+    user.workflow(["true", fails, "touch a"], setup=setup, **keys)
+    summary = user.json("run wf", code=3)
+    assert [task["reason"] for task in summary["tasks"]] == ["no_output", "runner_failed", None]
+    assert "`setup` changed tracked files, which were put back: lock;" in summary["notices"][0]
+    user.cdg("task recover 2")
+    assert user.json("wait wf", code=3)["tasks"][1]["outcome"] == "done"
+    assert (user.show("lock"), user.show("local")) == ("1\nown", "1")
+
+
 def test_tasks_wait_for_a_workspace_when_the_pool_is_full(user):
     user.write(".cdg/config.toml", "maxWorkspaces = 2\n")
     user.workflow(["pwd > at$CDG_TASK"] * 3, maxConcurrency=1, taskAutoAccepted="none")
