@@ -112,8 +112,8 @@ async def test_steering_answering_and_setting_aside(user):
         await screen.press("X", "right", "tab", "tab")
         await screen.paste("Not needed.")
         await screen.press("enter")
-        await screen.see("Cancelling needs to know", "Not needed.")
-        await screen.press("shift+tab", "right", "right")
+        await screen.see("Choose with ← and → first.", "Not needed.")
+        await screen.press("right", "right")
         await screen.confirm()
         await screen.see("upstream hold")
         await screen.press("space", "F")
@@ -122,6 +122,43 @@ async def test_steering_answering_and_setting_aside(user):
     assert (tasks["1"]["result"], tasks["3"]["result"]) == ("cancelled", "deferred")
     assert tasks["1"]["disposition"].endswith("Not needed.")
     assert "x" in user.files(tasks["1"]["snapshots"][0])
+
+
+@scenario
+async def test_a_manual_turn_and_steering_whole_workflows(user):
+    gate = user.gate()
+    waiting = [{"command": "true", "dependencies": [2]}] * 8
+    user.workflow([{"agent": "manual"}, f"echo x > x; {gate}", *waiting])
+    user.workflow(["true"], name="later")
+    user.cdg("dag submit -y wf")
+    user.cdg("dag submit -y later")
+    async with board(user, size=(100, 40)) as screen:
+        await screen.see("Needs you (1)", "2 running")
+        await screen.press("space", "t")
+        await screen.confirm()
+        await screen.see("task 1: turn ended", "1 running")
+        await screen.until(gate.arrivals)
+        await screen.go_to("wf")
+        await screen.press("p")
+        await screen.confirm()
+        await screen.see("task 2: draining", "and 5 more", "8 tasks are paused")
+        await screen.press("K")
+        await screen.confirm()
+        await screen.see("[stopped] [killed]")
+
+        await screen.press("X", "enter")
+        await screen.see("Behind it in the queue: later.", "Choose with ← and → first.")
+        await screen.press("right", "right")
+        await screen.confirm()
+        await screen.see("[cancelled]")
+        await screen.go_to("later")
+        await screen.see("upstream_hold")
+        await screen.press("F")
+        await screen.see("Defer the whole workflow later?")
+        assert "cascade" not in screen.screen()
+        await screen.confirm()
+        await screen.see("[deferred]")
+    assert "x" in user.files(user.task(2)["snapshots"][0])
 
 
 @scenario

@@ -1,4 +1,14 @@
 import re
+import shlex
+import sys
+
+FAULT = """\
+from gitdag.cli.board.screen import Overview
+from gitdag.cli.main import main
+
+Overview.on_surveyed = lambda self: 1 / 0
+raise SystemExit(main())
+"""
 
 
 def test_it_refuses_without_a_terminal(user):
@@ -38,3 +48,10 @@ def test_in_a_real_terminal_without_colour(user):
     board.terminate()
     terminal.wait_for("exit 143")
     assert "Needs you" not in terminal.screen() and "Traceback" not in terminal.screen()
+
+    fault = user.root / "fault.py"
+    fault.write_text(FAULT)
+    terminal.type(f"clear; {shlex.join([sys.executable, str(fault)])} board; echo code $?")
+    terminal.wait_for("code 1")
+    assert "The board met a fault" in terminal.screen() and "Traceback" not in terminal.screen()
+    assert "ZeroDivisionError" in (user.path / ".git/cdg/board.log").read_text()

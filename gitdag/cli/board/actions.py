@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 from gitdag.cli.board.lists import Subject
 from gitdag.cli.board.patch import Comments, Patch, as_message
 from gitdag.cli.text import plural
+from gitdag.model import queue
 from gitdag.model.errors import Refusal
 from gitdag.model.graph import can_be_held_back, descendants
 from gitdag.model.records import Phase, State
@@ -70,7 +71,7 @@ class Choice(NamedTuple):
     name: str  # The operation's parameter.
     label: str
     options: Mapping[str, str]  # Each with its meaning.
-    default: str | None
+    default: str | None  # With none, the form insists on a choice.
 
 
 class Form(NamedTuple):
@@ -122,17 +123,23 @@ def _applies(name: str, sheet: Sheet, task_id: str | None) -> bool:
 
 
 def request(
-    name: str, sheet: Sheet, task_id: str | None, comments: Comments, patch: Patch | None
+    name: str,
+    sheets: Mapping[str, Sheet],
+    subject: Subject,
+    comments: Comments,
+    patch: Patch | None,
 ) -> Request:
     """Raises the refusal that the operation would, where that is known before anything is typed."""
-    state, subject = _state_of(sheet), Subject(sheet.workflow.name, task_id)
+    sheet, task_id = sheets[subject.workflow], subject.task
+    state = _state_of(sheet)
     if name in _CONTROLS:
         return _control(cast(Control, name), subject)
     commands.require_submitted(state)
     if task_id is None:
         if name not in RESULTS:
             raise Refusal(f"'{name}' is for a task, and {subject} is a workflow.", "Select a task.")
-        return _decide_workflow(name, state, subject)
+        others = [other.state.workflow for other in sheets.values() if other.state]
+        return _decide_workflow(name, state, [w.name for w in queue.behind(state.workflow, others)])
     task = state.task(task_id)
     if name in _ADVISED:
         if not _is_advised(name, sheet, task_id):
@@ -231,18 +238,19 @@ def _decide_task(
     return Request(f"{decision} {subject}", form, run)
 
 
-def _decide_workflow(decision: str, state: State, subject: Subject) -> Request:
+def _decide_workflow(decision: str, state: State, behind: list[str]) -> Request:
+    subject, body = Subject(state.name), _EFFECTS_ON_WORKFLOW[decision]
     choices = [_stop_choice()] if state.workflow.count(*RUNNING) else []
-    choices.append(_downstream(decision, "Workflows behind it", []))
-    if decision == "cancel":  # The operation knows whether any are, and then insists on a choice.
-        choices[-1] = choices[-1]._replace(default=None)
+    if behind:
+        body += f"\nBehind it in the queue: {', '.join(behind)}."
+        choices.append(_downstream(decision, f"{plural(len(behind), 'workflow')} behind", behind))
     title = f"{decision.capitalize()} the whole workflow {subject}?"
     note = "A note to keep with it (optional)"
 
     def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Done:
         return review.review_workflow(project, state.name, decision, message=text or None, **chosen)
 
-    form = Form(title, _EFFECTS_ON_WORKFLOW[decision], note, choices=tuple(choices))
+    form = Form(title, body, note, choices=tuple(choices))
     return Request(f"{decision} {subject}", form, run)
 
 

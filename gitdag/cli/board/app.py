@@ -22,6 +22,7 @@ from gitdag.ops.project import Project
 _CARRY_COMMENTS = ("request-changes", "rework")
 _MOVED_ON = "It moved on meanwhile: press Esc and look again. Your text is kept."
 _OPENED_BY_ENTER = ("approve", "answer")
+_LINES_TOLD = 4  # The message has little room, and warnings must fit below these.
 
 
 class Board(App[None]):
@@ -43,7 +44,6 @@ class Board(App[None]):
         self.animation_level = "none"
         self.view = Overview(project, first)
         self.operations: dict[threading.Thread, str] = {}
-        self.fault: Exception | None = None
         self._project = project
         self._drafts: dict[str, str] = {}  # What was typed into a form that was not carried out.
         self._asked_about: tuple[Subject, object] = (Subject(""), None)
@@ -56,13 +56,6 @@ class Board(App[None]):
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.view:
             self.view.tell("")
         await super().on_event(event)
-
-    def _handle_exception(self, error: Exception) -> None:
-        self.fault = self.fault or error
-        super()._handle_exception(error)
-
-    def _print_error_renderables(self) -> None:
-        """The command reports a fault as every other does, and not by Textual's traceback."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Letters typed as a form opens must not act on the board behind it."""
@@ -77,7 +70,7 @@ class Board(App[None]):
             return
         comments = view.comments[subject]
         try:
-            request = actions.request(name, view.sheet, subject.task, comments, view.diff.patch)
+            request = actions.request(name, view.sheets, subject, comments, view.diff.patch)
         except CdgError as error:
             view.tell(explain(error), "red")
             return
@@ -151,6 +144,8 @@ class Board(App[None]):
                 lines, worked = request.run(project, text, chosen).lines, True
             except Exception as error:
                 lines, worked = [explain(error)], False
+            if (more := len(lines) - _LINES_TOLD) > 1:
+                lines = [*lines[:_LINES_TOLD], f"and {more:,} more"]
             said = "\n".join([*lines, *project.warnings])
             if not self._on_screen(ended, said, worked):
                 self._project.progress(said)

@@ -1,5 +1,6 @@
 """`board`."""
 
+import io
 import signal
 import sys
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from gitdag.cli import common
 from gitdag.cli.common import examples, get_project
 from gitdag.cli.interrupts import handlers_restored
 from gitdag.cli.text import echo, is_terminal, safe
-from gitdag.model.errors import Refusal
+from gitdag.model.errors import CdgError, Refusal
 
 if TYPE_CHECKING:
     from gitdag.cli.board.app import Board
@@ -30,12 +31,14 @@ def board(workflow: str | None) -> None:
             "Without one, use: git cdg status --watch",
         )
     from gitdag.cli.board.app import Board
+    from gitdag.store import local
 
     project = get_project()
     first = project.name(workflow) if workflow else None
     if first and first not in project.known_names():
         raise Refusal(f"There is no workflow named {first}.", "List them with: git cdg status")
     app = Board(project, first)
+    app.error_console.file = traceback = io.StringIO()  # Where Textual reports a fault.
     try:
         with handlers_restored(signal.SIGTERM):
             # By an exception, so that the terminal is given back as it was.
@@ -43,8 +46,14 @@ def board(workflow: str | None) -> None:
             app.run()
     finally:
         _wind_up(app)
-    if app.fault:
-        raise app.fault
+    if app.return_code:
+        log = local.home(project.repo) / "board.log"
+        log.parent.mkdir(exist_ok=True)
+        log.write_text(click.unstyle(traceback.getvalue()), encoding="utf-8", errors="replace")
+        raise CdgError(
+            "The board met a fault of its own, and closed. The work goes on.",
+            f"Open it again, or use: git cdg status\nFor a report, the details are in {log}",
+        )
 
 
 def _wind_up(app: "Board") -> None:

@@ -142,6 +142,9 @@ class Dialog(ModalScreen[None]):
         if self.form.read_all and any(b.scroll_y < b.max_scroll_y for b in self.query("#body")):
             self.tell("There is more to read. Enter turns the page, and then confirms.", "yellow")
             self.action_page(1)
+        elif unchosen := [picker for picker in self._pickers if picker.value is None]:
+            self.tell("Choose with ← and → first.", "yellow")
+            self.set_focus(unchosen[0])
         elif self.form.required and not self.text:
             self.tell("Type something first.", "yellow")
         else:

@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rich.cells import set_cell_size
 from textual import events
 from textual.binding import Binding, BindingType
 
-from gitdag.cli.board.lines import Lines, Span, fit, folded
+from gitdag.cli.board.lines import Lines, Span, folded
 from gitdag.cli.board.patch import Comments, Line, Patch
 
 _LONGEST_LINE = 20_000
@@ -144,7 +145,7 @@ class DiffPane(Lines):
         if line is None:
             return [(text, style)]
         if line.kind == "file" and first:
-            return [(fit(f"{text} ".ljust(self.columns, "─"), self.columns + 1), "bold")]
+            return [(set_cell_size(f"{text} ".ljust(self.columns, "─"), self.columns), "bold")]
         numbered = first and line.number
         return [
             (f"{line.number if numbered else '':>5} ", "dim"),
