@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -14,12 +14,14 @@ from gitdag.git.repo import Repo
 from gitdag.git.status import read_status
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
+_NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
+_OURS = {"CDG_RUN": "finish"}  # Our own git hooks stay out of it, as the command records the merge.
 _PATHS_PER_COMMAND = 200
 
 
-def attended(cwd: Path, *args: str) -> bool:
+def attended(cwd: Path, *args: str, env: Mapping[str, str] | None = None) -> bool:
     """Run git with the user's settings and terminal, where a hook or a key may need them."""
-    env = run.clean_env() | ({} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"})
+    env = {**run.clean_env(), **(env or {}), **({} if os.isatty(0) else _NO_PROMPT)}
     git = subprocess.Popen(["git", *args], cwd=cwd, env=env, stdout=sys.stderr.fileno())
     try:
         return git.wait() == 0
@@ -111,10 +113,10 @@ class Delivery:
         try:
             if squash:
                 self._git(*run.NO_HOOKS, *merge, "--ff", "--squash", self._result)
-                made = attended(self.path, *hooks, "commit", "--quiet", "--no-edit", *text)
+                command = ["commit", "--quiet", "--no-edit", *text]
             else:
-                how = ("--no-ff", "--no-squash", "--commit", *text)
-                made = attended(self.path, *hooks, *merge, *how, self._result)
+                command = [*merge, "--no-ff", "--no-squash", "--commit", *text, self._result]
+            made = attended(self.path, *hooks, *command, env=_OURS)
         finally:
             if (head := self._git("rev-parse", "HEAD")) == self._tip:
                 self._put_back()

@@ -33,12 +33,11 @@ def finish(
         delivery.drop_worktree(repo, spare)  # A crash may have left the branch checked out there.
         branch = into or _base_branch(repo, state.workflow, result)
         tip = _tip(repo, branch)
-        if commit := merged_before(repo, state.workflow, tip):
-            tree = repo.objects.tree_of(tip)
-        else:
-            tree = _merged_tree(repo, state.workflow, branch, tip, result)
-        if tree == repo.objects.tree_of(tip):
-            commit, words = commit or tip, f"{branch} already has all of {name}."
+        present = repo.objects.tree_of(tip)
+        if commit := merged_before(repo, state.workflow, tip):  # It may have been reverted since.
+            words = f"{name} was merged into {branch} before, at {commit[:7]}."
+        elif (tree := _merged_tree(repo, state.workflow, branch, tip, result)) == present:
+            commit, words = tip, f"{branch} already has all of {name}."
         else:
             text = finishing.commit_message(status.summary(project, name), squash, message)
             with _worktree_of(repo, branch, spare) as path:
@@ -112,6 +111,11 @@ def _tip(repo: Repo, branch: str) -> str:
 
 
 def _merged_tree(repo: Repo, workflow: Workflow, branch: str, tip: str, result: str) -> str:
+    if not delivery.merge_base(repo, tip, result):
+        raise Refusal(
+            f"{_NOTHING_CHANGED}: {branch} shares no history with {workflow.name}.",
+            "Name another branch with --into BRANCH.",
+        )
     merge = merge_trees(repo, tip, result)
     if not merge.conflicts:
         return merge.tree

@@ -56,7 +56,9 @@ def test_a_merge_waits_for_uncommitted_work_and_leaves_the_rest_alone(accepted):
     refused(user, "wf --merge", "would overwrite src,")
     user.sh("rm src; git bisect start")
     refused(user, "wf --merge", "a bisection is in progress")
-    user.git("bisect reset")
+    user.sh("git bisect reset; git branch lone $(git commit-tree -m Lone HEAD^{tree})")
+    refused(user, "wf --squash --into lone", "lone shares no history with wf")
+    user.cdg("init")
     user.write("notes.txt", "untracked\n")
     user.write(".cdg/config.toml", "# edited\n")
     user.git("config merge.ff only")
@@ -65,14 +67,16 @@ def test_a_merge_waits_for_uncommitted_work_and_leaves_the_rest_alone(accepted):
     done = user.cdg("finish --merge", cwd=user.path / ".cdg")
 
     assert "Merged wf into main" in done.stdout and "git cdg prune" in done.stdout
+    assert not done.stderr, "the git hook must not report the merge as well"
     assert user.git("log -1 --format=%P").split() == [tip, user.git("rev-parse cdg/wf/integration")]
     assert user.git("log -1 --format='%an: %s'") == "Test: Merge workflow wf"
     assert "- task 1: Add a $(touch pwned) # file" in user.git("log -1 --format=%b")
     assert (user.path / "src/a").read_text() == "a\n"
     assert user.git("status --porcelain") == status and user.git("stash list")
     assert user.json("dag status wf")["merged"]
+    user.git("revert --no-edit -m 1 HEAD")
     before = everything(user)
-    assert "main already has all of wf" in user.cdg("finish wf --squash").stdout
+    assert "wf was merged into main before" in user.cdg("finish wf --squash").stdout
     assert everything(user) == before
 
 
@@ -101,7 +105,7 @@ def test_a_squash_obeys_hooks_and_signing_and_a_refusal_leaves_no_trace(accepted
     assert "gpgsig" in user.git("cat-file commit main")
     assert not user.git("diff main cdg/wf/integration") and not user.git("status -s -uno")
     user.commit({"src/a": "changed since\n"}, "feat: b")
-    assert "already has all" in user.cdg("finish wf --merge").stdout
+    assert "merged into main before" in user.cdg("finish wf --merge").stdout
     user.git(f"reset -q --hard {tip}")
     assert "Merged wf" in user.cdg("finish wf --merge -m 'feat: again'").stdout
 
