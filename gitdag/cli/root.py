@@ -194,5 +194,7 @@ def invoke(arguments: Sequence[str]) -> None:
 
         print_candidates(cli, arguments[1:])
         return
+    if arguments[:1] == ["help"]:  # As in git. It needs no man page, unlike `git cdg --help`.
+        arguments = [*arguments[1:], "-h"]
     with cli.make_context(PROGRAM, list(arguments)) as context:
         cli.invoke(context)

@@ -50,7 +50,21 @@ def test_the_tutorial(user):
     wait_for(lambda: not user.processes(), "every process to end")
 
 
-def test_every_page_that_the_readme_and_the_tutorial_link_to_exists():
-    for page in (PROJECT / "README.md", PROJECT / "docs/tutorial.md"):
-        links = re.findall(r"]\(([^)#]+)", page.read_text())
-        assert links and [link for link in links if not (page.parent / link).exists()] == []
+def test_the_readme_lists_every_page_and_every_link_leads_somewhere():
+    readme, pages = PROJECT / "README.md", sorted(PROJECT.glob("docs/*.md"))
+    listed = re.findall(r"(?m)^\| \[.+?]\(docs/(.+?)\)", readme.read_text())
+    assert sorted(listed) == [page.name for page in pages]
+    for page in (readme, *pages):
+        for path, anchor in re.findall(r"]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text().lower())
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_help_needs_no_man_page(user):
+    assert user.cdg("help dag graph").stdout.startswith("Usage: git cdg dag graph ")
