@@ -85,10 +85,12 @@ def test_bad_states_are_refused_one_by_one(user, forger):
         forger.forge(name, changes)
     wide = forger.repeated("blob", forger.blob(0), 10_000)
     forger.forge_tree("bomb", "tasks", forger.repeated("tree", wide, 200))
+    shard = forger.repeated("blob", forger.blob(0), 201)
+    forger.forge_tree("many", "tasks", forger.repeated("tree", shard, 200))
     heavy = forger.repeated("blob", forger.blob(20 << 20), 1000)
     forger.forge_tree("heavy", "specs", forger.repeated("tree", heavy, 1))
     expected = {name: words for name, (_, words) in cases.items()}
-    expected |= {"bomb": "more than 40,000 tasks", "heavy": "too large"}
+    expected |= {"bomb": "over the limit", "many": "more than 40,000 tasks", "heavy": "too large"}
 
     clone = user.clone(forger.path)
     for said in (clone.cdg("restore", code=1).stderr, user.cdg("sync", code=1).stderr):
