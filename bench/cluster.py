@@ -10,17 +10,23 @@ from bench.tools import PROGRAMS, Row, ms, one_liners, scratch
 TASKS, SECONDS, SLOTS = 64, 2, 4
 LANDINGS = 200
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+# Dask watching itself would cost each of these "machines" a tenth of a core that they all share.
+QUIET = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+}
 
 
 @contextmanager
 def cluster(place, workers):
-    """A scheduler's address. Each worker has a HOME of its own, and no cache yet."""
+    """A scheduler's address. Each worker has a HOME of its own."""
     processes, file = [], place.root / "scheduler.json"
 
     def start(name, ready, *arguments):
         home = place.root / name
         home.mkdir()
-        env, log = place.env | {"HOME": str(home)}, home / "log"
+        env, log = place.env | QUIET | {"HOME": str(home)}, home / "log"
         with log.open("wb") as output:
             argv = [PROGRAMS / "dask", *arguments, *LOOPBACK]
             process = subprocess.Popen(argv, cwd=home, env=env, stdout=output, stderr=output)
@@ -41,9 +47,19 @@ def cluster(place, workers):
             process.wait()
 
 
+def warm_up(place, address, slots):
+    """As on a cluster in daily use, each slot has its workspace and each worker its cache."""
+    tasks = [
+        {"id": n, "title": "Warm up", "command": f"sleep 2; touch {n}"} for n in range(1, slots + 1)
+    ]
+    place.workflow("warm", tasks, maxConcurrency=slots)
+    place.time(["git", "cdg", "run", "warm", "--cluster", address])
+
+
 def run(model, workers, count, wait):
     """The seconds of a whole `git cdg run`."""
     with scratch(like=model) as place, cluster(place, workers) as address:
+        warm_up(place, address, workers * SLOTS)
         tasks = one_liners(count, chain=False)
         for task in tasks if wait else ():
             task["command"] = f"sleep {wait}; {task['command']}"
@@ -56,7 +72,7 @@ def run(model, workers, count, wait):
 
 def speed_up():
     with scratch(100) as model:
-        work = f"{TASKS} tasks that wait {SECONDS} s, workers of {SLOTS} slots"
+        work = f"{TASKS} tasks that wait {SECONDS} s, warm workers of {SLOTS} slots"
         one = run(model, 1, TASKS, SECONDS)
         ideal = TASKS * SECONDS / SLOTS
         yield Row(

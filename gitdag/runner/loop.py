@@ -13,7 +13,7 @@ from gitdag.model import names
 from gitdag.model.mending import mender
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.rules.attempt import LimitsEnded
-from gitdag.model.schedule import Agenda, Job, agenda
+from gitdag.model.schedule import Agenda, Job, agenda, allowance
 from gitdag.model.situations import ACTIVE
 from gitdag.runner import leases
 from gitdag.runner.attempt import Salvage
@@ -63,9 +63,8 @@ class Runner:
     def run(self) -> None:
         while True:
             busy = dict(self._jobs)  # Before the state is read, so that it has their last word.
-            state = self._observe()
-            for link in busy.values():
-                link.inbox.put(None)
+            before, state = self._seen, self._observe()
+            self._tell(busy, before, state)
             plan = self._plan(state, busy)
             if plan.wake_at is not None and plan.wake_at <= time.time():
                 self._store.apply(LimitsEnded())
@@ -90,6 +89,13 @@ class Runner:
                 with _logged():
                     observer.changed(before, self._seen)
         return self._seen
+
+    def _tell(self, busy: dict[str, LocalLink], before: State, state: State) -> None:
+        """Wake the jobs whose standing may have changed. An unchanged record is the same object."""
+        everyone = not self._store.owned or _common(before) != _common(state)
+        for task_id, link in busy.items():
+            if everyone or before.find(task_id) is not state.find(task_id):
+                link.inbox.put(None)
 
     def _plan(self, state: State, busy: dict[str, LocalLink]) -> Agenda:
         if not self._store.owned:
@@ -178,6 +184,12 @@ class Runner:
                 return False
             os.close(self._lock)
         return True
+
+
+def _common(state: State) -> object:
+    """What of a workflow bears on all its jobs."""
+    flow = state.workflow
+    return flow.allowed, allowance(state), flow.phase, flow.hold, flow.cluster, flow.epoch
 
 
 @contextmanager

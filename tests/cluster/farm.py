@@ -85,8 +85,8 @@ class Farm:
         self.address = json.loads(file.read_text())["address"]
         return self
 
-    def worker(self, name, resources="", threads=4, api=NOWHERE):
-        arguments = ["worker", self.address, "--no-nanny", "--memory-limit", "0"]
+    def worker(self, name, resources="", threads=4, api=NOWHERE, options=()):
+        arguments = ["worker", self.address, *options, "--no-nanny", "--memory-limit", "0"]
         arguments += ["--nthreads", str(threads), "--resources", resources]
         self.nodes.append(Node(self._root / name, arguments, self._hidden, api))
         return self.nodes[-1].await_log("Registered to")

@@ -7,10 +7,10 @@ from tests.cluster.farm import Farm
 from tests.kit.user import is_alive, wait_for
 
 
-def start_and_snapshot(user, address, lease=8):
+def start_and_snapshot(user, address):
     """Run a task that stays at a gate until its first line is in a live snapshot."""
     user.git("config cdg.snapshotSeconds 1")
-    user.git(f"config cdg.clusterLeaseSeconds {lease}")
+    user.git("config cdg.clusterLeaseSeconds 8")
     gate = user.gate()
     command = f"trap '' TERM; echo $MACHINE >> runs; {gate}"
     user.workflow([{"command": command, "resources": {"frail": 1}}])
@@ -64,6 +64,49 @@ def test_a_frozen_worker_s_agent_ends_and_what_it_says_later_is_refused(user, fa
     user.cdg("wait wf")
     assert user.files() == {"README", "runs"} and landings(user) == 1
     assert user.has("late", "snapshot/1-1")  # What had not reached the owner is kept apart.
+
+
+FAULTS = """
+from gitdag.model.rules.attempt import LimitsEnded, Noticed, Sealed
+from gitdag.runner.cluster import uplink
+from gitdag.runner.cluster.wire import Report, pack
+
+honest = uplink.Uplink.emit
+
+def emit(self, *events):
+    last = events[-1]
+    if isinstance(last, Sealed) and last.task == "1":
+        events = (Noticed("4", "not mine to say"), *events)
+    elif isinstance(last, Sealed) and last.task == "2":
+        return self._ask(Report(events=[pack(last)]))
+    elif isinstance(last, Sealed) and last.task == "3":
+        events = (LimitsEnded(), *events)
+    honest(self, *events)
+
+def dask_setup(worker):
+    uplink.Uplink.emit = emit
+"""
+
+
+def test_one_slot_takes_tasks_in_turn_and_faulty_reports_are_not_taken(user, farm, hire, tmp_path):
+    (tmp_path / "faults.py").write_text(FAULTS)
+    hire("faulty", "faulty=9", threads=1, options=["--preload", tmp_path / "faults.py"])
+    gate = user.gate()
+    tasks = [{"command": f"{gate}; touch $CDG_TASK", "resources": {"faulty": 1}}] * 4
+    user.workflow(tasks)
+    user.cdg(f"dag submit wf --cluster {farm.address}")
+    gate.wait_until_reached()
+    statuses = sorted(task["status"] for task in user.tasks().values())
+    assert statuses == ["in-progress", "pending", "pending", "pending"]
+    gate.open()
+
+    summary = user.cdg("wait wf", code=4).stdout
+
+    for words in ("a job that is not its own", "did not arrive", "not an event of an attempt"):
+        assert words in summary
+    assert "not mine to say" not in summary
+    assert [task["reason"] for task in user.tasks().values()] == [*["worker_lost"] * 3, None]
+    assert user.files() == {"README", "4"}
 
 
 def test_a_lost_scheduler_holds_the_task_and_the_workflow_can_come_home(

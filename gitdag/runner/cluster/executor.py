@@ -1,13 +1,16 @@
 """The executor that sends attempts to a scheduler's workers."""
 
+import gc
 import threading
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from gitdag.model.errors import Refusal
 from gitdag.model.placement import CutOff
 from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import Late
 from gitdag.runner.cluster import address
 from gitdag.runner.cluster.outfit import Outfitter
 from gitdag.runner.link import Brief, Link
@@ -18,6 +21,17 @@ if TYPE_CHECKING:
     from gitdag.runner.cluster.connection import Connection
 
 _WINDING_DOWN = 1.0
+
+
+@cache
+def _load_dask() -> None:
+    """The collector would spend a third of the time on objects that are all there to stay."""
+    gc.disable()
+    try:
+        import distributed  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class ClusterExecutor:
@@ -38,9 +52,11 @@ class ClusterExecutor:
             address.require_dask()
         except Refusal as refusal:
             cause = Cause(Reason.WORKER_LOST, f"{refusal.message} {refusal.hint}")
-            link.emit(CutOff(brief.task.id, brief.task.run, cause))
+            with suppress(Late):
+                link.emit(CutOff(brief.task.id, brief.task.run, cause))
             return
         with self._change:
+            _load_dask()
             from gitdag.runner.cluster.connection import Connection
             from gitdag.runner.cluster.remote import RemoteAttempt
 

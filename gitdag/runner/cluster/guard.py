@@ -11,7 +11,13 @@ import time
 
 from gitdag.agents.processes import MARKER, reap
 
+_LONGEST_SLEEP = 1.0
 _LAST_LOOK = 0.2  # A process that was just being started shows its marker by then.
+
+
+def clock() -> float:
+    """The same for every process here. Unlike `time.monotonic`, it goes on through a suspend."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class Guard:
@@ -23,7 +29,7 @@ class Guard:
         self._watched: dict[str, tuple[float, str]] = {}
 
     def watch(self, token: str, until: float, folder: str) -> None:
-        """At `until`, on the monotonic clock, end the processes that are marked with `token`."""
+        """At `until`, by `clock`, end the processes that are marked with `token`."""
         with self._lock:
             self._watched[token] = (until, folder)
             self._tell()
@@ -53,9 +59,9 @@ def main() -> None:
     watched: dict[str, tuple[float, str]] = {}
     unread = b""
     while True:
-        due = [max(0.0, until - time.monotonic()) for until, _ in watched.values()]
+        due = [min(_LONGEST_SLEEP, max(0.0, until - clock())) for until, _ in watched.values()]
         if not select.select([0], [], [], min(due, default=None))[0]:
-            late = [token for token, (until, _) in watched.items() if until <= time.monotonic()]
+            late = [token for token, (until, _) in watched.items() if until <= clock()]
             _end(late)
             watched = {token: entry for token, entry in watched.items() if token not in late}
         elif more := os.read(0, 1 << 16):

@@ -15,7 +15,7 @@ from gitdag.model.draft import Event
 from gitdag.model.errors import CdgError
 from gitdag.model.placement import misreport
 from gitdag.model.records import Cause, Reason
-from gitdag.model.rules.attempt import Late, Noticed, Passed, Sealed, Started
+from gitdag.model.rules.attempt import Late, Noticed, Passed, Red, Sealed, Started
 from gitdag.model.schedule import agent_name
 from gitdag.runner.cluster import wire
 from gitdag.runner.cluster.outfit import NOT_COPIED
@@ -36,6 +36,7 @@ class Intake:
         self._uncopied = bool(self._brief.spec.settings.copy) and welcome.copies is None
         self._log = site.logs / f"{self._task.id}.log"
         self._bundle: IO[bytes] | None = None
+        self._has_live = False
         self._signed: dict[str, str] = {}  # The worker's commits, and what stands for each here.
 
     def standing(self) -> Standing:
@@ -70,8 +71,9 @@ class Intake:
             if problem := misreport(event, self._task, self._base):
                 raise Misreport(problem)
         added = self._receive({*filter(None, [report.live, *map(wire.commit_in, events)])})
-        if report.live:
-            self._link.keep_live(report.live)
+        if live := report.live or self._newer_than_live(events):
+            self._link.keep_live(live)
+            self._has_live = True
         if events:
             self._link.emit(*(ours for event in events for ours in self._adopted(event, added)))
 
@@ -80,6 +82,11 @@ class Intake:
         if bundle:
             with suppress(OSError):
                 bundle.close()
+
+    def _newer_than_live(self, events: list[Event]) -> str | None:
+        """If the worker is lost in a later round, an earlier snapshot must not be the last word."""
+        kinds = (Sealed, Red) if self._has_live else (Red,)
+        return next((wire.commit_in(event) for event in events if isinstance(event, kinds)), None)
 
     def _keep_session(self, report: wire.Report) -> None:
         """Without these the next turn knows less, and says so. They must not stop this one."""

@@ -1,7 +1,6 @@
 """A worker's line to the owner, which holds for as long as the owner renews its lease."""
 
 import threading
-import time
 import uuid
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
@@ -13,6 +12,7 @@ from gitdag.agents.protocol import AgentEvent
 from gitdag.model.errors import Refusal
 from gitdag.runner.cluster import wire
 from gitdag.runner.cluster.channel import Channel
+from gitdag.runner.cluster.guard import clock
 from gitdag.runner.link import Standing
 
 GLANCE = 0.25
@@ -26,7 +26,7 @@ class Line:
         self.stint = uuid.uuid4().hex
         self.inbox: SimpleQueue[AgentEvent | None] = SimpleQueue()
         self.on_renewal: Callable[[float], None] = lambda until: None
-        self.until = time.monotonic() + ticket.lease
+        self.until = clock() + ticket.lease
         self._ticket, self._worker = ticket, get_worker()
         self.address: str = self._worker.address
         self._standing = Standing(None)
@@ -43,7 +43,7 @@ class Line:
     @property
     def why_cut(self) -> str | None:
         # A little early, so that the guard never ends an agent that is thought to be alive.
-        if time.monotonic() > self.until - GLANCE:
+        if clock() > self.until - GLANCE:
             self._cut(f"it did not hear from this clone for {self._ticket.lease:g}s")
         return self._why_cut
 
@@ -90,12 +90,12 @@ class Line:
             self.inbox.put(None)
 
     def _keep_up(self) -> None:
-        pinged = time.monotonic()
+        pinged = clock()
         while not self._over.wait(GLANCE) and not self.why_cut:
             # Dask cannot stop a task that runs, but marks it when its client lets go or dies.
             task = self._worker.state.tasks.get(self._ticket.key)
             if task and task.state == "cancelled":
                 self._cut("the attempt was called off")
-            elif time.monotonic() >= pinged + self._ticket.lease / _PINGS_PER_LEASE:
-                pinged = time.monotonic()
+            elif clock() >= pinged + self._ticket.lease / _PINGS_PER_LEASE:
+                pinged = clock()
                 self._channel.send(wire.Ping(pinged, stint=self.stint))

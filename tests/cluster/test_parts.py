@@ -1,0 +1,79 @@
+"""The parts that need no Dask: addresses, bundles, and what a worker may report."""
+
+import pytest
+
+from gitdag.git import bundles
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+from gitdag.model.errors import Refusal
+from gitdag.model.placement import misreport, some_worker_fits
+from gitdag.model.records import Cause, Reason, Step, Task
+from gitdag.model.rules.attempt import SessionOpened, SetAside, Spent, Started, Stopped
+from gitdag.runner.cluster.address import normalized
+
+
+def test_addresses_as_they_are_typed():
+    for typed in ("tcp://head:8786", "head:8786", "head", " TCP://Head:8786/\n"):
+        assert normalized(typed) == "tcp://head:8786"
+    assert normalized("tls://[::1]:99") == "tls://[::1]:99"
+    assert [normalized(word) for word in ("Local", "none", "")] == ["local", None, None]
+    for typed in ("head:port", "head:99999", "tcp://", "inproc://x", "me:secret@head", "a b"):
+        with pytest.raises(Refusal, match="not the address"):
+            normalized(typed)
+
+
+def test_one_worker_has_to_offer_all_the_resources():
+    offers = [{"GPU": 1}, {"licence": 1}]
+    assert some_worker_fits({}, offers) and some_worker_fits({"GPU": 0.5}, offers)
+    assert not some_worker_fits({}, [])
+    assert not some_worker_fits({"GPU": 2}, offers)
+    assert not some_worker_fits({"GPU": 1, "licence": 1}, offers)
+
+
+def test_a_worker_reports_only_on_its_own_job():
+    task, base = Task("1", "One", 0, run=3), "a" * 40
+    for event in (Started("1", 3, base, None), SetAside("1", base, ""), Spent("1", 3, 1.5, 0.1)):
+        assert misreport(event, task, base) is None
+    for event in (
+        Started("2", 3, base, None),
+        Started("1", 2, base, None),
+        Started("1", 3, "b" * 40, None),
+        Started("1", 3, base, "/home"),
+        SetAside("workflow", base, ""),
+        SessionOpened("1", 3, "../x"),
+        Spent("1", 3, -1.0),
+        Spent("1", 3, 0.0, float("nan")),
+        Stopped("1", 3, None, Step.WORK, Cause(Reason.UPSTREAM_HOLD, upstream="2")),
+    ):
+        assert misreport(event, task, base), event
+
+
+def test_a_bundle_is_git_s_own_kind_and_holds_only_what_is_lacking(user, tmp_path):
+    first = user.commit({f"file{n}": f"{n}\n" for n in range(150)})
+    second = user.commit({"new": "new\n"})
+    source, path = Repo.discover(user.path), tmp_path / "bundle"
+    cache = bundles.open_cache(tmp_path / "cache", "sha1", [])
+
+    def carry(tip, *known):
+        with path.open("w+b") as file:
+            bundles.create(source, [tip], known, file)
+            bundles.unpack(cache, file)
+        user.git(f"bundle verify {path}")
+
+    carry(first)
+    with pytest.raises(GitError, match="did not arrive"):
+        bundles.require_whole(cache, [second], [first])
+
+    carry(second, first)
+    assert cache.bare_git("count-objects").startswith("3 objects")
+    assert "new" in bundles.require_whole(cache, [second], [first])
+    assert cache.bare_git("rev-list", "--count", second) == "3"
+
+    blob = user.git("rev-parse HEAD:new")
+    (cache.common_dir / "objects" / blob[:2] / blob[2:]).unlink()
+    with pytest.raises(GitError, match="missing blob"):
+        bundles.require_whole(cache, [second], [first])
+
+    path.write_bytes(path.read_bytes()[:-40])
+    with path.open("rb") as file, pytest.raises(GitError):
+        bundles.unpack(cache, file)
