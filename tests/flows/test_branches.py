@@ -30,6 +30,15 @@ def test_a_checked_out_integration_branch_stays_and_its_commits_land(user):
     assert user.branches() == {"state", "integration", "task/1", "task/2"}
 
 
+def test_what_an_agent_commits_on_the_integration_branch_does_not_land(user):
+    commit = "echo x > $CDG_TASK && git add . && git commit -qm Direct"
+    away = f"git checkout -q cdg/wf/integration && {commit} && git checkout -q --detach HEAD^"
+    user.workflow([{"command": f"{away} && echo own > own", "autoAccepted": "none"}])
+    user.cdg("run wf", code=4)
+    assert user.files() == {"README"}
+    assert any("1" in user.files(f"cdg/wf/{b}") for b in user.branches() if "snapshot" in b)
+
+
 def test_any_other_tip_is_snapshotted(user):
     user.workflow(["echo one > one", REVIEWED])
     user.cdg("run wf", code=4)
