@@ -1,0 +1,166 @@
+"""One workflow, typed from start to finish, with a fault at one step and the recovery from it."""
+
+import os
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from gitdag.git.repo import Repo
+from gitdag.model.records import Reason, Situation
+from gitdag.store.store import Store
+from tests.crash.forks import Forks
+from tests.kit.user import wait_for
+
+EVERYTHING = os.environ.get("CRASH_POINTS") == "all"
+LARGE = "A line that makes this file too large for half a checkout.\n" * 40
+ENDING = {
+    "README": "hello",
+    "both.txt": "clash and forward",
+    "clash.txt": "clash",
+    "forward.txt": "forward",
+    "large.txt": f"{LARGE}forward",
+    "merged.txt": "merged",
+}
+LANDINGS = ["clash", "forward", "merged"]
+
+
+class Point(NamedTuple):
+    fault: str = ""
+    step: str = ""
+    occurrence: int = 0
+
+    def __str__(self):
+        return f"{self.fault}:{self.step}:{self.occurrence}"
+
+
+def numbered(steps):
+    seen = Counter()
+    for step in steps:
+        seen[step] += 1
+        yield step, seen[step]
+
+
+def write_workflow(user):
+    """Three tasks start from the base and wait. `forward` then lands first, under the other two."""
+    user.commit({"both.txt": "base\n", "large.txt": LARGE})
+    make = "echo $CDG_TASK > $CDG_TASK.txt"
+    both = f"{make} && echo $CDG_TASK > both.txt"
+    large = "{ git show main:large.txt && echo forward; } > large.txt"
+    waits = {"autoAccepted": "none"}
+    user.workflow(
+        [
+            {"id": "merged", "command": make, "verify": "grep merged merged.txt", **waits},
+            {"id": "clash", "command": both, **waits},
+            {"id": "dropped", "command": make, **waits},
+            {
+                "id": "forward",
+                "command": f"{both} && {large}",
+                "dependencies": ["dropped"],
+                "completionHooks": ['cat forward.txt > "$HOME/hooked"'],
+            },
+        ],
+        maxConcurrency=1,
+        mergeConflictAgent={"command": "echo clash and forward > both.txt"},
+    )
+
+
+class Run:
+    def __init__(self, user, point):
+        self.user, self.point = user, point
+        write_workflow(user)
+        (user.root / "plan").write_text("\n".join(map(str, point)))
+        self.forks = user.stack.enter_context(closing(Forks(user)))
+        self.repo = Repo.discover(user.path)
+        self.recovered = False
+
+    def steps(self):
+        return (self.user.root / "steps").read_text().splitlines()
+
+    def state(self):
+        return Store(self.repo, "wf").find()
+
+    def play(self):
+        self.type("dag submit wf", lambda state: state)
+        Path(self.state().task("dropped").workspace, "by-hand.txt").write_text("by hand\n")
+        self.type(
+            "task review cancel dropped --downstream proceed",
+            lambda state: state.task("dropped").review,
+        )
+        self.type("task review accept merged clash", lambda state: state.task("clash").review)
+        assert self.recovered or not self.point.fault, "the step never came"
+
+    def type(self, line, took_effect):
+        done = self.forks.cdg(line, code=None)
+        self.await_rest()
+        if self.recovered or not (self.user.root / "struck").exists():
+            assert done.returncode == 0, done.stdout
+            return
+        self.recovered = True
+        self.check_nothing_is_false()
+        (self.user.root / "full").unlink(missing_ok=True)
+        if self.point.fault == "torn":
+            self.age_locks()
+        if self.state() and self.point.fault != "gc":  # After a gc there is nothing to recover.
+            self.forks.cdg("dag recover wf")
+            self.await_rest()
+        if not took_effect(self.state()):
+            assert done.returncode != 0, "it said that it had worked"
+            self.forks.cdg(line)
+            self.await_rest()
+
+    def await_rest(self):
+        files = Store(self.repo, "wf").files
+        wait_for(lambda: not files.runner_alive(), "the runner to go")
+
+    def age_locks(self):
+        """A lock counts as stale after some seconds, which the test need not sit through."""
+        earlier = time.time() - 60
+        for lock in self.repo.common_dir.rglob("*.lock"):
+            os.utime(lock, (earlier, earlier))
+
+    def check_nothing_is_false(self):
+        state = self.state()
+        for task in state.in_order() if state else ():
+            assert not task.cause or task.cause.reason is Reason.DISK_FULL or task.cause.upstream, (
+                task.cause
+            )
+            if task.situation in (Situation.DONE, Situation.LANDED):
+                assert self.user.show(f"{task.id}.txt", task.commit) == task.id
+        assert not state or not state.workflow.hold, state.workflow.hold
+
+    def check_ending(self):
+        user, state = self.user, self.state()
+        troubles = {task.id: (task.situation, task.cause) for task in state.in_order()}
+        assert state.workflow.review, troubles
+        assert state.workflow.review.result.accepts
+        objects, tip = self.repo.objects, user.git("rev-parse cdg/wf/integration")
+        files = {name: objects.read(tip, name, 1 << 20) for name in objects.tree(tip)}
+        assert {name: data.decode().strip() for name, data in files.items()} == ENDING
+
+        assert sorted(c.split(":")[0] for c in clauses(user) if "landed" in c) == [
+            f"task {task_id}" for task_id in LANDINGS
+        ]
+        assert user.git(f"rev-list --count --first-parent main..{tip}") == str(len(LANDINGS))
+        assert (user.home / "hooked").read_text() == "forward\n"
+
+        kept = objects.refs("refs/heads/cdg/wf/snapshot/dropped-*").values()
+        assert [b"dropped\n", b"by hand\n"] in (
+            [objects.read(commit, name, 100) for name in ("dropped.txt", "by-hand.txt")]
+            for commit in kept
+        )
+        self.forks.cdg("doctor")
+        self.forks.close()
+        check_sound(user)
+
+
+def clauses(user):
+    """What the state's history says, in order."""
+    log = user.git("log --first-parent --reverse --format=%B cdg/wf/state")
+    return log.replace("; ", "\n").split("\n")
+
+
+def check_sound(user):
+    assert user.git("fsck --strict --no-dangling --no-progress 2>&1") == ""
+    wait_for(lambda: not user.processes(), "every process to end")

@@ -1,0 +1,65 @@
+"""A fault at each durable step of one workflow. docs/durability.md has the method."""
+
+import os
+import random
+import shutil
+import traceback
+
+import pytest
+
+from tests.crash.scenario import EVERYTHING, Point, Run, numbered
+from tests.kit.user import User
+
+# The kinds of step at which each fault can strike, and how many points `make test` takes.
+FAULTS = {
+    "kill": ({"objects", "ref", "git", "rename", "fsync", "shell", "exit"}, 3),
+    "torn": ({"objects", "ref", "git"}, 3),
+    "orphan": ({"git", "shell"}, 2),
+    "full": ({"objects", "ref", "git", "fsync", "shell"}, 2),
+    "once": ({"objects", "ref", "git", "rename", "fsync", "shell"}, 2),
+    "gc": ({"objects", "ref", "git"}, 2),
+}
+SHARES = 6 if EVERYTHING else 1
+SEED = os.environ.get("CRASH_SEED", "1")
+ONLY = os.environ.get("CRASH_POINTS", "") if not EVERYTHING else ""
+
+
+def play(folder, point):
+    folder.mkdir()
+    with User(folder) as user:
+        run = Run(user, point)
+        run.play()
+        run.check_ending()
+    return run.steps()
+
+
+@pytest.fixture(scope="module")
+def steps(tmp_path_factory):
+    """The steps of a run with no fault."""
+    return play(tmp_path_factory.mktemp("steps") / "run", Point())
+
+
+def points_of(fault, steps):
+    kinds, sample = FAULTS[fault]
+    points = [Point(fault, step, n) for step, n in numbered(steps) if step.split()[1] in kinds]
+    assert {point.step.split()[1] for point in points} == kinds
+    points.sort()
+    if ONLY:
+        return [point for point in points if str(point) in ONLY.split(",")]
+    return points if EVERYTHING else random.Random(SEED + fault).sample(points, sample)
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_ending_is_the_same(fault, share, steps, tmp_path):
+    failures = []
+    for number, point in enumerate(points_of(fault, steps)[share::SHARES]):
+        folder = tmp_path / str(number)
+        try:
+            play(folder, point)
+        except Exception:
+            failures.append(f"CRASH_POINTS='{point}' in {folder}\n{traceback.format_exc(-2)}")
+        else:
+            shutil.rmtree(folder)
+    if failures:
+        pytest.fail("\n".join(failures), pytrace=False)
