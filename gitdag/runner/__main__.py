@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.runner.executor import executor_for
-from gitdag.runner.loop import Runner
+from gitdag.runner.loop import Runner, log_error
 from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
 from gitdag.runner.site import local_site
 from gitdag.store.store import Store
@@ -36,4 +36,8 @@ def main(name: str, lock: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    try:
+        main(sys.argv[1], int(sys.argv[2]))
+    except Exception as error:
+        log_error(error)
+        sys.exit(1)

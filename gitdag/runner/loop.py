@@ -1,7 +1,9 @@
 """The runner: starts a job for all that can move, sleeps until woken, and exits when at rest."""
 
+import errno
 import os
 import select
+import sys
 import threading
 import time
 import traceback
@@ -10,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gitdag.model import names
+from gitdag.model.errors import CdgError
 from gitdag.model.mending import mender
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.rules.attempt import LimitsEnded
@@ -159,8 +162,8 @@ class Runner:
     def _carry_out(self, task_id: str, work: Callable[[], None]) -> None:
         try:
             work()
-        except Exception:
-            _log_error()
+        except Exception as error:
+            log_error(error)
             with _logged():  # It shows as stale once this runner has gone.
                 self._given_up[task_id] = self._store.read().find(task_id)
         finally:
@@ -197,10 +200,16 @@ def _logged() -> Iterator[None]:
     """What goes wrong beside the run goes to the runner's log, and the run goes on."""
     try:
         yield
-    except Exception:
-        _log_error()
+    except Exception as error:
+        log_error(error)
 
 
-def _log_error() -> None:
+def log_error(error: Exception) -> None:
+    """Only a fault of our own gets a traceback."""
     with suppress(OSError):  # The log's disk may be full.
-        traceback.print_exc()
+        if isinstance(error, CdgError):
+            print(*filter(None, [error.message, error.hint]), file=sys.stderr)
+        elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            print(f"{error}. Free some space, then run: git cdg dag recover", file=sys.stderr)
+        else:
+            traceback.print_exception(error)

@@ -15,6 +15,7 @@ import socket
 import subprocess
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 PATIENCE = 120
@@ -103,7 +104,8 @@ def become(argv, env, output, other):
     faults.who = "runner" if argv[0] == "runner" else "command"
     if argv[0] == "runner":
         sys.argv = [*argv, str(other)]
-        runpy.run_module("gitdag.runner", run_name="__main__")
+        with suppress(SystemExit):
+            runpy.run_module("gitdag.runner", run_name="__main__")
     else:
         signal.alarm(PATIENCE)
         sys.argv = argv

@@ -24,6 +24,7 @@ ENDING = {
     "merged.txt": "merged",
 }
 LANDINGS = ["clash", "forward", "merged"]
+RUNS = Counter(task=4, verify=2, hook=1, mender=1)
 
 
 class Point(NamedTuple):
@@ -74,6 +75,7 @@ class Run:
         self.forks = user.stack.enter_context(closing(Forks(user)))
         self.repo = Repo.discover(user.path)
         self.recovered = False
+        self.recorded = {}  # At the fault: the commits that must last, and the branch to hold each.
 
     def steps(self):
         return (self.user.root / "steps").read_text().splitlines()
@@ -99,6 +101,7 @@ class Run:
             return
         self.recovered = True
         self.check_nothing_is_false()
+        self.note_what_must_last()
         (self.user.root / "full").unlink(missing_ok=True)
         if self.point.fault == "torn":
             self.age_locks()
@@ -130,6 +133,21 @@ class Run:
                 assert self.user.show(f"{task.id}.txt", task.commit) == task.id
         assert not state or not state.workflow.hold, state.workflow.hold
 
+    def note_what_must_last(self):
+        """The commands give the same files every time, so files alone would not show a loss."""
+        if state := self.state():
+            self.recorded[self.user.state()] = "state"
+            for task in map(state.task, LANDINGS):
+                if task.situation in (Situation.DONE, Situation.LANDED):
+                    self.recorded[task.commit] = "integration"
+
+    def check_nothing_was_redone(self):
+        for commit, branch in self.recorded.items():
+            self.user.git(f"merge-base --is-ancestor {commit} cdg/wf/{branch}")
+        runs = Counter(step.split()[-1] for step in self.steps() if " shell " in step)
+        again = runs - RUNS
+        assert again.total() <= bool(self.point.fault), f"more ran again than was cut off: {again}"
+
     def check_ending(self):
         user, state = self.user, self.state()
         troubles = {task.id: (task.situation, task.cause) for task in state.in_order()}
@@ -143,6 +161,7 @@ class Run:
             f"task {task_id}" for task_id in LANDINGS
         ]
         assert user.git(f"rev-list --count --first-parent main..{tip}") == str(len(LANDINGS))
+        self.check_nothing_was_redone()
         assert (user.home / "hooked").read_text() == "forward\n"
 
         kept = objects.refs("refs/heads/cdg/wf/snapshot/dropped-*").values()

@@ -19,7 +19,7 @@ FAULTS = {
     "once": ({"objects", "ref", "git", "rename", "fsync", "shell"}, 2),
     "gc": ({"objects", "ref", "git"}, 2),
 }
-SHARES = 6 if EVERYTHING else 1
+SHARES = 8 if EVERYTHING else 1
 SEED = os.environ.get("CRASH_SEED", "1")
 ONLY = os.environ.get("CRASH_POINTS", "") if not EVERYTHING else ""
 
@@ -59,6 +59,9 @@ def test_the_ending_is_the_same(fault, share, steps, tmp_path):
             play(folder, point)
         except Exception:
             failures.append(f"CRASH_POINTS='{point}' in {folder}\n{traceback.format_exc(-2)}")
+            (folder / "failure").write_text(
+                failures[-1]
+            )  # To be read while the sweep goes on.
         else:
             shutil.rmtree(folder)
     if failures:
