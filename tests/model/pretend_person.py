@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from gitdag.model.definition import Definition, Settings
+from gitdag.model.placement import Relocated
 from gitdag.model.records import Owner, Result, Review
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
@@ -20,8 +21,12 @@ CONTROLS = ("pause", "unpause", "kill", "recover")
 DECISIONS = ("accept", "cancel", "defer", "request-changes", "rework", "revise")
 
 
+def orphaning(world):
+    return [] if world.alive else [Orphaned()]
+
+
 def command(world, *events):
-    world.apply(*([] if world.alive else [Orphaned()]), *events)
+    world.apply(*orphaning(world), *events)
     runner.wake(world)
 
 
@@ -142,6 +147,21 @@ def review_workflow(world, dice):
     code, downstream = _flags(dice)
     decision = dice.choice(["accept", "accept", "accept", "cancel", "defer", "clear"])
     return [ReviewWorkflow(decision, "Test", None, code, downstream, dice.choice([(), ("next",)]))]
+
+
+def hasty_review(world, dice):
+    """A decision that comes with -k or -p, and the tasks that it is about."""
+    ids = tuple(task.id for task in world.state.in_order())
+    code, downstream = _flags(dice)
+    if dice.random() < 0.3:
+        decision = dice.choice(["accept", "cancel", "defer"])
+        return ReviewWorkflow(decision, "Test", None, code, downstream), ids
+    ids = tuple(dict.fromkeys([_some_task(world, dice).id, *dice.sample(ids, dice.randint(0, 1))]))
+    return ReviewTasks(dice.choice(DECISIONS), ids, "Test", "words", code, downstream), ids
+
+
+def relocate(_, dice):
+    return [Relocated(dice.choice(["tcp://one:8786", "tcp://two:8786", None]))]
 
 
 def from_outside(world, dice):

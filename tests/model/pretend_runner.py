@@ -1,5 +1,6 @@
 """A runner that does what `agenda` says. Given dice, things go wrong; without, all goes well."""
 
+from gitdag.model.placement import CutOff, cluster_for, waits_for_worker
 from gitdag.model.records import Ask, Cause, Reason, Step
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import attempt as a
@@ -47,6 +48,7 @@ def step(world, dice=None):
     world.jobs = {key: job for key, job in world.jobs.items() if _still_has(world, key, job[1])}
     plan = agenda(world.state, world.jobs)
     world.jobs |= {task.id: (job, task.run) for job, task in plan.jobs}
+    world.sent |= {task.id: cluster_for(world.state, task) for _, task in plan.jobs}
     in_hand = list(world.jobs)
     if dice:
         dice.shuffle(in_hand)
@@ -80,10 +82,15 @@ def next_report(world, task_id, dice):
     job, run = world.jobs[task_id]
     task = world.task(task_id)
     key = (task_id, run)
+    remote = world.sent.get(task_id)
+    if remote and _odds(dice, 0.2):
+        cause = Cause(dice.choice([R.WORKER_LOST, R.WORKER_LOST, R.DISK_FULL]), "why")
+        live = dice.choice([world.new_work(task), None]) if task.started else None
+        return [CutOff(*key, cause, live)]
     if task.situation is S.WAITING:
         if _odds(dice, 0.08):
             return [a.CannotStart(*key, Cause(dice.choice(BEFORE_START)))]
-        return [a.Started(*key, world.workflow.integration, f"/pool/{task_id}")]
+        return [a.Started(*key, world.workflow.integration, None if remote else f"/pool/{task_id}")]
     if job is Job.SALVAGE:
         return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
     if task.claim is None and (job is Job.ATTEMPT or _odds(dice, 0.5)):
@@ -142,6 +149,8 @@ def _during_turn(world, task, key, dice):
 def _still_has(world, task_id, run):
     task = world.state.find(task_id)
     preparing = task is not None and task.run == run and task.situation is S.WAITING
+    if preparing and (remote := world.sent.get(task_id)):
+        return waits_for_worker(world.state, task_id, run, remote)
     return preparing or a.is_still_with(task, run)
 
 

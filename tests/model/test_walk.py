@@ -10,11 +10,20 @@ from hypothesis import Phase as Stage
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from gitdag.model.decide import decide
 from gitdag.model.draft import Event
 from gitdag.model.errors import Refusal
 from gitdag.model.records import Phase, Reason, Situation
 from gitdag.model.rules.attempt import JobEvent, Late
 from gitdag.model.rules.session import HookEvent
+from gitdag.model.rules.stopping import (
+    AsIfStopped,
+    Released,
+    StopForDecision,
+    running_among,
+    waiting_among,
+)
+from gitdag.model.situations import RUNNING
 from tests.model import pretend_person as person
 from tests.model import pretend_runner as runner
 from tests.model.invariants import check_no_dead_end, check_transition, printed
@@ -46,6 +55,8 @@ class Walk:
             self.follow_advice: 10,
             self.replay: 3,
             self.crash: 2,
+            self.stop_and_decide: 6 * bool(self.world.workflow.count(*RUNNING)),
+            lambda: self.ask(person.relocate): 3,
             lambda: self.ask(person.control): 12,
             lambda: self.ask(person.review): 10,
             lambda: self.ask(person.review_workflow): 1 + 4 * self.world.workflow.count("landed"),
@@ -71,6 +82,28 @@ class Walk:
         if offers := printed(self.world):
             with suppress(Refusal):
                 person.type_in(self.world, self.dice.choice(self.dice.choice(offers)))
+
+    def stop_and_decide(self):
+        """`review -k` and `-p`, in the order that the command takes. The runner works meanwhile."""
+        world, paused = self.world, []
+        decision, ids = person.hasty_review(world, self.dice)
+        stop = self.dice.choice(["kill", "pause"])
+        for _ in range(20):  # Then the person gives up, as a turn in `task view` need never end.
+            trial = [*person.orphaning(world), AsIfStopped(ids), decision]
+            try:
+                decide(world.state, trial, world.now)
+            except Refusal as refusal:
+                assert refusal.hint
+                return
+            if not running_among(world.state, ids):
+                person.command(world, Released(tuple(paused)), decision)  # As the trial said.
+                assert not any(world.task(key).situation is Situation.PAUSED for key in paused)
+                return
+            self.seen[AsIfStopped] += 1  # It is never stored, so `observe` does not see it.
+            paused += waiting_among(world.state, ids)
+            person.command(world, StopForDecision(stop, ids))
+            assert not waiting_among(world.state, ids), "it would take a slot that comes free"
+            self.runner_works()
 
     def start_over(self):
         if self.world.workflow.phase is Phase.REVIEWED:

@@ -25,11 +25,13 @@ class World:
         self.root = self.commit()
         self.alive = False
         self.jobs = {}  # What the runner has in hand: the job, and the task's `run` at the time.
+        self.sent = {}  # The scheduler that a task's latest job went to, if any.
         self.watch = None  # Called with the state before, the events and the draft.
 
     def fork(self):
         other = copy.copy(self)
         other.ancestry, other.jobs, other.watch = dict(self.ancestry), dict(self.jobs), None
+        other.sent = dict(self.sent)
         return other
 
     def commit(self, *parents):
