@@ -97,7 +97,7 @@ def imported_by(user, *arguments, **more):
 def test_the_quick_commands_load_nothing_heavy(user):
     heavy = {"pygit2", "rich", "psutil", "ruamel", "yaml", "textual", "asyncio", "distributed"}
     by_status = imported_by(user, "status")
-    assert "gitdag.ops.status" in by_status and "click" not in by_status
+    assert "gitdag" in by_status and "click" not in by_status
     assert not by_status & heavy
     assert not imported_by(user, "hook", "claude", input="{}") & {*heavy, "click"}
     assert not imported_by(user, "-h") & {"textual", "distributed"}

@@ -59,9 +59,7 @@ def test_the_ending_is_the_same(fault, share, steps, tmp_path):
             play(folder, point)
         except Exception:
             failures.append(f"CRASH_POINTS='{point}' in {folder}\n{traceback.format_exc(-2)}")
-            (folder / "failure").write_text(
-                failures[-1]
-            )  # To be read while the sweep goes on.
+            (folder / "failure").write_text(failures[-1])  # To be read while the sweep goes on.
         else:
             shutil.rmtree(folder)
     if failures:
