@@ -21,6 +21,11 @@ from gitdag.model.rules.commands import require_submitted
 from gitdag.model.schedule import agent_name, may_start, usage_limits
 from gitdag.model.situations import RUNNING
 
+_SET_BACK = (
+    "The machine that you worked on was lost, and your files are from an earlier snapshot. "
+    "Check which of your changes are there, then go on with the task."
+)
+
 
 def needs_this_machine(state: State, task: Task) -> bool:
     """A person's turn is where the person is, and so is the user's checkout."""
@@ -105,6 +110,8 @@ class CutOff(JobEvent, frozen=True):
             CannotStart(task.id, task.run, self.cause).apply(draft)
             return
         work = None if task.step is Step.CHECK else self.live
+        if task.session and task.step is Step.WORK and _SET_BACK not in (task.brief or ""):
+            draft.edit(task.id, brief=task.brief_with(_SET_BACK))
         # A person's order to stop has been carried out, if not in the way that was meant.
         cause = None if task.order and self.cause.reason is Reason.WORKER_LOST else self.cause
         if not cause:

@@ -1,5 +1,6 @@
 """Workers and schedulers that go away, or were never there."""
 
+import re
 import signal
 import socket
 
@@ -152,6 +153,6 @@ def test_what_cannot_work_is_refused_before_anything_is_written(user, farm):
     user.workflow(["true"])
     user.write("../site/sitecustomize.py", "import sys\nsys.modules['distributed'] = None\n")
     user.env["PYTHONPATH"] = str(user.root / "site")
-    assert "pip install 'gitdag[cluster]'" in refusal("local")
+    assert re.search(r"needs Dask.*\n.* pip install .*distributed", refusal("local"))
     user.cdg("run wf", code=3)  # Without the flag, nothing misses Dask.
     assert user.task()["reason"] == "no_output"

@@ -1,7 +1,10 @@
 """A scheduler's address, and what can be known about it without the second that Dask loads in."""
 
+import shlex
 import socket
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from gitdag.model.errors import Refusal
@@ -10,14 +13,25 @@ LOCAL = "local"
 NONE = "none"
 CONNECT_SECONDS = 10
 _DEFAULT_PORT = 8786
+_ELSEWHERE = f"give `git cdg run` another --cluster ADDRESS, or --cluster {NONE}."
 
 
 def require_dask() -> None:
     if not find_spec("distributed"):
         raise Refusal(
             "Running on a cluster needs Dask, which is not installed.",
-            "Install the extra where git cdg is: pip install 'gitdag[cluster]'",
+            f"Install it beside git cdg: {_installer()} distributed",
         )
+
+
+def _installer() -> str:
+    """It names Dask and not the extra, as git cdg itself is on no package index."""
+    python = shlex.quote(sys.executable)
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        return f"pipx inject {Path(sys.prefix).name}"
+    if find_spec("pip"):
+        return f"{python} -m pip install"
+    return f"uv pip install --python {python}"  # Its environments have no pip.
 
 
 def normalized(given: str) -> str | None:
@@ -47,11 +61,21 @@ def require_listener(address: str) -> None:
     try:
         socket.create_connection((url.hostname, url.port or 0), CONNECT_SECONDS).close()
     except (OSError, UnicodeError) as error:
-        raise unreachable(address, getattr(error, "strerror", None) or str(error)) from None
+        why = getattr(error, "strerror", None) or error
+        raise Refusal(
+            f"The Dask scheduler at {address} cannot be reached ({why}).",
+            f"Start it, or {_ELSEWHERE}",
+        ) from None
 
 
-def unreachable(address: str, why: str) -> Refusal:
-    return Refusal(
-        f"The Dask scheduler at {address} cannot be reached ({why}).",
-        f"Start it, or give `git cdg run` another --cluster ADDRESS, or --cluster {NONE}.",
-    )
+def unusable(address: str, why: str) -> Refusal:
+    """Something listens at the address, or nothing has to, and yet Dask did not connect."""
+    if address == LOCAL:
+        what = "The local cluster did not start"
+        advice = "Check that your Dask settings allow tcp://"
+    else:
+        what = f"Dask could not connect to {address}"
+        advice = "Check that a scheduler is there, and that it does not need tls://"
+    if address.startswith("tls:"):
+        advice = "Check the certificates under distributed.comm.tls in your Dask settings"
+    return Refusal(f"{what} ({why}).", f"{advice}; or {_ELSEWHERE}")

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from gitdag.git import bundles, portable
@@ -70,13 +70,16 @@ class Cache:
         self._point(_work_ref(ticket), commit)
 
     def keep_unsent(self, ticket: wire.Ticket, commit: str) -> None:
-        self._point(f"{_UNSENT}{ticket.workflow}/{commit}", commit)
+        self._point(f"{_UNSENT}{ticket.workflow}/{ticket.task}/{commit}", commit)
 
-    def unsent(self, ticket: wire.Ticket) -> list[str]:
-        return list(self.repo.objects.refs(f"{_UNSENT}{ticket.workflow}/").values())
-
-    def mark_sent(self, ticket: wire.Ticket, commit: str) -> None:
-        self._point(f"{_UNSENT}{ticket.workflow}/{commit}", None)
+    def hand_in_unsent(self, ticket: wire.Ticket, send: Callable[[str, str], None]) -> None:
+        """Give `send` each commit of this workflow's that is still to go, after its task's id."""
+        prefix = f"{_UNSENT}{ticket.workflow}/"
+        if self.repo.objects.refs(prefix):
+            with local.locked(self.folder / "unsent.lock"):  # Or each slot would send it.
+                for ref, commit in self.repo.objects.refs(prefix).items():
+                    send(ref.removeprefix(prefix).partition("/")[0], commit)
+                    self._point(ref, None)
 
     def _point(self, ref: str, commit: str | None) -> None:
         objects = self.repo.objects

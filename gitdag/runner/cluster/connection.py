@@ -23,6 +23,8 @@ _FRESH = 1.0  # For how long a list of the workers is good.
 
 class Connection:
     def __init__(self, place: str, slots: int) -> None:
+        for handler in logging.getLogger("distributed").handlers:
+            handler.addFilter(_in_one_line)
         self.place = place
         self.on_departure: dict[str, Callable[[str], None]] = {}
         self._slots = slots
@@ -58,7 +60,7 @@ class Connection:
             target = self._start_own() if self.place == address.LOCAL else self.place
             client = Client(target, timeout=address.CONNECT_SECONDS, set_as_default=False)
         except Exception as error:  # Dask's own, such as for a missing TLS certificate, vary.
-            raise address.unreachable(self.place, str(error) or type(error).__name__) from error
+            raise address.unusable(self.place, _root_of(error)) from error
         self._watched.clear()
         return client
 
@@ -112,12 +114,19 @@ class Connection:
             _close(self._own)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """Closing a client that is trying to reconnect makes Dask log that as an error."""
-    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+def _root_of(error: BaseException) -> str:
+    """Dask wraps what went wrong in errors that only say that something did."""
+    while error.__cause__ and str(error.__cause__):
+        error = error.__cause__
+    return str(error) or type(error).__name__
+
+
+def _in_one_line(record: logging.LogRecord) -> bool:
+    """Dask logs tracebacks from many places when a peer goes, which a held task reports anyway."""
+    error, record.exc_info = record.exc_info, None
+    return not (error and error[0] is asyncio.CancelledError)  # It was closed as it reconnected.
 
 
 def _close(part: Client | LocalCluster) -> None:
-    logging.getLogger("distributed.client").addFilter(_is_news)
     with suppress(Exception):
         within(address.CONNECT_SECONDS, part.close)

@@ -21,12 +21,13 @@ from gitdag.model.placement import CutOff, waits_for_worker
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import is_still_with
 from gitdag.runner import leases
-from gitdag.runner.cluster import serve, wire
+from gitdag.runner.cluster import address, wire
 from gitdag.runner.cluster.channel import Channel
 from gitdag.runner.cluster.connection import Connection
 from gitdag.runner.cluster.intake import Intake, Misreport
 from gitdag.runner.cluster.outfit import Outfitter
 from gitdag.runner.link import Brief, Link, Standing
+from gitdag.runner.prompts import one_line
 from gitdag.runner.report import Report, cause_of
 from gitdag.runner.site import Site, seconds_set
 from gitdag.runner.watch import Halt
@@ -35,6 +36,8 @@ from gitdag.store.store import Store
 _LEASE, _SHORTEST_LEASE = 30, 2
 _WAIT_FOR_WORKER = 10
 _GLANCE = 1.0
+# The Dask task. A pickled function would crash each worker that lacks git cdg; this only fails.
+_SERVE = "from gitdag.runner.cluster.worker import serve; serve(ticket)"
 
 
 class RemoteAttempt:
@@ -62,6 +65,7 @@ class RemoteAttempt:
         self._heard_at = time.monotonic()
         self._trouble: str | None = None
         self._left_dask = threading.Event()
+        self._has_stopped = False  # The worker has said that the attempt's processes are gone.
 
     @property
     def _worker(self) -> str:
@@ -103,7 +107,7 @@ class RemoteAttempt:
         )
         wanted = self._brief.spec.resources or None
         self._future: Future[Any] = client.submit(
-            serve, wire.encode(ticket), key=key, resources=wanted, retries=0
+            exec, _SERVE, {"ticket": wire.encode(ticket)}, key=key, resources=wanted, retries=0
         )
         held.callback(self._future.release)  # Which also calls it off.
         self._future.add_done_callback(self._note_end)
@@ -121,7 +125,7 @@ class RemoteAttempt:
         self._heard_at = time.monotonic()
         if isinstance(message, wire.Ping):
             with suppress(OSError):  # A lease that cannot be recorded is not renewed.
-                if self._hello:
+                if self._hello and not self._has_stopped:
                     leases.extend(self._store.files, self._id, self._lease)
                 self._channel.send(message)
         else:
@@ -138,8 +142,8 @@ class RemoteAttempt:
     def _note_end(self, future: "Future[Any]") -> None:
         self._left_dask.set()
         if future.status == "error":
-            advice = "every worker and the scheduler need this release of gitdag[cluster]"
-            self._note(f"a worker could not run it: {future.exception()}; {advice}")
+            why = one_line(str(future.exception()), 300)
+            self._note(f"a worker could not run it ({why}); each needs this release of git cdg")
         elif future.status == "cancelled":
             self._note(f"the scheduler at {self._connection.place} is gone, or dropped it")
 
@@ -187,6 +191,9 @@ class RemoteAttempt:
             needs = " ".join(f"{name}={amount:g}" for name, amount in wanted.items())
             lacks, flag = (f" with {needs}", f" --resources '{needs}'") if needs else ("", "")
             detail = f"{place} has no worker{lacks}; start one: dask worker {place}{flag}"
+            if place == address.LOCAL:
+                move = f"git cdg run {self._brief.workflow} --cluster {address.NONE}"
+                detail = f"the local cluster has no worker{lacks}; run it without one: {move}"
             raise Halt(Cause(Reason.WORKER_LOST, detail))
 
     def _attend(self, held: ExitStack) -> None:
@@ -226,6 +233,9 @@ class RemoteAttempt:
     def _answer(self, intake: Intake, request: wire.Message) -> wire.Answer:
         if not isinstance(request, wire.Report):
             return wire.Answer(bundle=self._bundle.read(wire.PIECE))
+        if wire.says_stopped(request):  # Before it shows, or `task view` waits out the lease.
+            self._has_stopped = True
+            leases.end(self._store.files, self._id)
         try:
             intake.take(request)
         except Misreport as problem:

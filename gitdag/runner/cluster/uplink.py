@@ -47,10 +47,12 @@ class Uplink:
 
     def emit(self, *events: Event) -> None:
         commits = list(filter(None, map(wire.commit_in, events)))
+        report = wire.Report(events=list(map(wire.pack, events)))
         try:
-            self._report(wire.Report(events=list(map(wire.pack, events))), commits)
-        except Refusal:
-            if self._line.why_cut:
+            self._report(report, commits)
+        except Exception:
+            # The workspace counts as saved, and no later report will carry these commits.
+            if self._line.why_cut or wire.says_stopped(report):
                 for commit in set(commits) - self._shared:
                     self.keep_apart(commit)
             raise

@@ -9,7 +9,7 @@ from msgspec import Struct
 from gitdag.git.portable import File, Habits
 from gitdag.model.draft import Event
 from gitdag.model.records import Cause, Oid
-from gitdag.model.rules import attempt, landing
+from gitdag.model.rules import attempt, budget, landing
 from gitdag.runner.link import Brief, Standing
 
 PIECE = 1 << 20  # Logs and bundles travel in pieces of this size, one at a time.
@@ -29,6 +29,7 @@ _EVENTS: dict[type[Event], str | None] = {
     attempt.Stopped: "work",
     attempt.SetAside: "commit",
     attempt.Noticed: None,
+    budget.Granted: None,
     landing.LeftOver: "commit",
 }
 _BY_NAME = {kind.__name__: kind for kind in _EVENTS}
@@ -130,6 +131,10 @@ def unpack(name: str, data: bytes) -> Event:
     if name not in _BY_NAME:
         raise msgspec.ValidationError(f"{name[:40]!r} is not an event of an attempt")
     return msgspec.msgpack.decode(data, type=_BY_NAME[name])
+
+
+def says_stopped(report: Report) -> bool:
+    return any(name == attempt.Stopped.__name__ for name, _ in report.events)
 
 
 def commit_in(event: Event) -> str | None:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -23,7 +24,6 @@ from gitdag.runner.cluster.cache import Cache, cache_for
 from gitdag.runner.cluster.guard import Guard
 from gitdag.runner.cluster.line import Line
 from gitdag.runner.cluster.uplink import Uplink
-from gitdag.runner.link import Brief
 from gitdag.runner.report import cause_of
 from gitdag.runner.site import Site
 
@@ -69,13 +69,10 @@ class Stint:
                 raise CdgError("No workspace is free.", f"Look in {cache.pool.root}.")
             held.enter_context(lease)
             if welcome.transcript and (session := brief.task.session):
-                agent = agent_name(brief.spec)
-                sessions.import_transcript(
-                    agent, session, welcome.transcript, lease.path, os.environ
-                )
+                _take_transcript(agent_name(brief.spec), session, welcome.transcript, lease.path)
             link = Uplink(self._line, cache, self._ticket, site, brief)
             try:
-                self._hand_in_unsent(cache, link, brief)
+                cache.hand_in_unsent(self._ticket, partial(self._set_aside, link))
                 Attempt(site, brief, link, lease)()
             except BaseException:
                 reap(brief.token)
@@ -128,10 +125,9 @@ class Stint:
             portable.lay_out(copy_from := folder / "copy", welcome.copies)
         return Site(cache.repo, cache.pool, folder, copy_from, False, welcome.snapshot_every)
 
-    def _hand_in_unsent(self, cache: Cache, link: Uplink, brief: Brief) -> None:
-        for commit in cache.unsent(self._ticket):
-            link.emit(SetAside(brief.task.id, commit, "left on a worker that had been cut off"))
-            cache.mark_sent(self._ticket, commit)
+    def _set_aside(self, link: Uplink, whose: str, commit: str) -> None:
+        why = f"left by task {whose} on a worker that had been cut off"
+        link.emit(SetAside(self._ticket.task, commit, why))
 
     def _keep_work(self, cache: Cache) -> None:
         """A task that may come back need not be sent its own work again."""
@@ -139,6 +135,14 @@ class Stint:
             work = None if task.review else task.work
             if not work or cache.repo.objects.is_commit(work):
                 cache.keep_work(self._ticket, work)
+
+
+def _take_transcript(agent: str, session: str, data: bytes, cwd: Path) -> None:
+    """The owner's goes with the files. One from a lost attempt tells of work that they lack."""
+    path = sessions.transcript_path(agent, session, os.environ)
+    if path and path.read_bytes() != data:
+        path.unlink()
+    sessions.import_transcript(agent, session, data, cwd, os.environ)
 
 
 def _pack_when_idle(cache: Cache) -> None:
