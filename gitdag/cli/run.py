@@ -47,13 +47,16 @@ def run(
     from gitdag.cli.following import follow
     from gitdag.ops.submit import already_submitted, file_has_changed
 
-    project = get_project()
+    project = get_project(quick=True)
     workflow = workflow or project.name(None)
     name = None if again or as_name is not None else already_submitted(project, workflow)
     if name is None:
         name = submit_file(project, workflow, as_name, again, cluster, yes, err=as_json)
     else:
-        echo(f"{name} was submitted before. To run it anew, add --again.", err=True)
+        if project.store(name).read().workflow.review:
+            echo(f"{name} has been run. To run it anew, add --again.", err=True)
+        else:
+            echo(f"Following {name}, which was submitted before.", err=True)
         if file_has_changed(project, name):
             warn(f"The file has changed since. To apply the changes: git cdg dag amend {name}")
         if cluster is not None:

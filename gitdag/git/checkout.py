@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,9 +10,18 @@ import msgspec
 
 from gitdag.git import run
 from gitdag.git.errors import GitError
-from gitdag.git.files import Stamp, delete, read_text, size_and_time, stamp
+from gitdag.git.files import (
+    Stamp,
+    delete,
+    read_record,
+    read_text,
+    size_and_time,
+    stamp,
+    write_record,
+)
 from gitdag.git.hook_files import is_users_hook
 from gitdag.git.locks import await_locks
+from gitdag.git.refs import OID, rewrite
 from gitdag.git.repo import Repo
 
 TENANCY_FILE = "cdg-tenancy"
@@ -28,6 +36,7 @@ _OPERATIONS = {
     "MERGE_MSG": "a cherry-pick or revert",
     "BISECT_START": "a bisection",
 }
+_JUST_NOW = 0.5
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _MAKES_COMMITS = ("commit", "merge", "cherry-pick", "revert", "rebase", "am", "pull")
 
@@ -41,6 +50,7 @@ class Tenancy(msgspec.Struct):
     copied: list[bytes] = []
     setup_output: dict[bytes, tuple[int, int]] = {}
     index: Stamp | None = None  # The index as we left it: clean, with nothing hidden.
+    sealed: tuple[int, float] | None = None  # By which process and when, if nothing has run since.
     merging: str | None = None
     strays: list[str] = []  # Commits that HEAD no longer leads to.
     set_aside: str | None = None
@@ -63,7 +73,7 @@ class Checkout:
         self.repo, self.path, self.git_dir, self.env = repo, path, git_dir, env
         self.settings = repo.settings_of(git_dir)
         try:
-            self.tenancy = msgspec.msgpack.decode(self._tenancy_file.read_bytes(), type=Tenancy)
+            self.tenancy = msgspec.json.decode(read_record(self._tenancy_file), type=Tenancy)
         except (FileNotFoundError, msgspec.DecodeError):
             self.tenancy = Tenancy()
         # The last tenant's files stay private until they are cleared away, whoever is asking.
@@ -81,9 +91,7 @@ class Checkout:
         return self._tenancy_file.exists()
 
     def remember(self) -> None:
-        draft = self.git_dir / f"{TENANCY_FILE}.{os.getpid()}.{threading.get_ident()}"
-        draft.write_bytes(msgspec.msgpack.encode(self.tenancy))
-        draft.replace(self._tenancy_file)
+        write_record(self._tenancy_file, msgspec.json.encode(self.tenancy))
 
     def try_git(
         self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
@@ -115,7 +123,12 @@ class Checkout:
 
     def point_head(self, commit: str) -> None:
         """Detach HEAD at `commit`. No branch, file or index entry changes."""
-        self.git("update-ref", "--no-deref", "-m", "git cdg", "HEAD", commit)
+        repo, before = self.repo, read_text(self.git_dir / "HEAD") or ""
+        plain = OID.fullmatch(before) and not self.settings.get("core.sharedRepository")
+        if plain and repo.objects.is_commit(commit) and rewrite(self.git_dir / "HEAD", commit):
+            self._log(before, commit, "git cdg")
+        else:
+            self.git("update-ref", "--no-deref", "-m", "git cdg", "HEAD", commit)
 
     def index_touched(self) -> bool:
         return self.tenancy.index is None or stamp(self.git_dir / "index") != self.tenancy.index
@@ -123,6 +136,18 @@ class Checkout:
     def remember_clean(self) -> None:
         self.tenancy.index = stamp(self.git_dir / "index")
         self.remember()
+
+    def note_seal(self) -> None:
+        self.tenancy.sealed = os.getpid(), time.time()
+
+    def forget_seal(self) -> None:
+        if self.tenancy.sealed:
+            self.tenancy.sealed = None
+            self.remember()
+
+    def is_just_sealed(self) -> bool:
+        process, moment = self.tenancy.sealed or (0, 0.0)
+        return process == os.getpid() and 0 <= time.time() - moment < _JUST_NOW
 
     def is_setup_output(self, path: str) -> bool:
         seen = self.tenancy.setup_output.get(os.fsencode(path))
@@ -133,10 +158,8 @@ class Checkout:
         await_locks([self.git_dir / name for name in names], [self.path.resolve(), self.git_dir])
 
     def operation(self) -> str | None:
-        return next((what for file, what in _OPERATIONS.items() if self._has(file)), None)
-
-    def _has(self, file: str) -> bool:
-        return (self.git_dir / file).exists()
+        present = os.listdir(self.git_dir)
+        return next((what for file, what in _OPERATIONS.items() if file in present), None)
 
     def merge_heads(self) -> list[str]:
         return (read_text(self.git_dir / "MERGE_HEAD") or "").split()
@@ -189,8 +212,12 @@ class Checkout:
     def shelter(self, commit: str) -> None:
         """Keep a commit from gc until the reflog is next cleared. Reftable has no way to."""
         if not self.repo.reftable:
-            with (self.git_dir / "logs/HEAD").open("a", encoding="ascii") as log:
-                log.write(f"{commit} {commit} git cdg <> {int(time.time())} +0000\tkept\n")
+            self._log(commit, commit, "kept")
+
+    def _log(self, old: str, new: str, why: str) -> None:
+        (self.git_dir / "logs").mkdir(exist_ok=True)
+        with (self.git_dir / "logs/HEAD").open("a", encoding="ascii") as log:
+            log.write(f"{old} {new} git cdg <> {int(time.time())} +0000\t{why}\n")
 
     def _reflog(self) -> list[tuple[str, str]]:
         """Where HEAD went and why, oldest first."""

@@ -1,20 +1,45 @@
 """Small file operations, for what is quicker read than asked of git."""
 
+import fcntl
 import os
 import stat
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 Stamp = tuple[int, int, int]
 
 _NEARLY_NOTHING = 1 << 20
+_PAGE = 4096  # A write of one page is whole or nothing, even if the writer is killed.
 
 
-def read_text(path: Path) -> str | None:
+def read_text(path: Path | str) -> str | None:
     """A file's text less the last newline, or None if there is no such file."""
     try:
-        return os.fsdecode(path.read_bytes()).removesuffix("\n")
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read()).removesuffix("\n")
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
+
+
+def read_record(path: Path) -> bytes:
+    """What `write_record` last wrote."""
+    with open(path, "rb", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        return file.read()
+
+
+def write_record(path: Path, json: bytes) -> None:
+    """All or nothing, and in place if it fits: ext4 flushes a file that replaces another."""
+    padded = json.ljust(_PAGE)
+    with suppress(FileNotFoundError), open(path, "r+b", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if os.fstat(file.fileno()).st_size == len(padded) == _PAGE:
+            os.pwrite(file.fileno(), padded, 0)
+            return
+    draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
+    draft.write_bytes(padded)
+    draft.replace(path)
 
 
 def stamp(path: Path) -> Stamp | None:

@@ -46,6 +46,23 @@ def merge_trees(repo: Repo, ours: str, theirs: str, base: str | None = None) -> 
     return Merge(tree, conflicts)
 
 
+def clean_merge(
+    repo: Repo, tip: str, commit: str, message: str, base: str | None = None, trusted: bool = False
+) -> str | None:
+    """A commit that holds both, or None for a conflict, or for markers that are not `trusted`."""
+    objects = repo.objects
+    is_ahead = objects.is_ancestor(tip, commit)
+    if commit == tip or (not is_ahead and objects.is_ancestor(commit, tip)):
+        return tip
+    own = objects.tree_of(commit)
+    merge = Merge(own, ()) if is_ahead and base is None else merge_trees(repo, tip, commit, base)
+    if merge.conflicts or conflict_markers(repo, merge.tree, [tip, commit] if trusted else [tip]):
+        return None
+    if is_ahead and merge.tree == own:
+        return commit
+    return signed_commit(repo, merge.tree, [tip, commit], message)
+
+
 def signed_commit(
     repo: Repo | Checkout,
     tree: str,
@@ -54,9 +71,12 @@ def signed_commit(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """A commit with the user's identity, signed if they sign. No hook runs and no ref moves."""
+    home = repo.repo if isinstance(repo, Checkout) else repo
     args = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     if repo.settings.is_on("commit.gpgSign"):
         args.append("-S")
+    elif not env and repo.settings.commits_as(home.settings.identity()):
+        return home.objects.commit_tree(tree, parents, message)
     result = repo.try_git("commit-tree", *args, tree, input=message_bytes(message), env=env)
     if result.status:
         hint = "Set user.name and user.email, and make sure that signing works without a terminal."

@@ -44,9 +44,6 @@ class ObjectStore(Protocol):
 
     def read(self, commit: str, path: str, limit: int) -> bytes | None: ...
 
-    def read_each(self, commits: Sequence[str], path: str, limit: int) -> list[bytes | None]:
-        """One path in many commits, asked for in batches."""
-
     def commit(
         self,
         parents: Sequence[str],

@@ -1,4 +1,4 @@
-"""Reading refs: from their files where there are files, else by asking git."""
+"""Refs as files where there are files, else by asking git."""
 
 import glob
 import os
@@ -18,6 +18,25 @@ def is_ref_name(name: str) -> bool:
     return name.startswith("refs/") and not _MALFORMED.search(name)
 
 
+def rewrite(ref_file: Path, oid: str) -> bool:
+    """Write a ref's file under git's own lock. False if someone has that."""
+    lock = ref_file.with_name(f"{ref_file.name}.lock")
+    try:
+        file = lock.open("x", encoding="ascii")
+    except FileExistsError:
+        return False
+    try:
+        with file:
+            file.write(f"{oid}\n")
+            file.flush()
+            os.fsync(file.fileno())
+        lock.replace(ref_file)
+    except OSError:
+        lock.unlink(missing_ok=True)
+        raise
+    return True
+
+
 def _expression(pattern: str) -> str:
     exact = re.escape(pattern).replace(r"\*", "[^/\n]*")
     return exact + ".+" if pattern.endswith("/") else exact
@@ -28,12 +47,13 @@ class FileRefs:
 
     def __init__(self, common_dir: Path) -> None:
         self._top = common_dir
+        self._packed_path = common_dir / "packed-refs"
         self._packed_file: tuple[Stamp | None, str] = (None, "")
 
     def get(self, name: str, depth: int = 0) -> str | None:
         if not is_ref_name(name) or depth > _MAX_SYMBOLIC_DEPTH:
             return None
-        loose = read_text(self._top / name)
+        loose = read_text(f"{self._top}/{name}")
         if loose is None:
             packed = self._packed()
             end = packed.find(f" {name}\n")
@@ -69,7 +89,7 @@ class FileRefs:
                 yield from (f"{relative}/{file}" for file in files)
 
     def _packed(self) -> str:
-        path = self._top / "packed-refs"
+        path = self._packed_path
         known, now = self._packed_file, stamp(path)
         if known[0] != now:
             known = self._packed_file = now, (read_text(path) or "") + "\n"

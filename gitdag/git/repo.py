@@ -16,6 +16,7 @@ from gitdag.git.plumbing_store import PlumbingStore
 from gitdag.git.settings import Settings
 
 _HEADS = "refs/heads/"
+_REBASED_BRANCHES = ("rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs")
 _WHERE = ("--show-object-format", "--path-format=absolute", "--git-common-dir", "--git-dir")
 
 
@@ -157,15 +158,22 @@ class Repo:
 
     def worktrees(self) -> dict[Path, Path]:
         """Each worktree's git directory and folder."""
+        return {Path(each): top for each in self._git_dirs() if (top := self._folder_of(each))}
+
+    def _git_dirs(self) -> list[str]:
+        """As text, because every transition goes through them and a Path is slow to make."""
+        found, linked = [str(self.common_dir)], f"{self.common_dir}/worktrees"
+        with suppress(FileNotFoundError):
+            found += [f"{linked}/{name}" for name in os.listdir(linked)]
+        return found
+
+    def _folder_of(self, git_dir: str) -> Path | None:
+        if git_dir != str(self.common_dir):
+            return _worktree_of(Path(git_dir))
         main = self.main_checkout
         if main is None and not self.settings_of(self.common_dir).is_on("core.bare"):
-            main = self.common_dir  # A separate git directory does not know its checkout.
-        found = {self.common_dir: main} if main else {}
-        with suppress(FileNotFoundError):
-            for git_dir in (self.common_dir / "worktrees").iterdir():
-                if folder := _worktree_of(git_dir):
-                    found[git_dir] = folder
-        return found
+            return self.common_dir  # A separate git directory does not know its checkout.
+        return main
 
     def places(self) -> list[Path]:
         """The folders in which a git process works on this repository."""
@@ -174,21 +182,24 @@ class Repo:
     def checked_out(self) -> dict[str, Path]:
         """The branches that must not move, by full name, each with the worktree that has it."""
         found = {}
-        for git_dir, folder in self.worktrees().items():
-            head = read_text(git_dir / "HEAD") or ""
-            names = [head.removeprefix("ref: ")] if not self.reftable else []
-            for file in ("rebase-merge/head-name", "rebase-apply/head-name"):
-                names.append(read_text(git_dir / file) or "")
-            names += (read_text(git_dir / "rebase-merge/update-refs") or "").split("\n")
-            if bisected := read_text(git_dir / "BISECT_START"):
-                names.append(_HEADS + bisected)
-            found.update({name: folder for name in names if name.startswith(_HEADS)})
+        for git_dir in self._git_dirs():
+            if (names := self._branches_in_use(git_dir)) and (folder := self._folder_of(git_dir)):
+                found.update(dict.fromkeys(names, folder))
         if self.reftable:
             for record in self.bare_git("worktree", "list", "--porcelain", "-z").split("\0\0"):
                 facts = dict(line.partition(" ")[::2] for line in record.split("\0"))
                 if "branch" in facts:
                     found[facts["branch"]] = Path(facts["worktree"])
         return found
+
+    def _branches_in_use(self, git_dir: str) -> list[str]:
+        names = [] if self.reftable else [read_text(f"{git_dir}/HEAD") or ""]
+        for file in _REBASED_BRANCHES:
+            if os.access(f"{git_dir}/{file}", os.F_OK):
+                names += (read_text(f"{git_dir}/{file}") or "").split("\n")
+        if bisected := read_text(f"{git_dir}/BISECT_START"):
+            names.append(_HEADS + bisected)
+        return [ref for name in names if (ref := name.removeprefix("ref: ")).startswith(_HEADS)]
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         how = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")

@@ -1,6 +1,7 @@
 """Readying a workspace for its next tenant."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -13,6 +14,7 @@ from gitdag.git.run import fields, options
 UNDER_WAY_FILE = "cdg-resetting"
 _SPARSE_FILES = ("config.worktree", "info/sparse-checkout")
 _RULE_FILES = (".gitignore", ".gitmodules")
+_IN_THE_WAY = re.compile("not uptodate|would be (overwritten|removed)|would lose untracked")
 _FEW_FILES = 50
 _MAX_CLEANS = 5
 
@@ -38,34 +40,36 @@ def reset(checkout: Checkout, commit: str) -> None:
     submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
 
 
-def advance(checkout: Checkout, commit: str) -> None:
-    """Move a workspace that has just been found clean, doing no more than that needs."""
+def can_advance(checkout: Checkout, commit: str) -> bool:
+    """Whether a clean workspace needs nothing but the files that differ in `commit`."""
     tenancy = checkout.tenancy
-    if (
+    return not (
         checkout.excluded
         or tenancy.setup_output
         or checkout.index_touched()
         or (checkout.path / ".gitmodules").exists()
         or sparse_files(checkout) != tenancy.sparse_files
-    ):
-        reset(checkout, commit)
-        return
+        or _changes_rules(checkout, checkout.head(), commit)
+    )
+
+
+def advance(checkout: Checkout, commit: str) -> bool:
+    """Change the files that differ. False, with nothing done, if one of them has been touched."""
     checkout.clear_locks()
     head = checkout.head()
-    if head != commit or checkout.on_branch():
-        # This looks only at the files that change, and refuses if one was touched since.
-        if checkout.try_git("read-tree", "-m", "-u", head, commit).status == 0:
-            checkout.point_head(commit)
-        else:
-            _check_out(checkout, commit)
-        if _changes_rules(checkout, head, commit):
-            _clean(checkout)
-            submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
+    if head == commit and not checkout.on_branch():
+        return True
+    with under_way(checkout):
+        result = checkout.try_git("read-tree", "-m", "-u", head, commit)
+        if _IN_THE_WAY.search(result.err):
+            return False
+        reset(checkout, commit) if result.status else checkout.point_head(commit)
+    return True
 
 
 def _changes_rules(checkout: Checkout, old: str, new: str) -> bool:
     repo = checkout.repo
-    few = repo.objects.differences(old, new, _FEW_FILES)
+    few = {} if old == new else repo.objects.differences(old, new, _FEW_FILES)
     paths = repo.changed_paths(old, new) if few is None else few
     return any(os.path.basename(path) in _RULE_FILES for path in paths)
 

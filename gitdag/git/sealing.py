@@ -243,6 +243,8 @@ class Sealing:
         if restored := [d.path for d in self._outside if d.old_mode != ABSENT]:
             checkout.git("checkout-index", "-f", "-u", "-z", "--stdin", input=run.joined(restored))
             submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
+        if not checkout.has_commit_hooks():
+            checkout.note_seal()
         checkout.remember_clean()
 
     def _delete(self, name: str) -> None:

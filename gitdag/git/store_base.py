@@ -146,24 +146,20 @@ class BaseStore(ABC):
     def is_ancestor(self, old: str, new: str) -> bool:
         if old == new or old in self.parents(new):
             return True
-        return self.is_commit(old) and self._descends(old, new)
+        # A walk that ends in no can be long, where many commits share their second.
+        return self.is_commit(old) and new not in self.parents(old) and self._descends(old, new)
 
     def blobs(self, oids: Sequence[str], limit: int) -> list[bytes]:
         return [data for _, data in self._expect(oids, limit, "blob")]
 
     def read(self, commit: str, path: str, limit: int) -> bytes | None:
-        return self.read_each([commit], path, limit)[0]
-
-    def read_each(self, commits: Sequence[str], path: str, limit: int) -> list[bytes | None]:
-        reached = {commit: (_FOLDER, commit) for commit in commits}
+        mode, oid = _FOLDER, commit
         for name in os.fsencode(path).split(b"/"):
-            folders = {commit: oid for commit, (mode, oid) in reached.items() if mode == _FOLDER}
-            listings = zip(folders, self._listings(list(folders.values())), strict=True)
-            found = ((commit, entries[name]) for commit, entries in listings if name in entries)
-            reached = {commit: (mode, raw.hex()) for commit, (mode, raw) in found}
-        blobs = self.blobs([oid for _, oid in reached.values()], limit)
-        contents = dict(zip(reached, blobs, strict=True))
-        return [contents.get(commit) for commit in commits]
+            entry = self._entries(oid).get(name) if mode == _FOLDER else None
+            if not entry:
+                return None
+            mode, oid = entry[0], entry[1].hex()
+        return self.blobs([oid], limit)[0]
 
     def commit(
         self,

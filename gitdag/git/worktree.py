@@ -53,8 +53,12 @@ class Worktree:
         """The registration that this folder points to, if it points back."""
         if not self.path.is_absolute() or self.path.is_symlink():
             return None
-        link = read_text(self.path / ".git") or ""
-        git_dir = (self.path / link.removeprefix("gitdir: ")).resolve()
+        link = (read_text(f"{self.path}/.git") or "").removeprefix("gitdir: ")
+        # As git wrote them, the two links need no resolving, and this is asked very often.
+        if os.path.dirname(link) == f"{self.repo.common_dir}/worktrees":
+            if read_text(f"{link}/gitdir") == f"{self.path}/.git":
+                return Path(link)
+        git_dir = (self.path / link).resolve()
         registered = git_dir.parent == self.repo.common_dir / "worktrees"
         return git_dir if registered and self._is_registration(git_dir) else None
 
@@ -101,6 +105,7 @@ class Worktree:
         if not self.exists():
             yield
             return
+        self._look().forget_seal()
         link = self.path / ".git"
         target = link.read_bytes()
         # While it is open, no folder made in its place can pass for it.
@@ -187,12 +192,16 @@ class Worktree:
         if self.half_reset():
             self.reset(commit)
             return []
-        if dirt := self.dirt():
-            return dirt
-        with resetting.under_way(checkout):
-            resetting.advance(checkout, commit)
-            self._begin_tenancy(checkout)
-        return []
+        # Advancing overwrites no change, so a seal's look at the files need not be repeated.
+        if resetting.can_advance(checkout, commit):
+            if not checkout.is_just_sealed() and (dirt := self.dirt()):
+                return dirt
+            if resetting.advance(checkout, commit):
+                self._begin_tenancy(checkout)
+                return []
+        if not (dirt := self.dirt()):
+            self.reset(commit)
+        return dirt
 
     def _begin_tenancy(self, checkout: Checkout) -> None:
         resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)

@@ -54,7 +54,7 @@ def propose(project: Project, wf: str | None) -> Proposal:
     loaded = load(path, project.repo.checkout)
     draft = decide(state, [Amended(loaded.definition, loaded.tasks)], time.time())
     plan = amendment(state, loaded.tasks)
-    whole = list(_differences(state.definition, loaded.definition))
+    whole = list(_differences(state.definition, draft.definition))
     lines = [f"~ {difference}" for difference in whole]
     lines += [f"+ task {spec.id}: {one_line(spec.title)}" for spec in plan.added]
     for spec in plan.changed:

@@ -61,10 +61,10 @@ class Project:
             return (heads[0] if heads else max(workflows, key=queue.place)).name
         if unreadable:
             raise next(iter(unreadable.values()))
-        raise Refusal(
-            "No workflow has been submitted in this repository.",
-            "Write .cdg/dags/NAME.toml (git cdg init gives an example), then: git cdg run NAME",
-        )
+        hint = "Write .cdg/dags/NAME.toml (git cdg init gives an example), then: git cdg run NAME"
+        if written := sorted(files.available(self.repo.checkout)):
+            hint = "\n".join(["Start one:", *(f"  git cdg run {name}" for name in written[:5])])
+        raise Refusal("No workflow has been submitted in this repository.", hint)
 
     def store(self, wf: str | None) -> Store:
         return Store(self.repo, self.name(wf))

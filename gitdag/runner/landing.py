@@ -5,7 +5,7 @@ from contextlib import suppress
 from gitdag.agents.protocol import How
 from gitdag.git import queries
 from gitdag.git.errors import HookRefused
-from gitdag.git.merge import Merge, conflict_markers, merge_trees, signed_commit
+from gitdag.git.merge import clean_merge, conflict_markers, merge_trees, signed_commit
 from gitdag.model.errors import CdgError
 from gitdag.model.mending import Mender
 from gitdag.model.names import WORKFLOW_ITSELF
@@ -32,6 +32,8 @@ class Landing(Job):
         self.tip, self.result = brief.tip, brief.task.commit
         self._objects = self.repo.objects
         self._mender = mender
+        # What comes from outside the tasks is the user's own, whatever it looks like.
+        self._is_the_users = self.id == WORKFLOW_ITSELF
         self._tries_left = self.settings.max_rounds if mender else 0
         self._message = prompts.commit_message(brief, "Land: ")
         self._snag: Snag | None = None  # What is in the way, while that is in the workspace.
@@ -82,19 +84,10 @@ class Landing(Job):
 
     def _merged(self, commit: str) -> str:
         """A commit that holds both the tip and `commit`."""
-        objects = self._objects
-        if objects.is_ancestor(commit, self.tip):
-            return self.tip
-        if objects.is_ancestor(self.tip, commit) and self._base() is None:
-            merge = Merge(objects.tree_of(commit), ())
-        else:
-            merge = merge_trees(self.repo, self.tip, commit, self._base())
-        tree = merge.tree
-        if merge.conflicts or self._markers(tree):
-            return self._resolved(commit)
-        if objects.is_ancestor(self.tip, commit) and tree == objects.tree_of(commit):
-            return commit
-        return signed_commit(self.repo, tree, [self.tip, commit], self._message)
+        merged = clean_merge(
+            self.repo, self.tip, commit, self._message, self._base(), self._is_the_users
+        )
+        return merged or self._resolved(commit)
 
     def _base(self) -> str | None:
         """The result's own base, if the branch has since been taken back behind it."""
@@ -117,8 +110,7 @@ class Landing(Job):
         return self.result
 
     def _markers(self, tree: str) -> list[str]:
-        # What comes from outside the tasks is the user's own, whatever it looks like.
-        trusted = [self.tip, self.result] if self.id == WORKFLOW_ITSELF else [self.tip]
+        trusted = [self.tip, self.result] if self._is_the_users else [self.tip]
         return conflict_markers(self.repo, tree, trusted)
 
     def _resolved(self, commit: str) -> str:

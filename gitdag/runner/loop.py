@@ -21,6 +21,7 @@ from gitdag.model.situations import ACTIVE
 from gitdag.runner import leases
 from gitdag.runner.attempt import Salvage
 from gitdag.runner.executor import Executor
+from gitdag.runner.express import ExpressLink
 from gitdag.runner.hooks import Hooks
 from gitdag.runner.landing import Landing
 from gitdag.runner.launch import advance_queue
@@ -31,7 +32,8 @@ from gitdag.runner.site import Site
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 
-_NOTES_EVERY = 1.0
+_NOTES_EVERY = 5.0
+_LEAVING = 0.2
 _POOL_RETRY = 1.0  # Another workflow's runner does not wake this one when it frees a workspace.
 _CLOCK_CHECK = 60.0  # Timers stand still while a laptop sleeps.
 
@@ -58,6 +60,8 @@ class Runner:
         self._executor, self._observers = executor, observers
         self._bell = Bell(store.files.bell)
         self._jobs: dict[str, LocalLink] = {}
+        self._threads: dict[str, threading.Thread] = {}
+        self._turn_to_land = threading.Lock()
         self._given_up: dict[str, Task | None] = {}  # Tasks whose trouble could not be recorded.
         self._told_of_fence: set[str] = set()
         self._seen: State = store.read()
@@ -68,6 +72,7 @@ class Runner:
             busy = dict(self._jobs)  # Before the state is read, so that it has their last word.
             before, state = self._seen, self._observe()
             self._tell(busy, before, state)
+            self._let_leave(busy, before, state)
             plan = self._plan(state, busy)
             if plan.wake_at is not None and plan.wake_at <= time.time():
                 self._store.apply(LimitsEnded())
@@ -99,6 +104,14 @@ class Runner:
         for task_id, link in busy.items():
             if everyone or before.find(task_id) is not state.find(task_id):
                 link.inbox.put(None)
+
+    def _let_leave(self, busy: dict[str, LocalLink], before: State, state: State) -> None:
+        """A job that has given up its workspace ends in a moment. A new one can take seconds."""
+        for task_id in busy:
+            was, now = before.find(task_id), state.find(task_id)
+            thread = self._threads.get(task_id)
+            if thread and was and was.workspace and not (now and now.workspace):
+                thread.join(_LEAVING)
 
     def _plan(self, state: State, busy: dict[str, LocalLink]) -> Agenda:
         if not self._store.owned:
@@ -138,11 +151,13 @@ class Runner:
         )
 
     def _start(self, state: State, job: Job, task: Task) -> bool:
-        link = LocalLink(self._store, task.id)
+        link = ExpressLink(self._store, task.id, self._turn_to_land)
         work = self._prepare(state, job, Brief.of(state, task), link)
         if work:
             self._jobs[task.id] = link
-            threading.Thread(target=self._carry_out, args=(task.id, work), daemon=True).start()
+            thread = threading.Thread(target=self._carry_out, args=(task.id, work), daemon=True)
+            self._threads[task.id] = thread
+            thread.start()
         return work is not None
 
     def _prepare(
@@ -167,7 +182,7 @@ class Runner:
             with _logged():  # It shows as stale once this runner has gone.
                 self._given_up[task_id] = self._store.read().find(task_id)
         finally:
-            del self._jobs[task_id]
+            del self._threads[task_id], self._jobs[task_id]
             self._store.files.wake_runner()
 
     def _come_to_rest(self, idle: State, plan: Agenda) -> bool:

@@ -15,6 +15,7 @@ from gitdag.git.worktree import Worktree
 from gitdag.model.errors import CdgError
 from gitdag.model.situations import workspace_mark
 from gitdag.store import catalog, local
+from gitdag.store.store import Store
 
 _SLOT = re.compile(r"w[1-9][0-9]{0,5}")
 
@@ -31,6 +32,8 @@ class Lease:
 
     def close(self) -> None:
         if self._descriptor is not None:
+            # Closing is not enough: a process that another thread is starting has a copy.
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             os.close(self._descriptor)
             self._descriptor = None
 
@@ -42,13 +45,19 @@ class Lease:
 
 
 class Pool:
-    def __init__(self, repo: Repo, is_kept: Callable[[str, Path], bool] | None = None) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        is_kept: Callable[[str, Path], bool] | None = None,
+        store: Store | None = None,
+    ) -> None:
+        """`store` spares it from looking up a workflow whose state is at hand."""
         clone = local.this_clone(repo, create=True)
         assert clone
         label = re.sub(r"[^A-Za-z0-9_-]+", "-", Path(clone.path).name).strip("-")[:40]
         # Outside the repository, as Claude Code asks before every edit under `.git`.
         self.root = (data_folder() / "workspaces" / f"{label}-{clone.id}").resolve()
-        self.repo = repo
+        self.repo, self._store = repo, store
         self._locks = local.home(repo) / "workspaces"
         self._is_kept = is_kept or self.is_kept_by
 
@@ -90,11 +99,14 @@ class Pool:
         return []
 
     def is_kept_by(self, workflow: str, path: Path) -> bool:
+        mark, store = workspace_mark(str(path)), self._store
         try:
+            if store and store.name == workflow:
+                return bool(store.read().workflow.count(mark) and store.owned)
             entry = catalog.look_up(self.repo, workflow)
         except CdgError:
             return True
-        return bool(entry and entry.owned and entry.workflow.count(workspace_mark(str(path))))
+        return bool(entry and entry.owned and entry.workflow.count(mark))
 
     def _is_usable(self, path: Path) -> bool:
         """What someone else has put in a workspace's place is left alone, and holds no task."""

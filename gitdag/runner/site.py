@@ -31,7 +31,7 @@ def local_site(store: Store) -> Site:
     checkout = store.files.checkout.resolve()
     return Site(
         repo,
-        Pool(repo),
+        Pool(repo, store=store),
         store.files.logs,
         checkout if checkout.is_dir() else repo.main_checkout,
         snapshot_every=max(1, seconds_set(repo, "cdg.snapshotSeconds", SNAPSHOT_EVERY)),

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gitdag.agents.processes import MARKER
 from gitdag.git import queries
 from gitdag.git.errors import GitError
-from gitdag.git.files import read_text
+from gitdag.git.files import read_record, read_text, write_record
 from gitdag.git.repo import Repo
 from gitdag.git.saving import is_saved_work
 from gitdag.git.worktree import Saved, Sealed, Worktree
@@ -67,14 +67,12 @@ class Workspace:
     def stay(self) -> Stay:
         if self.worktree.exists():
             with suppress(FileNotFoundError, msgspec.DecodeError):
-                data = (self.worktree.git_dir / _STAY_FILE).read_bytes()
+                data = read_record(self.worktree.git_dir / _STAY_FILE)
                 return msgspec.json.decode(data, type=Stay)
         return Stay()
 
     def _note(self, stay: Stay) -> None:
-        draft = self.worktree.git_dir / f"{_STAY_FILE}.new"
-        draft.write_bytes(msgspec.json.encode(stay))
-        draft.replace(draft.with_name(_STAY_FILE))
+        write_record(self.worktree.git_dir / _STAY_FILE, msgspec.json.encode(stay))
 
     def is_inhabited(self) -> bool:
         """Whether this task's files are here, as it left them."""

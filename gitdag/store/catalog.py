@@ -15,6 +15,7 @@ from gitdag.store import tip as tips
 from gitdag.store.branch import commands_in, read_workflow
 
 _USUAL_BYTES = 64 << 10
+_Head = tuple[bytes, str]  # A state's workflow file, and what stands for its commands.
 
 
 class Entry(Struct):
@@ -63,10 +64,11 @@ def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
     clone = _clone_id(repo)
     found = state_refs(repo)
     firsts = [next(iter(refs.values())) for refs in found.values()]
-    read: dict[str, bytes | None] = {}
+    read: dict[str, _Head] = {}
     with suppress(CdgError):  # Then each is read alone, and the one at fault is named.
-        files = repo.objects.read_each(firsts, format.WORKFLOW, _USUAL_BYTES)
-        read = dict(zip(firsts, files, strict=True))
+        roots = repo.objects.trees(firsts, _USUAL_BYTES)
+        files = repo.objects.blobs([root.get(format.WORKFLOW, "") for root in roots], _USUAL_BYTES)
+        read = dict(zip(firsts, zip(files, map(commands_in, roots), strict=True), strict=True))
     for name, refs in found.items():
         try:
             entries.append(_choose(repo, name, refs, clone, read))
@@ -104,14 +106,15 @@ def _clone_id(repo: Repo) -> str | None:
 
 
 def _choose(
-    repo: Repo, name: str, refs: dict[str, str], clone: str | None, read: Mapping[str, bytes | None]
+    repo: Repo, name: str, refs: dict[str, str], clone: str | None, read: Mapping[str, _Head]
 ) -> Entry:
     """Our own state, or else the furthest on. Only a local ref can make a workflow ours."""
     readable, refused = [], []
     for ref, tip in refs.items():
         is_local = not ref.startswith("refs/remotes/")
+        data, commands = read.get(tip, (None, None))
         try:
-            if data := read.get(tip):
+            if data:
                 workflow = format.decode(name, format.WORKFLOW, data, Workflow)
             else:
                 workflow = read_workflow(repo.objects, name, tip)
@@ -120,15 +123,13 @@ def _choose(
                 raise
             refused.append(error)
             continue
-        if is_local and workflow.owner.id == clone and _is_trusted(repo, name, tip):
-            return Entry(workflow, ref, tip, True)
+        if is_local and workflow.owner.id == clone:
+            commands = commands or commands_in(repo.objects.tree(tip))
+            if local.WorkflowFiles(repo, name).trusts(commands):
+                return Entry(workflow, ref, tip, True)
         readable.append(Entry(workflow, ref, tip, False))
     if not readable:
         raise refused[0]
     best = max(readable, key=lambda entry: (entry.workflow.epoch, entry.workflow.serial))
     best.refused = next(iter(refused), None)
     return best
-
-
-def _is_trusted(repo: Repo, name: str, tip: str) -> bool:
-    return local.WorkflowFiles(repo, name).trusts(commands_in(repo.objects.tree(tip)))

@@ -117,31 +117,40 @@ def attempt(descriptor: int, how: int) -> bool:
     return True
 
 
+class _File:
+    """A path that is made when asked for. `status` needs few, of each of many workflows."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, files: "WorkflowFiles", _: type) -> Path:
+        return files.folder / self._name
+
+
 class WorkflowFiles:
     """One workflow's locks and logs."""
 
+    write_lock = _File("write.lock")
+    runner_lock = _File("runner.lock")
+    take_over_lock = _File("take-over.lock")
+    runner_log = _File("runner.log")
+    bell = _File("bell")
+    checkout = _File("checkout")  # A link to the worktree it was submitted from.
+    logs = _File("logs")
+    views = _File("views")
+    pushed = _File("pushed.json")
+    branches = _File("branches")  # Those outside cdg/ that `restore` made.
+    trusted = _File("trusted")
+
     def __init__(self, repo: Repo, workflow: str) -> None:
-        self.folder = home(repo) / "workflows" / workflow
-        self.write_lock = self.folder / "write.lock"
-        self.runner_lock = self.folder / "runner.lock"
-        self.take_over_lock = self.folder / "take-over.lock"
-        self.runner_log = self.folder / "runner.log"
-        self.bell = self.folder / "bell"
-        self.checkout = self.folder / "checkout"  # A link to the worktree it was submitted from.
-        self.logs = self.folder / "logs"
-        self.views = self.folder / "views"
-        self.pushed = self.folder / "pushed.json"
-        self.branches = self.folder / "branches"  # Those outside cdg/ that `restore` made.
-        self.trusted = self.folder / "trusted"
+        self.folder = home(repo) / f"workflows/{workflow}"
 
     def trusts(self, commands: str) -> bool:
         """Whether a person submitted or took over these commands in this clone.
 
         An owner's id is no proof, as anyone who can read the state can copy it.
         """
-        with suppress(FileNotFoundError):
-            return f"\n{commands}\n".encode() in self.trusted.read_bytes()
-        return False
+        return commands in (read_text(self.trusted) or "").split("\n")
 
     def trust(self, commands: str) -> None:
         if self.trusts(commands):

@@ -46,6 +46,9 @@ class Store:
 
     def find(self) -> Stored | None:
         """The current state, or None if the workflow was never submitted."""
+        known = self._state
+        if known and not self.presumed and known.tip == self._local_tip() and self.owned:
+            return known  # Without waiting for another thread's transition to be flushed.
         with self._mutex:
             state = self._find_recorded()
             return self._with_presumed(state) if state and self.presumed and self.owned else state

@@ -18,7 +18,7 @@ _MAX_HAND_COMMITS = 100
 
 
 def _record(repo: Repo, name: str) -> Path:
-    return local.home(repo) / "workflows" / name / "tip"
+    return local.home(repo) / f"workflows/{name}/tip"
 
 
 def remember(repo: Repo, name: str, tip: str) -> None:

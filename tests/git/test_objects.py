@@ -51,12 +51,8 @@ def test_commits_are_what_git_would_write(project, store):
     empty = store.commit([], None, {}, "Empty")
     merge = store.commit_tree(store.tree_of(commit), [empty, commit, commit], "Merge")
     assert (store.tree(empty), store.parents(merge)) == ({}, [empty, commit])
-    assert store.read_each([merge, empty, project.base, commit], "x/y/z", 1) == [
-        b"1",
-        None,
-        None,
-        b"1",
-    ]
+    found = [store.read(each, "x/y/z", 1) for each in (merge, empty, project.base, commit)]
+    assert found == [b"1", None, None, b"1"]
     assert store.is_ancestor(project.base, merge) and store.is_ancestor(merge, merge)
     assert not store.is_ancestor(merge, project.base) and not store.is_ancestor(empty, commit)
     project.sh("git fsck --strict --no-dangling")

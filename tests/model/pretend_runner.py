@@ -1,10 +1,18 @@
 """A runner that does what `agenda` says. Given dice, things go wrong; without, all goes well."""
 
+from gitdag.model.decide import decide
 from gitdag.model.placement import CutOff, cluster_for, waits_for_worker
 from gitdag.model.records import Ask, Cause, Reason, Step
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import attempt as a
-from gitdag.model.rules.landing import CannotLand, HooksRan, Landed, LeftOver
+from gitdag.model.rules.landing import (
+    CannotLand,
+    HooksRan,
+    Landed,
+    LandedAtOnce,
+    LeftOver,
+    is_next_to_land,
+)
 from gitdag.model.rules.submission import Begun, CannotBegin, wants_to_begin
 from gitdag.model.schedule import Job, agenda
 
@@ -54,6 +62,8 @@ def step(world, dice=None):
         dice.shuffle(in_hand)
     for task_id in in_hand:
         if events := next_report(world, task_id, dice):
+            if isinstance(events[-1], a.Sealed | a.Passed) and _odds(dice, 0.4):
+                events += _landing_at_once(world, task_id, events)
             try:
                 world.apply(*events)
             except a.Late:
@@ -125,6 +135,14 @@ def _attempt(world, task, key, dice):
         return [*turn, a.Red(*key, "hook", world.new_work(task))]
     empty = task.work in (None, task.base) and _odds(dice, 0.15)
     return [*turn, a.Sealed(*key, task.base if empty else world.new_work(task), empty)]
+
+
+def _landing_at_once(world, task_id, events):
+    after = decide(world.state, events, world.now)
+    task, onto = after.task(task_id), after.workflow.integration
+    if not is_next_to_land(after, task):
+        return []
+    return [LandedAtOnce(task_id, task.run, onto, world.commit(onto, task.commit))]
 
 
 def _during_turn(world, task, key, dice):

@@ -5,7 +5,17 @@ from gitdag.model.draft import Draft, Event
 from gitdag.model.errors import Refusal
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Attempt, Cause, Phase, Reason, Result, Review, Task, Workflow
+from gitdag.model.records import (
+    Attempt,
+    Cause,
+    Phase,
+    Reason,
+    Result,
+    Review,
+    State,
+    Task,
+    Workflow,
+)
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import JobEvent, Late
 from gitdag.model.rules.verdicts import arrive, conclude
@@ -21,6 +31,20 @@ class Landed(JobEvent, frozen=True):
         if draft.workflow.integration != self.onto:
             raise Late("The integration branch moved during the landing.")
         arrive(draft, self.task, self.tip)
+
+
+def is_next_to_land(state: State, task: Task) -> bool:
+    """Whether a task is accepted, with no other result ahead of it or being landed."""
+    return task.situation is S.LANDING and state.workflow.count(S.LANDING) == 1
+
+
+class LandedAtOnce(Landed, frozen=True):
+    """In the transition that accepts it, so no runner has seen it wait for its turn."""
+
+    def apply(self, draft: Draft) -> None:
+        if not is_next_to_land(draft, self.held(draft, S.LANDING)):
+            raise Late("Another result is to land first.")
+        super().apply(draft)
 
 
 class CannotLand(JobEvent, frozen=True):

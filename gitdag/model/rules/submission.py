@@ -226,7 +226,9 @@ class Amended(Event, frozen=True):
             draft.edit_workflow(base_ref=self.definition.base_ref)
         plan = amendment(draft, self.specs)
         positions = {spec.id: position for position, spec in enumerate(self.specs)}
-        draft.definition = self.definition
+        in_use = {draft.spec(task_id).settings.agent for task_id in plan.kept}
+        agents = {name: how for name, how in draft.definition.agents.items() if name in in_use}
+        draft.definition = replace(self.definition, agents=agents | self.definition.agents)
         draft.say(WORKFLOW_ITSELF, "amended")
         for task_id in plan.removed:
             _remove(draft, draft.task(task_id))
