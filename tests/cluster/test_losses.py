@@ -22,7 +22,7 @@ def start_and_snapshot(user, address):
 
 
 def landings(user):
-    return sum("task 1: landed" in subject for subject in user.story())
+    return len(re.findall(r"task 1: [^;\n]*landed", "\n".join(user.story())))
 
 
 def test_a_killed_worker_loses_nothing_saved_and_nothing_lands_twice(user, farm, hire):

@@ -174,3 +174,15 @@ def test_claude_goes_on_with_a_raised_budget_and_a_new_prompt_and_mends_an_updat
     user.commit({"README": "theirs\n"})
     user.cdg("dag update wf")
     assert user.show("README") == "both"
+
+
+def test_a_task_that_is_kept_keeps_its_agent(user):
+    agents = {"mine": {"command": "echo more >> made"}}
+    task = {"prompt": "Make it", "agent": "mine", "autoAccepted": "none"}
+    user.workflow([task], agents=agents)
+    user.cdg("run wf", code=4)
+    user.workflow([{"command": "true"}])
+    user.cdg("dag amend -y")
+    user.cdg("task review request-changes 1 -m Again")
+    user.cdg("wait wf", code=4)
+    assert user.show("made", "cdg/wf/task/1") == "more\nmore"

@@ -246,3 +246,15 @@ def test_a_full_disk_stops_the_run_and_recover_goes_on(user, place, code):
     [task] = json.loads((user.root / "full.json").read_text())["tasks"]
     reason = "disk_full" if place == "workspaces" else "stale_owner"
     assert (task["outcome"], task["reason"]) == ("blocked", reason)
+
+
+@pytest.mark.parametrize(("chained", "most"), [(True, 1), (False, 3)])
+def test_quick_tasks_land_as_they_finish_and_need_no_spare_workspace(user, chained, most):
+    tasks = [
+        {"command": f"pwd > {number}", "dependencies": [number] if chained and number else []}
+        for number in range(12)
+    ]
+    user.workflow(tasks, maxConcurrency=3)
+    user.cdg("run wf")
+    assert len({user.show(str(number)) for number in range(12)}) <= most
+    assert sum("auto-accepted, landed" in subject for subject in user.story()) == 12

@@ -39,6 +39,15 @@ def test_only_new_markers_count(project):
     assert conflict_markers(project.repo, bad, [base, fine]) == ["[é]:*", "fixture"]
 
 
+def test_the_author_is_the_one_that_git_would_name(project):
+    repo, tree = project.repo, project.repo.objects.tree_of(project.base)
+    for setting in ("user.name 'A <B>'", "user.name Plain", "author.name Other"):
+        project.sh(f"git config {setting}")
+        commits = f"{signed_commit(repo, tree, [], 'ours')} $(git commit-tree -m theirs {tree})"
+        people = project.sh(f"git show -s --format='%an %ae %cn %ce' {commits}").splitlines()
+        assert len(people) == 2 and people[0] == people[1]
+
+
 def test_signing_and_identity_apply(project, scratch_home):
     repo, tree = project.repo, project.repo.objects.tree_of(project.base)
     signer = scratch_home / "signer"

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from gitdag.git import checkout
 from gitdag.git.errors import GitError, Unsavable
 from gitdag.git.worktree import Worktree
 
@@ -101,7 +102,12 @@ def test_reuse_clears_what_only_the_last_commit_ignored(project):
     assert project.sh("git status --porcelain --ignored", space) == "!! cache.log"
 
 
-def test_a_plain_task_starts_few_processes(project, git_calls):
+@pytest.fixture
+def no_time_passes(monkeypatch):
+    monkeypatch.setattr(checkout, "_JUST_NOW", 600)
+
+
+def test_a_plain_task_starts_few_processes(project, git_calls, no_time_passes):
     space = project.workspace()
     (space.path / "first").touch()
     base = space.seal(project.base, "First").commit
@@ -109,14 +115,29 @@ def test_a_plain_task_starts_few_processes(project, git_calls):
     assert space.reuse(base) == []
     (space.path / "new").touch()
     assert "new" in project.files(space.seal(base, "Add").commit)
-    assert git_calls == [
-        "status",
-        "status",
-        "update-index",
-        "write-tree",
-        "commit-tree",
-        "update-ref",
-    ]
+    assert git_calls == ["status", "update-index", "write-tree"]
+    assert project.sh("git fsck --strict --no-dangling; git status --porcelain", space) == ""
+    assert project.sh("git rev-parse HEAD@{0}", space) == space.head()
+
+
+@pytest.mark.parametrize(
+    ("stray", "next_base"),
+    [("a", "echo 1 >a"), ("a", "git rm -q a"), ("b", "echo 1 >b"), ("b", "touch .gitignore")],
+)
+def test_an_edit_just_after_a_seal_is_not_overwritten(project, no_time_passes, stray, next_base):
+    space = project.workspace()
+    space.seal(project.base, "Nothing")
+    (space.path / stray).write_text("mine")
+    assert space.reuse(project.branch(next_base)) == [stray]
+    assert (space.path / stray).read_text() == "mine" and not space.half_reset()
+
+
+def test_a_workspace_is_scanned_again_once_anything_has_run_there(project, no_time_passes):
+    space = project.workspace()
+    space.seal(project.base, "Nothing")
+    with space.lent():
+        (space.path / "left").touch()
+    assert space.reuse(project.base) == ["left"]
 
 
 def test_sparse_checkout_stays_the_user_s(project):
