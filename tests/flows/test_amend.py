@@ -181,7 +181,7 @@ def test_a_task_that_is_kept_keeps_its_agent(user):
     task = {"prompt": "Make it", "agent": "mine", "autoAccepted": "none"}
     user.workflow([task], agents=agents)
     user.cdg("run wf", code=4)
-    user.workflow([{"command": "true"}])
+    user.workflow([{"id": 2, "command": "touch other"}])
     user.cdg("dag amend -y")
     user.cdg("task review request-changes 1 -m Again")
     user.cdg("wait wf", code=4)

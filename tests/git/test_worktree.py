@@ -122,7 +122,7 @@ def test_a_plain_task_starts_few_processes(project, git_calls, no_time_passes):
 
 @pytest.mark.parametrize(
     ("stray", "next_base"),
-    [("a", "echo 1 >a"), ("a", "git rm -q a"), ("b", "echo 1 >b"), ("b", "touch .gitignore")],
+    [("a", "echo 1 >a"), ("a", "git rm -q a"), ("b", "echo 1 >b"), ("b", "echo x >.gitignore")],
 )
 def test_an_edit_just_after_a_seal_is_not_overwritten(project, no_time_passes, stray, next_base):
     space = project.workspace()
