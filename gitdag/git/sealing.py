@@ -243,7 +243,9 @@ class Sealing:
         if restored := [d.path for d in self._outside if d.old_mode != ABSENT]:
             checkout.git("checkout-index", "-f", "-u", "-z", "--stdin", input=run.joined(restored))
             submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
-        if not checkout.has_commit_hooks():
+        # A hook may write, a signer may take long, and a .gitignore put back uncovers files.
+        signed = checkout.settings.is_on("commit.gpgSign")
+        if not (checkout.has_commit_hooks() or signed or outside):
             checkout.note_seal()
         checkout.remember_clean()
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gitdag.git.errors import GitError
-from gitdag.git.merge import clean_merge
+from gitdag.git.merge import clean_merge, merging_runs_programs
+from gitdag.model import names
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
 from gitdag.model.rules.attempt import Late, Passed, Sealed
@@ -40,7 +41,10 @@ class ExpressLink(LocalLink):
         brief = Brief.of(state, task)
         if not (task.base and task.commit and repo.objects.is_ancestor(task.base, brief.tip)):
             return None
-        if brief.spec.settings.verify and brief.tip != task.base:
+        # A person's commits on the branch land first, and must be known before it is all decided.
+        if repo.objects.ref(names.HEADS + names.integration_branch(state.name)) != brief.tip:
+            return None
+        if brief.tip != task.base and (brief.spec.settings.verify or merging_runs_programs(repo)):
             return None
         merged = clean_merge(repo, brief.tip, task.commit, prompts.commit_message(brief, "Land: "))
         return LandedAtOnce(task.id, task.run, brief.tip, merged) if merged else None

@@ -140,6 +140,16 @@ def test_a_workspace_is_scanned_again_once_anything_has_run_there(project, no_ti
     assert space.reuse(project.base) == ["left"]
 
 
+def test_an_edit_made_while_the_signer_waits_is_found(project, scratch_home, no_time_passes):
+    space, signer = project.workspace(), scratch_home / "signer"
+    signer.write_text(rf"""#!/bin/sh
+        cat >/dev/null; touch {space.path}/late; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo x""")
+    signer.chmod(0o755)
+    project.sh('git config commit.gpgSign yes; git config gpg.program "$HOME/signer"')
+    (space.path / "work").touch()
+    assert space.reuse(space.seal(project.base, "Work").commit) == ["late"]
+
+
 def test_sparse_checkout_stays_the_user_s(project):
     base = project.commit("mkdir far; echo f >far/f")
     project.sh("git sparse-checkout set --sparse-index src")
