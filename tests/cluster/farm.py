@@ -15,6 +15,7 @@ from tests.kit.user import NOWHERE, Gate, User, is_alive, wait_for
 
 DASK = str(Path(sys.executable).with_name("dask"))
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+WITHOUT_CDG = ("--preload", "import sys; sys.modules['gitdag'] = None")
 QUIET = {  # Idle processes then cost next to nothing.
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
@@ -74,7 +75,7 @@ class Farm:
     def __init__(self, root, hidden):
         self._root, self._hidden = root, hidden
         file = root / "scheduler.json"
-        arguments = ["scheduler", "--port", "0", "--scheduler-file", str(file)]
+        arguments = ["scheduler", "--port", "0", "--scheduler-file", str(file), *WITHOUT_CDG]
         self.scheduler = Node(root / "scheduler", arguments, hidden)
         self.nodes = [self.scheduler]
 
@@ -110,6 +111,9 @@ class Owner(User):
     def log(self, task_id=1):
         path = self.path / f".git/cdg/workflows/wf/logs/{task_id}.log"
         return path.read_text(errors="replace") if path.exists() else ""
+
+    def has_lease(self, task_id=1):
+        return (self.path / f".git/cdg/workflows/wf/leases/{task_id}").exists()
 
     def has(self, name, branch):
         return name in self.git(f"ls-tree --name-only cdg/wf/{branch}", code=None).split()

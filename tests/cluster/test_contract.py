@@ -97,6 +97,7 @@ def test_a_person_steers_attempts_under_way(user, machine):
 
     user.cdg("task kill 1")
     assert not is_alive(killed.arrivals()[0])
+    assert not user.has_lease(1)
     assert user.show("runs", "cdg/wf/task/1-blocked") == "run"
     user.cdg("task pause 2")
     paused.open()

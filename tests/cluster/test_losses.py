@@ -4,7 +4,7 @@ import re
 import signal
 import socket
 
-from tests.cluster.farm import Farm
+from tests.cluster.farm import WITHOUT_CDG, Farm
 from tests.kit.user import is_alive, wait_for
 
 
@@ -65,6 +65,7 @@ def test_a_frozen_worker_s_agent_ends_and_what_it_says_later_is_refused(user, fa
     user.cdg("wait wf")
     assert user.files() == {"README", "runs"} and landings(user) == 1
     assert user.has("late", "snapshot/1-1")  # What had not reached the owner is kept apart.
+    assert not user.git(f"-C {frozen.caches()[0]} for-each-ref refs/cdg/unsent")
 
 
 FAULTS = """
@@ -130,6 +131,19 @@ def test_a_lost_scheduler_holds_the_task_and_the_workflow_can_come_home(
     assert user.show("runs") == "stranded\nowner"
 
 
+def test_a_wrong_set_up_holds_the_task_and_says_what_to_mend(user, farm, hire):
+    bare = hire("bare", "bare=1", options=WITHOUT_CDG)
+    user.workflow([{"command": "touch made", "resources": {"bare": 1}}])
+
+    said = user.cdg(f"run wf --cluster {farm.address}", code=4).stdout
+    assert "No module named" in said and "each needs this release of git cdg" in said
+    assert bare.process.poll() is None
+
+    user.cdg(f"run wf --cluster {farm.address.replace('tcp:', 'tls:')}", code=4)
+    user.cdg("task recover 1")
+    assert "Check the certificates" in user.cdg("wait wf", code=4).stdout
+
+
 def test_what_cannot_work_is_refused_before_anything_is_written(user, farm):
     def refusal(cluster):
         said = user.cdg("dag submit wf --cluster", cluster, code=1).stderr
@@ -153,6 +167,6 @@ def test_what_cannot_work_is_refused_before_anything_is_written(user, farm):
     user.workflow(["true"])
     user.write("../site/sitecustomize.py", "import sys\nsys.modules['distributed'] = None\n")
     user.env["PYTHONPATH"] = str(user.root / "site")
-    assert re.search(r"needs Dask.*\n.* pip install .*distributed", refusal("local"))
+    assert re.search(r"needs Dask.*\n.* install .*'\.\[cluster\]'", refusal("local"))
     user.cdg("run wf", code=3)  # Without the flag, nothing misses Dask.
     assert user.task()["reason"] == "no_output"

@@ -1,15 +1,18 @@
 """The parts that need no Dask: addresses, bundles, and what a worker may report."""
 
+import sys
+
 import pytest
 
 from gitdag.git import bundles
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.model.errors import Refusal
-from gitdag.model.placement import misreport, some_worker_fits
+from gitdag.model.placement import CutOff, misreport, some_worker_fits
 from gitdag.model.records import Cause, Reason, Step, Task
 from gitdag.model.rules.attempt import SessionOpened, SetAside, Spent, Started, Stopped
-from gitdag.runner.cluster.address import normalized
+from gitdag.runner.cluster.address import normalized, require_dask
+from tests.model.scenes import Scene
 
 
 def test_addresses_as_they_are_typed():
@@ -20,6 +23,32 @@ def test_addresses_as_they_are_typed():
     for typed in ("head:port", "head:99999", "tcp://", "inproc://x", "me:secret@head", "a b"):
         with pytest.raises(Refusal, match="not the address"):
             normalized(typed)
+
+
+@pytest.mark.parametrize(
+    ("marker", "command"),
+    [("pipx_metadata.json", "pipx install"), ("uv-receipt.toml", "uv tool install")],
+)
+def test_the_install_hint_fits_how_git_cdg_was_installed(marker, command, tmp_path, monkeypatch):
+    (tmp_path / marker).touch()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(Refusal) as refused:
+        require_dask()
+    assert refused.value.hint.endswith(f"{command} --force '.[cluster]'")
+
+
+def test_a_session_is_told_once_that_its_files_were_set_back():
+    scene = Scene()
+
+    def lose_worker(session):
+        task = scene.play("start a").task("a")
+        scene.apply(SessionOpened("a", task.run, session))
+        scene.apply(CutOff("a", task.run, Cause(Reason.WORKER_LOST, "gone"), scene.new_work(task)))
+        return (scene.play("recover a").task("a").brief or "").count("an earlier snapshot")
+
+    session = "00000000-0000-0000-0000-000000000000"
+    assert [lose_worker(None), lose_worker(session), lose_worker(session)] == [0, 1, 1]
 
 
 def test_one_worker_has_to_offer_all_the_resources():

@@ -18,7 +18,7 @@ def test_claude_passes_an_approval_and_resumes_on_another_worker(user, farm, hir
     ]
     (user.bin / "claude").unlink()  # Only the workers have it, and only they know the API.
     task = {"prompt": "[job] Go", "autoAccepted": "none", "resources": {"claude": 1}}
-    user.workflow([task])
+    user.workflow([task], budgetUsd=5)
     with ScriptedAPI({"[job]": script}) as api:
         first = hire("first", "claude=1", api=api.base_url)
         user.cdg(f"dag submit wf --cluster {farm.address}")
@@ -40,6 +40,49 @@ def test_claude_passes_an_approval_and_resumes_on_another_worker(user, farm, hir
     assert sum("session opened" in subject for subject in user.story()) == 1
     assert "So is the second." in transcript.read_text()
     assert "The first turn is over." in user.log()
+
+
+DIES_ONCE_SEALED = """
+import os
+from gitdag.model.rules.attempt import Sealed
+from gitdag.runner.cluster.uplink import Uplink
+
+honest = Uplink.emit
+
+def emit(self, *events):
+    honest(self, *events)
+    if any(isinstance(event, Sealed) for event in events):
+        os._exit(1)
+
+def dask_setup(worker):
+    Uplink.emit = emit
+"""
+
+
+def test_a_result_that_lands_at_once_brings_its_log_and_transcript(user, farm, hire):
+    script = [Call("Write", {"file_path": f"{CWD}/made", "content": "x"}), Say("The last word.")]
+    task = {"prompt": "[job] Go", "resources": {"brief": 1}, "completionHooks": ["echo $MACHINE"]}
+    user.workflow([task])
+    with ScriptedAPI({"[job]": script}) as api:
+        hire("brief", "brief=1", api=api.base_url, options=["--preload", DIES_ONCE_SEALED])
+        user.cdg(f"run wf --cluster {farm.address}")
+
+    assert sum("done, auto-accepted, landed" in subject for subject in user.story()) == 1
+    assert user.files() == {"README", "made"}
+    [transcript] = user.home.glob("**/projects/*/*.jsonl")
+    assert "The last word." in transcript.read_text()
+    assert "The last word." in user.log() and user.log().endswith("owner\n")
+    assert "worker_lost" not in user.log()
+
+
+def test_the_owner_s_transcript_replaces_a_lost_attempt_s(dask, tmp_path, monkeypatch):
+    from gitdag.runner.cluster.worker import _take_transcript
+
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    session = "00000000-0000-0000-0000-000000000000"
+    for data in (b"saved\nnever saved\n", b"saved\n"):
+        _take_transcript("claude", session, data, tmp_path)
+    assert [path.read_bytes() for path in tmp_path.glob("projects/*/*")] == [b"saved\n"]
 
 
 def test_a_shallow_sha256_owner_signs_and_a_deleted_cache_is_filled_again(new_owner, farm):
@@ -128,6 +171,7 @@ def test_a_local_cluster_stays_on_loopback_and_ends_with_the_run(user, dask):
     user.cdg("wait wf")
 
     assert user.files() == {"README", "one", "two"}
+    assert not user.has_lease(1) and not user.has_lease(2)
     assert "on the worker tcp://127.0.0.1:" in user.log(2)
     wait_for(lambda: not user.processes(), "every process to end")
     assert set((user.root / "hosts").read_text().split()) == {"'127.0.0.1'"}

@@ -20,15 +20,17 @@ def require_dask() -> None:
     if not find_spec("distributed"):
         raise Refusal(
             "Running on a cluster needs Dask, which is not installed.",
-            f"Install it beside git cdg: {_installer()} distributed",
+            f"Install the `cluster` extra. In a clone of git cdg, run: {_installer()} '.[cluster]'",
         )
 
 
 def _installer() -> str:
-    """It names Dask and not the extra, as git cdg itself is on no package index."""
+    """The command that installs into this environment. git cdg is on no package index."""
     python = shlex.quote(sys.executable)
     if Path(sys.prefix, "pipx_metadata.json").exists():
-        return f"pipx inject {Path(sys.prefix).name}"
+        return "pipx install --force"
+    if Path(sys.prefix, "uv-receipt.toml").exists():
+        return "uv tool install --force"
     if find_spec("pip"):
         return f"{python} -m pip install"
     return f"uv pip install --python {python}"  # Its environments have no pip.
