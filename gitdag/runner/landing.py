@@ -122,12 +122,13 @@ class Landing(Job):
 
     def _begin_merge(self, commit: str) -> None:
         self.switch_to(self.tip, "an unfinished merge")
-        self._worth_keeping, self._merging = False, True
+        self._worth_keeping = self._merging = False
         try:
             if self._tries_left:  # Before the merge, as `setup` may read a conflicted file.
                 self.make_ready()
         finally:
             self.workspace.begin_merge(commit)
+            self._merging = True  # Not before: unless its conflicts are noted, no edit mends them.
 
     def _concluded(self, base: str, by_hand: bool = False) -> str | None:
         """Commit the workspace once no conflict is left. None if the merge was given up."""

@@ -184,10 +184,6 @@ def statvfs(path, real=os.statvfs):
     return os.statvfs_result((*disk[:3], 0, 0, *disk[5:])) if FULL.exists() else disk
 
 
-def pwrite(*args, real=os.pwrite):
-    return (no_space if FULL.exists() else real)(*args)
-
-
 def install(start_runner):
     def popen(argv, **options):
         return start_runner(argv, options) if "gitdag.runner" in argv else Child(argv, **options)
@@ -196,7 +192,8 @@ def install(start_runner):
     BaseStore._store, Libgit2Store._swap = store, swap
     os.replace = as_step(os.replace, lambda _, target: f"rename {Path(target).name}")
     os.fsync = as_step(os.fsync, lambda _: "fsync")
-    os.pwrite, os.statvfs = pwrite, statvfs
+    os.pwrite = as_step(os.pwrite, lambda *_: "overwrite")
+    os.statvfs = statvfs
     Path.write_bytes, Path.write_text = needs_space(Path.write_bytes), needs_space(Path.write_text)
     assert loop._NOTES_EVERY
     loop._NOTES_EVERY = 3600  # A timer would make the steps differ from run to run.
