@@ -124,7 +124,8 @@ def _stop_its_agent(project: Project, change: Change, task_id: str, stop: Stop |
         state = wait_until(change.store, lambda now: not has_own_agent_running(now.task(task_id)))
     if left := leases.remaining(change.store.files, task_id):
         project.progress(f"Waiting {left:.0f}s for the lease of its last worker to run out.")
-        time.sleep(left)
+        while left := leases.remaining(change.store.files, task_id):
+            time.sleep(min(left, 0.2))
         state = change.store.read()
     require_viewable(state, state.task(task_id), will_stop=False)
     return state

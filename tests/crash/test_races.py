@@ -35,10 +35,11 @@ def start_racers(user, rounds, chain):
 def test_no_update_is_lost(user, gc):
     rounds, chain = (32, 40) if EVERYTHING else (3, 6)  # 32 rounds are 1,024 updates.
     racers = start_racers(user, rounds, chain)
-    runner = user.runner()
+    runner, finished_gcs = user.runner(), 0
     while gc and any(racer.poll() is None for racer in racers):
         before = user.state()
-        user.git("gc -q --prune=now", code=None)  # It gives up if a ref moves at a bad moment.
+        # It gives up if a ref moves at a bad moment.
+        finished_gcs += user.git("gc -q --prune=now && echo finished", code=None) == "finished"
         wait_for(
             lambda before=before: (
                 int(user.git(f"rev-list --first-parent --count {before}..cdg/wf/state")) > 8
@@ -47,6 +48,7 @@ def test_no_update_is_lost(user, gc):
         )
     assert [racer.wait() for racer in racers] == [0] * len(RACERS)
     assert user.runner() == runner
+    assert finished_gcs or not (gc and EVERYTHING)
 
     told = clauses(user)
     for n in RACERS:

@@ -29,8 +29,9 @@ def play(folder, point):
     with User(folder) as user:
         run = Run(user, point)
         run.play()
+        steps = run.steps()  # The checks run commands too.
         run.check_ending()
-    return run.steps()
+    return steps
 
 
 @pytest.fixture(scope="module")
