@@ -1,7 +1,7 @@
 """Carrying commits between repositories that share no remote, as git bundles."""
 
+import os
 import struct
-import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,8 @@ from gitdag.git.repo import Repo
 
 _SIGNATURE = b"# v3 git bundle\n"
 _FEW_OBJECTS = 100  # As in a fetch, fewer are kept loose, so that packs do not pile up.
-_BLOCK = 1 << 16
+_PACK_HEADER = 12
+_LONGEST_LINE = 1 << 16
 
 
 @run.file_errors()
@@ -33,27 +34,21 @@ def create(repo: Repo, tips: Collection[str], known: Collection[str], file: IO[b
 
 @run.file_errors()
 def unpack(repo: Repo, file: IO[bytes]) -> None:
-    """Take in a bundle's objects. No ref moves."""
+    """Take in a bundle's objects. No ref moves, and `file` is good only for closing."""
     file.seek(0)
-    signature = file.readline(_BLOCK)
-    while file.readline(_BLOCK).strip():
+    signature = file.readline(_LONGEST_LINE)
+    while file.readline(_LONGEST_LINE).strip():
         pass
-    block = file.read(_BLOCK)
-    if signature != _SIGNATURE or len(block) < 12:
+    start, header = file.tell(), file.read(_PACK_HEADER)
+    if signature != _SIGNATURE or len(header) < _PACK_HEADER:
         raise GitError("What arrived is not a git bundle.")
-    few = struct.unpack(">I", block[8:12])[0] < _FEW_OBJECTS
+    few = struct.unpack(">I", header[8:])[0] < _FEW_OBJECTS
     how = ("unpack-objects", "-q") if few else ("index-pack", "--stdin", "--fix-thin")
     args = (*run.options("core.fsyncMethod=batch"), *how)
-    with tempfile.TemporaryFile() as said:
-        process = run.start(repo.common_dir, args, repo.bare_env, output=said, errors=said)
-        assert process.stdin
-        with suppress(BrokenPipeError), process.stdin as pipe:
-            while block:
-                pipe.write(block)
-                block = file.read(_BLOCK)
-        process.wait()
-        said.seek(0)
-        run.checked(run.Result(process.returncode, "", run.words(said.read(_BLOCK))), args)
+    os.lseek(file.fileno(), start, os.SEEK_SET)  # `file.seek` may move only within its buffer.
+    with run.start(repo.common_dir, args, repo.bare_env, source=file) as process:
+        errors = process.communicate()[1]
+    run.checked(run.Result(process.returncode, "", run.words(errors)), args)
 
 
 def require_whole(repo: Repo, tips: Collection[str], known: Collection[str]) -> list[str]:

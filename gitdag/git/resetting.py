@@ -15,7 +15,6 @@ UNDER_WAY_FILE = "cdg-resetting"
 _SPARSE_FILES = ("config.worktree", "info/sparse-checkout")
 _RULE_FILES = (".gitignore", ".gitmodules")
 _IN_THE_WAY = re.compile("not uptodate|would be (overwritten|removed)|would lose untracked")
-_FEW_FILES = 50
 _MAX_CLEANS = 5
 
 
@@ -68,9 +67,7 @@ def advance(checkout: Checkout, commit: str) -> bool:
 
 
 def _changes_rules(checkout: Checkout, old: str, new: str) -> bool:
-    repo = checkout.repo
-    few = {} if old == new else repo.objects.differences(old, new, _FEW_FILES)
-    paths = repo.changed_paths(old, new) if few is None else few
+    paths = checkout.repo.changed_paths(old, new) if old != new else ()
     return any(os.path.basename(path) in _RULE_FILES for path in paths)
 
 
