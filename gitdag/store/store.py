@@ -41,14 +41,18 @@ class Store:
         self._preview: tuple[Stored, Stored] | None = None
         self._is_local = self._is_on_detour = False
         self._pruned_copy: str | None = None
+        self._flushing: tuple[str | None, str] | None = None  # The tips of a transition under way.
         self._mutex = threading.RLock()
         self._depth = 0
 
     def find(self) -> Stored | None:
         """The current state, or None if the workflow was never submitted."""
-        known = self._state
-        if known and not self.presumed and known.tip == self._local_tip() and self.owned:
-            return known  # Without waiting for another thread's transition to be flushed.
+        # A reader that waited for another thread's transition would wait for all queued behind it.
+        known, flushing = self._state, self._flushing
+        if known and not self.presumed and self.owned:
+            tip = self._local_tip()
+            if tip == known.tip or (known.tip, tip) in (flushing, self._flushing):
+                return known
         with self._mutex:
             state = self._find_recorded()
             return self._with_presumed(state) if state and self.presumed and self.owned else state
@@ -209,10 +213,15 @@ class Store:
                 return draft
             stored = write_state(self.repo.objects, draft)
             self.files.trust(stored.commands)
-            if self._advance(stored.tip, state.tip if isinstance(state, Stored) else None):
-                tips.remember(self.repo, self.name, stored.tip)
-                self._state, self._is_local = stored, True
-                return draft
+            old = state.tip if isinstance(state, Stored) else None
+            self._flushing = old, stored.tip
+            try:
+                if self._advance(stored.tip, old):
+                    tips.remember(self.repo, self.name, stored.tip)
+                    self._state, self._is_local = stored, True
+                    return draft
+            finally:
+                self._flushing = None
 
     def _state_to_write(self) -> State:
         self._clone = self._clone or local.this_clone(self.repo, create=True)
