@@ -1,4 +1,14 @@
-"""Where landing at once, or reusing a workspace without a scan, would break a promise."""
+"""Where a quick path would break a promise: landing at once, or skipping a scan or a lock."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gitdag.git.repo import Repo
+from gitdag.model.rules.attempt import Noticed
+from gitdag.store import tip
+from gitdag.store.store import Store
+from tests.kit.user import PATIENCE
 
 
 def test_a_persons_commit_on_the_integration_branch_lands_before_the_last_task(user):
@@ -42,3 +52,22 @@ def test_a_file_that_only_a_change_outside_paths_ignored_is_not_the_next_tasks(u
     user.cdg("task recover 2")
     user.cdg("wait wf")
     assert user.files() == {"README", ".gitignore", "a", "b"}
+
+
+def test_a_reader_does_not_wait_for_a_transition_that_is_being_flushed(user, monkeypatch):
+    user.workflow([{"command": "touch a", "autoAccepted": "none"}])
+    user.cdg("run wf", code=None)
+    store = Store(Repo.discover(user.path), "wf")
+    before, seen = store.read().tip, []
+
+    def read_meanwhile(repo, name, new):
+        assert user.state() == new != before
+        seen.append(reader.submit(store.read).result(PATIENCE).tip)
+        raise OSError("cut off after the commit point")
+
+    monkeypatch.setattr(tip, "remember", read_meanwhile)
+    with ThreadPoolExecutor() as reader, pytest.raises(OSError, match="cut off"):
+        store.apply(Noticed("1", "a notice"))
+
+    assert seen == [before]
+    assert store.read().tip == user.state()

@@ -95,7 +95,8 @@ def test_save_touches_nothing_and_cannot_be_refused(project, no_identity):
     saved = mine.save("Save")
     assert saved.dirty and project.sh(look) == before
     assert project.repo.changed_paths(project.base, saved.commit) == ["a", "new"]
-    assert project.repo.changed_paths(project.base, f"{saved.commit}^2") == ["a"]
+    staged = project.repo.objects.parents(saved.commit)[1]
+    assert project.repo.changed_paths(project.base, staged) == ["a"]
     assert [project.show(saved.commit + up, "a") for up in ("", "^2")] == ["later", "staged"]
 
 
