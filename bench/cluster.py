@@ -4,8 +4,9 @@ import json
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 
-from bench.tools import PROGRAMS, Row, ms, one_liners, scratch
+from bench.tools import PROGRAMS, Row, alternate, ms, one_liners, scratch
 
 TASKS, SECONDS, SLOTS = 64, 2, 4
 LANDINGS = 200
@@ -47,52 +48,50 @@ def cluster(place, workers):
             process.wait()
 
 
-def warm_up(place, address, slots):
+def warm_up(place, slots):
     """As on a cluster in daily use, each slot has its workspace and each worker its cache."""
     tasks = [
         {"id": n, "title": "Warm up", "command": f"sleep 2; touch {n}"} for n in range(1, slots + 1)
     ]
     place.workflow("warm", tasks, maxConcurrency=slots)
-    place.time(["git", "cdg", "run", "warm", "--cluster", address])
+    place.run(["git", "cdg", "run", "warm"])
 
 
-def run(model, workers, count, wait):
-    """The seconds of a whole `git cdg run`."""
+def run(model, workers, tasks, files):
+    """The seconds of a whole `git cdg run`, which must land this many files."""
     with scratch(like=model) as place, cluster(place, workers) as address:
-        warm_up(place, address, workers * SLOTS)
-        tasks = one_liners(count, chain=False)
-        for task in tasks if wait else ():
-            task["command"] = f"sleep {wait}; {task['command']}"
+        place.run(["git", "config", "cdg.cluster", address])
+        warm_up(place, workers * SLOTS)
         place.workflow("wf", tasks, maxConcurrency=workers * SLOTS)
         place.settle()
-        seconds = place.time(["git", "cdg", "run", "wf", "--cluster", address])
-        assert len(place.sh("git ls-tree --name-only cdg/wf/integration out/").split()) == count
+        seconds = place.time(["git", "cdg", "run", "wf"])
+        assert len(place.sh("git ls-tree --name-only cdg/wf/integration out/").split()) == files
         return seconds
 
 
-def speed_up():
+def speed_up(lands):
+    tasks = one_liners(TASKS, chain=False)
+    for task in tasks:
+        task["command"] = f"sleep {SECONDS}; {task['command'] if lands else ''}"
+    work = f"{TASKS} tasks that wait {SECONDS} s{' and land a file' * lands}"
     with scratch(100) as model:
-        work = f"{TASKS} tasks that wait {SECONDS} s, warm workers of {SLOTS} slots"
-        one = run(model, 1, TASKS, SECONDS)
-        ideal = TASKS * SECONDS / SLOTS
-        yield Row(
-            f"{work}: 1", ms(one), f"at most 1.25x the {ms(ideal)} waited", ideal / one >= 0.8
-        )
-        for workers in (2, 4):
-            seconds = run(model, workers, TASKS, SECONDS)
-            share = one / seconds / workers
-            measured = f"{ms(seconds)}: {one / seconds:.2f}x, {share:.0%} of linear"
-            yield Row(f"{work}: {workers}", measured, "at least 80% of linear", share >= 0.8)
+        sides = [partial(run, model, workers, tasks, TASKS * lands) for workers in (1, 2, 4)]
+        one, *more = alternate(3, *sides)
+    for workers, seconds in zip((2, 4), more, strict=True):
+        share = one / seconds / workers
+        measured = f"{share:.0%} of linear ({ms(seconds)} against {ms(one)} on 1)"
+        yield Row(f"{work}, {workers} workers", measured, "at least 80%", share >= 0.8)
 
 
 def landing_rate():
     """The workers share this machine's cores with the owner, so the rate is a lower bound."""
     with scratch(100) as model:
-        rate = LANDINGS / run(model, 2, LANDINGS, 0)
+        rate = LANDINGS / run(model, 2, one_liners(LANDINGS, chain=False), LANDINGS)
         work = f"the owner's landing rate: {LANDINGS} instant tasks, 2 workers"
         yield Row(work, f"{rate:.1f} a second", "at least 5 a second", rate >= 5)
 
 
 def rows():
-    yield from speed_up()
+    yield from speed_up(lands=False)
+    yield from speed_up(lands=True)
     yield from landing_rate()
