@@ -25,12 +25,16 @@ class ExpressLink(LocalLink):
         self._turn = turn
 
     def emit(self, *events: Event) -> None:
-        if events and isinstance(events[-1], Sealed | Passed):
-            with self._turn, suppress(Late, GitError):
+        if not (events and isinstance(events[-1], Sealed | Passed)):
+            super().emit(*events)
+            return
+        # Results take turns, so a task that starts waits behind one of them and not behind all.
+        with self._turn:
+            with suppress(Late, GitError):
                 if landed := self._landing_after(events):
                     super().emit(*events, landed)
                     return
-        super().emit(*events)
+            super().emit(*events)
 
     def _landing_after(self, events: Sequence[Event]) -> LandedAtOnce | None:
         repo, state = self._store.repo, decide(self._store.read(), events, time.time())
