@@ -57,25 +57,28 @@ def warm_up(place, slots):
     place.run(["git", "cdg", "run", "warm"])
 
 
-def run(model, workers, tasks, files):
-    """The seconds of a whole `git cdg run`, which must land this many files."""
+def run(model, workers, tasks, lands=True):
+    """The seconds of a whole `git cdg run`. Results that do not land wait for review."""
     with scratch(like=model) as place, cluster(place, workers) as address:
         place.run(["git", "config", "cdg.cluster", address])
         warm_up(place, workers * SLOTS)
-        place.workflow("wf", tasks, maxConcurrency=workers * SLOTS)
+        accepted = "always" if lands else "none"
+        place.workflow("wf", tasks, maxConcurrency=workers * SLOTS, taskAutoAccepted=accepted)
         place.settle()
-        seconds = place.time(["git", "cdg", "run", "wf"])
-        assert len(place.sh("git ls-tree --name-only cdg/wf/integration out/").split()) == files
+        seconds = place.time(["git", "cdg", "run", "wf"], check=lands)
+        for task in tasks:
+            branch = "integration" if lands else f"task/{task['id']}"
+            place.sh(f"git cat-file -e cdg/wf/{branch}:out/{task['id']}.txt")
         return seconds
 
 
 def speed_up(lands):
     tasks = one_liners(TASKS, chain=False)
     for task in tasks:
-        task["command"] = f"sleep {SECONDS}; {task['command'] if lands else ''}"
-    work = f"{TASKS} tasks that wait {SECONDS} s{' and land a file' * lands}"
+        task["command"] = f"sleep {SECONDS}; {task['command']}"
+    work = f"{TASKS} tasks of {SECONDS} s, {'landed' if lands else 'left for review'}"
     with scratch(100) as model:
-        sides = [partial(run, model, workers, tasks, TASKS * lands) for workers in (1, 2, 4)]
+        sides = [partial(run, model, workers, tasks, lands) for workers in (1, 2, 4)]
         one, *more = alternate(3, *sides)
     for workers, seconds in zip((2, 4), more, strict=True):
         share = one / seconds / workers
@@ -86,7 +89,7 @@ def speed_up(lands):
 def landing_rate():
     """The workers share this machine's cores with the owner, so the rate is a lower bound."""
     with scratch(100) as model:
-        rate = LANDINGS / run(model, 2, one_liners(LANDINGS, chain=False), LANDINGS)
+        rate = LANDINGS / run(model, 2, one_liners(LANDINGS, chain=False))
         work = f"the owner's landing rate: {LANDINGS} instant tasks, 2 workers"
         yield Row(work, f"{rate:.1f} a second", "at least 5 a second", rate >= 5)
 
