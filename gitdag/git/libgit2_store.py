@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 import pygit2
@@ -17,28 +17,31 @@ if TYPE_CHECKING:
 _FAILURES = (pygit2.GitError, OSError, ValueError, KeyError)
 
 
+@contextmanager
+def _calling(turn: AbstractContextManager[object]) -> Iterator[None]:
+    with turn:
+        try:
+            yield
+        except _FAILURES as error:
+            raise failure(f"git failed: {printable(str(error))}") from error
+
+
 class Libgit2Store(BaseStore):
     def __init__(self, repo: "Repo") -> None:
         super().__init__(repo)
-        self._lock = threading.RLock()
+        # A handle serves one thread at a time. With two, reads need not wait for a ref's flush.
+        self._reading, self._moving = threading.RLock(), threading.RLock()
         pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
         # A cache would go on finding what gc has removed.
         pygit2.option(Option.ENABLE_CACHING, False)
-        with self._calling():
+        with _calling(self._reading):
             flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
             self._library = pygit2.Repository(str(repo.common_dir), flags)
+            self._mover = pygit2.Repository(str(repo.common_dir), flags)
             self._odb = self._library.odb
 
-    @contextmanager
-    def _calling(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except _FAILURES as error:
-                raise failure(f"git failed: {printable(str(error))}") from error
-
     def _load(self, oids: Sequence[str], limit: int) -> list[Object]:
-        with self._calling():
+        with _calling(self._reading):
             return [self._load_one(oid, limit) for oid in oids]
 
     def _load_one(self, oid: str, limit: int) -> Object:
@@ -50,14 +53,14 @@ class Libgit2Store(BaseStore):
         return Object(ObjectType(kind).name.lower(), data)
 
     def _descends(self, old: str, new: str) -> bool:
-        with self._calling():
+        with _calling(self._reading):
             return self._library.descendant_of(new, old)
 
     def _swap(self, name: str, new: str | None, old: str | None) -> bool:
         # To delete, libgit2 rewrites packed-refs from what it read before it took the lock.
         if new is None or not self.is_commit(new):
             return super()._swap(name, new, old)
-        with self._calling(), self._library.transaction() as transaction:
+        with _calling(self._moving), self._mover.transaction() as transaction:
             transaction.lock_ref(name)
             if self.ref(name) != old:
                 return False
