@@ -39,6 +39,7 @@ class Landing(Job):
         self._snag: Snag | None = None  # What is in the way, while that is in the workspace.
         self._merging = False  # Whether the workspace holds the merge.
         self._worth_keeping = False  # Whether a person or the mender has worked on it.
+        self._mid_turn = False  # Whether the mender began a turn and did not finish it.
 
     def work(self) -> None:
         self.despite_gc(self._land)
@@ -190,7 +191,7 @@ class Landing(Job):
         settings, command = self._mender
         self._tries_left -= 1
         self.report.say(f"mending the merge: {command or settings.agent}")
-        self._worth_keeping = True
+        self._worth_keeping = self._mid_turn = True
         mender = Conversation(self, settings, command)
         ended = mender.consult(prompts.mending(self.brief, snag.told, snag.remedy), "mender")
         if ended.denied:
@@ -198,13 +199,16 @@ class Landing(Job):
         if ended.how is not How.FINISHED:
             cause = mender.cause_of(ended, "the conflict agent did not finish: ")
             raise Halt(Cause(snag.reason, cause.detail, cause.until))
+        self._mid_turn = False
 
     def stop(self, error: Exception) -> None:
         cause = self._hold(self.blame(error, Reason.MERGE_CONFLICT))
         self.report.say(f"cannot land ({cause.reason}): {cause.detail}")
         with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
             if self._merging:
-                self.workspace.mark_mending(self.result)
+                # A file that a full disk cut short has no markers left, and would pass for mended.
+                spoiled = self._mid_turn and cause.reason is Reason.DISK_FULL
+                self.workspace.mark_mending(None if spoiled else self.result)
             if self._worth_keeping:
                 saved = self.workspace.peek("An unfinished landing")
                 self.report.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))

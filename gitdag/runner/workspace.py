@@ -181,7 +181,7 @@ class Workspace:
         self._note(replace(self.stay, conflicted=tree, unmerged=blobs, tree=tree, theirs=theirs))
         self.is_fresh = False
 
-    def mark_mending(self, result: str) -> None:
+    def mark_mending(self, result: str | None) -> None:
         self._note(replace(self.stay, mending=result))
 
     def has_merged(self, commit: str) -> bool:

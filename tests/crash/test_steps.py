@@ -70,3 +70,7 @@ def test_the_ending_is_the_same(fault, share, steps, tmp_path):
 def test_a_merge_whose_conflicts_were_not_noted_is_begun_again(steps, tmp_path):
     earlier = steps[: steps.index("runner git merge")].count("runner overwrite")
     play(tmp_path / "run", Point("once", "runner overwrite", earlier + 1))
+
+
+def test_a_file_that_a_full_disk_cut_short_does_not_land_as_mended(tmp_path):
+    play(tmp_path / "run", Point("once", "runner shell mender", 1))
