@@ -4,6 +4,8 @@ import shlex
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.kit import codex_api
 from tests.kit.claude_api import CWD, Call, Gate, Say, prepare_interactive
 from tests.kit.states import (
@@ -24,6 +26,12 @@ HOOKS = shlex.quote(str(PROJECT / "hooks/claude-settings.json"))
 NESTED = f"claude -p '[inner]' --settings {HOOKS} < /dev/null > said"
 
 
+@pytest.fixture(autouse=True)
+def onboarded(user):
+    """Before any CLI runs: one that does can write its older settings over these."""
+    prepare_interactive(user.home, user.path)
+
+
 def write(name):
     return Call("Write", {"file_path": f"{CWD}/{name}", "content": "made\n"})
 
@@ -32,7 +40,6 @@ class Session:
     """A person in `task view`."""
 
     def __init__(self, user, arguments="1", ready="accept edits"):
-        prepare_interactive(user.home, user.path)
         self.terminal = user.terminal()
         self.terminal.type(f"git cdg task view {arguments}; echo closed with $?.")
         self.terminal.wait_for(ready)
