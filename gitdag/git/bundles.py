@@ -5,6 +5,7 @@ import struct
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO
 
 from gitdag.git import run
@@ -26,9 +27,7 @@ def create(repo: Repo, tips: Collection[str], known: Collection[str], file: IO[b
     file.flush()
     revisions = "".join(f"{rev}\n" for rev in (*tips, *(f"^{commit}" for commit in known)))
     args = ("pack-objects", "--revs", "--stdout", "--thin", "--delta-base-offset", "--quiet")
-    with run.start(repo.common_dir, args, repo.bare_env, output=file) as process:
-        errors = process.communicate(revisions.encode())[1]
-    run.checked(run.Result(process.returncode, "", run.words(errors)), args)
+    _stream(repo, args, revisions.encode(), output=file)
     file.seek(0)
 
 
@@ -46,8 +45,20 @@ def unpack(repo: Repo, file: IO[bytes]) -> None:
     how = ("unpack-objects", "-q") if few else ("index-pack", "--stdin", "--fix-thin")
     args = (*run.options("core.fsyncMethod=batch"), *how)
     os.lseek(file.fileno(), start, os.SEEK_SET)  # `file.seek` may move only within its buffer.
-    with run.start(repo.common_dir, args, repo.bare_env, source=file) as process:
-        errors = process.communicate()[1]
+    _stream(repo, args, source=file)
+
+
+def _stream(
+    repo: Repo,
+    args: Sequence[str],
+    input: bytes | None = None,
+    *,
+    source: int | IO[bytes] = PIPE,
+    output: int | IO[bytes] = PIPE,
+) -> None:
+    """Run git with a file at one end, as a pack can be too large to hold."""
+    with run.start(repo.common_dir, args, repo.bare_env, source=source, output=output) as process:
+        errors = process.communicate(input)[1]
     run.checked(run.Result(process.returncode, "", run.words(errors)), args)
 
 
