@@ -66,9 +66,9 @@ def run(model, workers, tasks, lands=True):
         place.workflow("wf", tasks, maxConcurrency=workers * SLOTS, taskAutoAccepted=accepted)
         place.settle()
         seconds = place.time(["git", "cdg", "run", "wf"], check=lands)
-        for task in tasks:
-            branch = "integration" if lands else f"task/{task['id']}"
-            place.sh(f"git cat-file -e cdg/wf/{branch}:out/{task['id']}.txt")
+        branches = ["integration"] if lands else [f"task/{task['id']}" for task in tasks]
+        files = [place.sh(f"git ls-tree --name-only cdg/wf/{branch} out/") for branch in branches]
+        assert sorted("".join(files).split()) == sorted(f"out/{task['id']}.txt" for task in tasks)
         return seconds
 
 
@@ -80,6 +80,10 @@ def speed_up(lands):
     with scratch(100) as model:
         sides = [partial(run, model, workers, tasks, lands) for workers in (1, 2, 4)]
         one, *more = alternate(3, *sides)
+    ideal = TASKS * SECONDS / SLOTS  # A slow run on one worker would flatter the others.
+    yield Row(
+        f"{work}, 1 worker", ms(one), f"at most 1.25x the {ms(ideal)} waited", ideal / one >= 0.8
+    )
     for workers, seconds in zip((2, 4), more, strict=True):
         share = one / seconds / workers
         measured = f"{share:.0%} of linear ({ms(seconds)} against {ms(one)} on 1)"
