@@ -23,10 +23,10 @@ def test_five_outcomes_agree_and_the_printed_commands_lead_to_acceptance(user):
     user.workflow(
         [
             {"id": "good", "command": "echo good > README; touch good"},
+            {"id": "clash", "command": f"echo clash > README; {once_landed('good')}"},
             {"id": "crash", "command": f"echo run >> runs; test -e {service}"},
             {"id": "stale", "command": "touch api", "completionHooks": ["test -e api.md"]},
             {"id": "asks", "command": asks},
-            {"id": "clash", "command": f"echo clash > README; {once_landed('good')}"},
             {"id": "review", "command": "touch review", "autoAccepted": "none"},
             {"id": "empty", "command": "true"},
             {"id": "dropped", "command": "touch dropped", "autoAccepted": "none"},

@@ -39,7 +39,10 @@ def run(user, code, *first, name="wf"):
 
 
 def once_landed(path):
-    """Shell code that waits until the integration branch has a file."""
+    """Shell code that waits until the integration branch has a file.
+
+    Put its task among the first that start: one that waits for a slot may begin with the file.
+    """
     target = shlex.quote(f"cdg/wf/integration:{path}")
     return f"until git cat-file -e {target} 2>/dev/null; do sleep 0.3; done"
 
