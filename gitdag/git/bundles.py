@@ -1,20 +1,20 @@
 """Carrying commits between repositories that share no remote, as git bundles."""
 
 import os
-import struct
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 from typing import IO
 
-from gitdag.git import run
+from gitdag.git import packs, run
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 
 _SIGNATURE = b"# v3 git bundle\n"
 _FEW_OBJECTS = 100  # As in a fetch, fewer are kept loose, so that packs do not pile up.
-_PACK_HEADER = 12
+_SMALL_OBJECT = 1 << 15  # A larger one is worth the process that can send it as a delta.
+_SMALL_PACK = 1 << 18
 _LONGEST_LINE = 1 << 16
 
 
@@ -24,11 +24,24 @@ def create(repo: Repo, tips: Collection[str], known: Collection[str], file: IO[b
     header = [f"@object-format={repo.object_format}", *(f"-{commit} " for commit in known)]
     header += [f"{commit} refs/carried/{commit}" for commit in tips]
     file.write(_SIGNATURE + "".join(f"{line}\n" for line in header).encode() + b"\n")
-    file.flush()
-    revisions = "".join(f"{rev}\n" for rev in (*tips, *(f"^{commit}" for commit in known)))
-    args = ("pack-objects", "--revs", "--stdout", "--thin", "--delta-base-offset", "--quiet")
-    _stream(repo, args, revisions.encode(), output=file)
+    if objects := _few_small_objects(repo, tips, known):
+        file.write(packs.as_pack(objects, repo.object_format))
+    else:
+        file.flush()
+        revisions = "".join(f"{rev}\n" for rev in (*tips, *(f"^{commit}" for commit in known)))
+        args = ("pack-objects", "--revs", "--stdout", "--thin", "--delta-base-offset", "--quiet")
+        _stream(repo, args, revisions.encode(), output=file)
     file.seek(0)
+
+
+def _few_small_objects(
+    repo: Repo, tips: Collection[str], known: Collection[str]
+) -> packs.Objects | None:
+    with suppress(GitError):  # One is large, or git will say what is wrong.
+        commits = repo.objects.commits_beyond(tips, known, _FEW_OBJECTS)
+        if len(commits) < _FEW_OBJECTS:
+            return repo.objects.added_by(commits, _FEW_OBJECTS - 1, _SMALL_OBJECT)
+    return None
 
 
 @run.file_errors()
@@ -38,10 +51,13 @@ def unpack(repo: Repo, file: IO[bytes]) -> None:
     signature = file.readline(_LONGEST_LINE)
     while file.readline(_LONGEST_LINE).strip():
         pass
-    start, header = file.tell(), file.read(_PACK_HEADER)
-    if signature != _SIGNATURE or len(header) < _PACK_HEADER:
+    start, pack = file.tell(), file.read(_SMALL_PACK)
+    if signature != _SIGNATURE or len(pack) < packs.HEADER.size:
         raise GitError("What arrived is not a git bundle.")
-    few = struct.unpack(">I", header[8:])[0] < _FEW_OBJECTS
+    few = packs.HEADER.unpack_from(pack)[2] < _FEW_OBJECTS
+    if few and (objects := packs.from_pack(pack, repo.object_format, _SMALL_OBJECT)):
+        repo.objects.add(objects)
+        return
     how = ("unpack-objects", "-q") if few else ("index-pack", "--stdin", "--fix-thin")
     args = (*run.options("core.fsyncMethod=batch"), *how)
     os.lseek(file.fileno(), start, os.SEEK_SET)  # `file.seek` may move only within its buffer.

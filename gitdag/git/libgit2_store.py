@@ -1,8 +1,9 @@
 """The object store on pygit2: slow to import, and then it starts no process."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import pygit2
@@ -55,6 +56,15 @@ class Libgit2Store(BaseStore):
     def _descends(self, old: str, new: str) -> bool:
         with _calling(self._reading):
             return self._library.descendant_of(new, old)
+
+    def commits_beyond(self, tips: Collection[str], known: Collection[str], most: int) -> list[str]:
+        with _calling(self._reading):
+            walk = self._library.walk(None)
+            for commit in tips:
+                walk.push(commit)
+            for commit in known:
+                walk.hide(commit)
+            return [str(commit.id) for commit in islice(walk, most)]
 
     def _swap(self, name: str, new: str | None, old: str | None) -> bool:
         # To delete, libgit2 rewrites packed-refs from what it read before it took the lock.

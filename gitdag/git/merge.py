@@ -17,7 +17,7 @@ from gitdag.git.store_base import message_bytes
 _MARKER = "^(<{7,}|>{7,}|[|]{7,}) "
 _COMMIT_LABEL = re.compile(r"\S+ ([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")
 _PATHS_PER_COMMAND = 200
-_FEW_FILES, _SMALL_FILE = 50, 1 << 18
+_SMALL_FILE = 1 << 18
 
 
 class Merge(Struct):
@@ -57,16 +57,30 @@ def clean_merge(
 ) -> str | None:
     """A commit that holds both, or None for a conflict, or for markers that are not `trusted`."""
     objects = repo.objects
-    is_ahead = objects.is_ancestor(tip, commit)
-    if commit == tip or (not is_ahead and objects.is_ancestor(commit, tip)):
+    if base is None and (tree := _merged_without_git(repo, tip, commit)):
+        is_ahead, merge = False, Merge(tree, ())
+    elif (is_ahead := objects.is_ancestor(tip, commit)) and base is None:
+        merge = Merge(objects.tree_of(commit), ())
+    elif commit == tip or (not is_ahead and objects.is_ancestor(commit, tip)):
         return tip
-    own = objects.tree_of(commit)
-    merge = Merge(own, ()) if is_ahead and base is None else merge_trees(repo, tip, commit, base)
+    else:
+        merge = merge_trees(repo, tip, commit, base)
     if merge.conflicts or conflict_markers(repo, merge.tree, [tip, commit] if trusted else [tip]):
         return None
-    if is_ahead and merge.tree == own:
+    if is_ahead and merge.tree == objects.tree_of(commit):
         return commit
     return signed_commit(repo, merge.tree, [tip, commit], message)
+
+
+def _merged_without_git(repo: Repo, tip: str, commit: str) -> str | None:
+    """The usual merge: one commit, made on an earlier tip, to files that have not changed since."""
+    objects = repo.objects
+    parents = objects.parents(commit)
+    if len(parents) != 1 or parents == [tip]:
+        return None
+    if objects.commits_beyond([commit], [tip], 2) != [commit]:
+        return None
+    return objects.merge_apart(parents[0], tip, commit)
 
 
 def signed_commit(
@@ -119,7 +133,7 @@ def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) ->
 
 def _plainly_unmarked(repo: Repo, old: str, new: str) -> bool:
     """The usual case, a few small files with nothing like a marker, needs no git process."""
-    changed = repo.objects.differences(old, new, _FEW_FILES)
+    changed = repo.objects.differences(old, new)
     if changed is None:
         return False
     try:

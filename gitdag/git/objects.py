@@ -1,6 +1,6 @@
 """Objects and refs, with no worktree, index or hook involved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 
@@ -22,11 +22,28 @@ class ObjectStore(Protocol):
     def trees(self, oids: Sequence[str], limit: int) -> list[dict[str, str]]:
         """Many trees in one batch. One that is over `limit` bytes is an error."""
 
-    def differences(self, old: str, new: str, most: int) -> dict[str, str | None] | None:
+    def differences(self, old: str, new: str) -> dict[str, str | None] | None:
         """Each file that differs between two trees or commits, and its new blob if it has one.
 
-        None if there are more than about `most`, where starting git is quicker.
+        None if there are so many that starting git is quicker.
         """
+
+    def merge_apart(self, base: str, ours: str, theirs: str) -> str | None:
+        """The tree that git would merge these into, or None if both sides touched one file."""
+
+    def commits_beyond(self, tips: Collection[str], known: Collection[str], most: int) -> list[str]:
+        """The first `most` commits that `tips` lead to and `known` do not."""
+
+    def added_by(
+        self, commits: Sequence[str], most: int, limit: int
+    ) -> list[tuple[str, bytes]] | None:
+        """The kind and content of these commits, and of what each has where its parents do not.
+
+        None if that is over `most` objects. One that is over `limit` bytes is an error.
+        """
+
+    def add(self, objects: Sequence[tuple[str, bytes]]) -> None:
+        """Store objects, given by kind and content."""
 
     def tree_of(self, commit: str) -> str: ...
 

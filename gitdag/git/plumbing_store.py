@@ -3,7 +3,7 @@
 import subprocess
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -89,6 +89,10 @@ class PlumbingStore(BaseStore):
             self._store_pack(objects, *options("core.fsyncMethod=batch"), "unpack-objects", "-q")
         else:
             super()._store(objects)
+
+    def commits_beyond(self, tips: Collection[str], known: Collection[str], most: int) -> list[str]:
+        args = ("rev-list", f"--max-count={most}", *tips, "--not", *known, "--")
+        return self._repo.bare_git("--no-replace-objects", *args).split()
 
     def _descends(self, old: str, new: str) -> bool:
         args = ("merge-base", "--is-ancestor", old, new)

@@ -16,7 +16,6 @@ from gitdag.git.plumbing_store import PlumbingStore
 from gitdag.git.settings import Settings
 
 _HEADS = "refs/heads/"
-_FEW_FILES = 50
 _REBASED_BRANCHES = ("rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs")
 _WHERE = ("--show-object-format", "--path-format=absolute", "--git-common-dir", "--git-dir")
 
@@ -204,7 +203,7 @@ class Repo:
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         """Between two commits or trees, given by their ids."""
-        if (few := self.objects.differences(old, new, _FEW_FILES)) is not None:
+        if (few := self.objects.differences(old, new)) is not None:
             return [run.printable(path) for path in sorted(few, key=os.fsencode)]
         how = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         listing = self.bare_git("diff-tree", *how, "--end-of-options", old, new, "--")

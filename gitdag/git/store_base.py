@@ -4,20 +4,21 @@ import os
 import re
 import time
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from gitdag.git import trees
 from gitdag.git.errors import GitError, RefConflict
 from gitdag.git.locks import PATIENCE, await_locks
 from gitdag.git.refs import OID, FileRefs, ListedRefs, is_ref_name
 from gitdag.git.run import NO_HOOKS, file_errors, options
+from gitdag.git.trees import Entries
 
 if TYPE_CHECKING:
     from gitdag.git.repo import Repo
 
 REFLOG_MESSAGE = "git cdg"
-_FOLDER, _FILE, _GITLINK = b"40000", b"100644", b"160000"
 _MAX_TREE_OR_COMMIT = 64 << 20
 _RACE = re.compile(r"lock|but expected|exists|unable to resolve|failed to (make|create)", re.I)
 _MAX_BLIND_RETRIES = 20
@@ -43,6 +44,11 @@ class BaseStore(ABC):
     @abstractmethod
     def _descends(self, old: str, new: str) -> bool: ...
 
+    @abstractmethod
+    def commits_beyond(
+        self, tips: Collection[str], known: Collection[str], most: int
+    ) -> list[str]: ...
+
     @file_errors()
     def _store(self, objects: Sequence[tuple[str, bytes]]) -> None:
         from gitdag.git.writing import write_loose
@@ -53,7 +59,7 @@ class BaseStore(ABC):
             write_loose(self._repo.common_dir / "objects", objects, self._repo.object_format)
 
     def _store_pack(self, objects: Sequence[tuple[str, bytes]], *command: str) -> None:
-        from gitdag.git.writing import as_pack
+        from gitdag.git.packs import as_pack
 
         synced = options("core.fsync=objects,pack-metadata")
         self._repo.bare_git(*synced, *command, input=as_pack(objects, self._repo.object_format))
@@ -113,23 +119,36 @@ class BaseStore(ABC):
     def trees(self, oids: Sequence[str], limit: int) -> list[dict[str, str]]:
         return list(map(_names_and_oids, self._listings(oids, limit)))
 
-    def differences(self, old: str, new: str, most: int) -> dict[str, str | None] | None:
-        found: dict[str, str | None] = {}
-        folders: list[tuple[bytes, str | None, str | None]] = [(b"", old, new)]
-        for visited, (folder, *trees) in enumerate(folders):
-            before, after = (self._entries(tree) if tree else {} for tree in trees)
-            for name in {name for name, _ in before.items() ^ after.items()}:
-                sides = [entries.get(name, (b"", b"")) for entries in (before, after)]
-                inner = [raw.hex() if mode == _FOLDER else None for mode, raw in sides]
-                if any(inner):
-                    folders.append((folder + name + b"/", inner[0], inner[1]))
-                if any(mode not in (b"", _FOLDER) for mode, _ in sides):
-                    mode, raw = sides[1]
-                    is_blob = mode not in (b"", _FOLDER, _GITLINK)
-                    found[os.fsdecode(folder + name)] = raw.hex() if is_blob else None
-            if len(found) > most or visited > most:
+    def differences(self, old: str, new: str) -> dict[str, str | None] | None:
+        return trees.differences(self._entries, old, new)
+
+    def merge_apart(self, base: str, ours: str, theirs: str) -> str | None:
+        new: list[tuple[str, bytes]] = []
+        tree = trees.merged_apart(self._entries, partial(self._add, new), base, ours, theirs)
+        if tree:
+            self._store(new)
+        return tree.hex() if tree else None
+
+    def added_by(
+        self, commits: Sequence[str], most: int, limit: int
+    ) -> list[tuple[str, bytes]] | None:
+        found = dict(zip(commits, self._expect(commits, limit, "commit"), strict=True))
+        places = [(self.tree_of(commit), self.parents(commit)) for commit in commits]
+        for visited, (oid, earlier) in enumerate(places, len(commits) + 1):
+            if visited > most:
                 return None
-        return found
+            kind, data = found[oid] = (
+                found.get(oid) or self._expect([oid], limit, "tree", "blob")[0]
+            )
+            before = self._listings(earlier)
+            for mode, name, raw in self._tree_entry.findall(data) if kind == "tree" else ():
+                was = [entries[name] for entries in before if name in entries]
+                if mode != trees.GITLINK and (mode, raw) not in was:
+                    places.append((raw.hex(), [r.hex() for m, r in was if m == trees.FOLDER]))
+        return list(found.values())
+
+    def add(self, objects: Sequence[tuple[str, bytes]]) -> None:
+        self._store(objects)
 
     def tree_of(self, commit: str) -> str:
         return self._header(commit, b"tree ")[0]
@@ -153,9 +172,9 @@ class BaseStore(ABC):
         return [data for _, data in self._expect(oids, limit, "blob")]
 
     def read(self, commit: str, path: str, limit: int) -> bytes | None:
-        mode, oid = _FOLDER, commit
+        mode, oid = trees.FOLDER, commit
         for name in os.fsencode(path).split(b"/"):
-            entry = self._entries(oid).get(name) if mode == _FOLDER else None
+            entry = self._entries(oid).get(name) if mode == trees.FOLDER else None
             if not entry:
                 return None
             mode, oid = entry[0], entry[1].hex()
@@ -169,8 +188,9 @@ class BaseStore(ABC):
         message: str,
     ) -> str:
         new: list[tuple[str, bytes]] = []
+        add = partial(self._add, new)
         edits = {os.fsencode(path): content for path, content in files.items()}
-        tree = self._edit(base, edits, new) or self._add(new, "tree", b"")
+        tree = trees.edited(self._entries, add, base, edits) or add("tree", b"")
         return self._conclude(tree.hex(), parents, message, new)
 
     def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
@@ -189,32 +209,6 @@ class BaseStore(ABC):
         self._store(new)
         return oid.hex()
 
-    def _edit(
-        self, tree: str | None, edits: Mapping[bytes, bytes | None], new: list[tuple[str, bytes]]
-    ) -> bytes | None:
-        """The raw oid of `tree` after `edits`, or None if nothing is left in it."""
-        entries = self._entries(tree) if tree else {}
-        below: dict[bytes, dict[bytes, bytes | None]] = defaultdict(dict)
-        for path, content in edits.items():
-            name, nested, rest = path.partition(b"/")
-            if name.lower() in (b"", b".", b"..", b".git") or b"\0" in name:
-                raise GitError(f"Git cannot store a file under the name {os.fsdecode(path)!r}.")
-            if nested:
-                below[name][rest] = content
-            elif content is None:
-                entries.pop(name, None)
-            else:
-                entries[name] = _FILE, self._add(new, "blob", content)
-        for name, inner in below.items():
-            mode, raw = entries.get(name, (b"", b""))
-            if edited := self._edit(raw.hex() if mode == _FOLDER else None, inner, new):
-                entries[name] = _FOLDER, edited
-            elif mode == _FOLDER:
-                del entries[name]
-        order = sorted(entries, key=lambda n: n + b"/" if entries[n][0] == _FOLDER else n)
-        data = b"".join(b"%s %s\0%s" % (entries[n][0], n, entries[n][1]) for n in order)
-        return self._add(new, "tree", data) if data else None
-
     def _add(self, new: list[tuple[str, bytes]], kind: str, data: bytes) -> bytes:
         import hashlib  # It loads OpenSSL, which a command that only reads can do without.
 
@@ -222,18 +216,16 @@ class BaseStore(ABC):
         header = f"{kind} {len(data)}\0".encode()
         return hashlib.new(self._repo.object_format, header + data).digest()
 
-    def _entries(self, oid: str) -> dict[bytes, tuple[bytes, bytes]]:
+    def _entries(self, oid: str) -> Entries:
         return self._listings([oid])[0]
 
-    def _listings(
-        self, oids: Sequence[str], limit: int = _MAX_TREE_OR_COMMIT
-    ) -> list[dict[bytes, tuple[bytes, bytes]]]:
+    def _listings(self, oids: Sequence[str], limit: int = _MAX_TREE_OR_COMMIT) -> list[Entries]:
         """The mode and raw oid of each name in these trees, or at these commits' roots."""
         found = self._expect(oids, limit, "tree", "commit")
         named = [data.split(None, 2)[1] for kind, data in found if kind == "commit"]
         roots = iter(self._expect(list(map(os.fsdecode, named)), limit, "tree"))
-        trees = (data if kind == "tree" else next(roots)[1] for kind, data in found)
-        entries = map(self._tree_entry.findall, trees)
+        contents = (data if kind == "tree" else next(roots)[1] for kind, data in found)
+        entries = map(self._tree_entry.findall, contents)
         return [{name: (mode, raw) for mode, name, raw in each} for each in entries]
 
     def _commit(self, oid: str) -> bytes:
@@ -262,7 +254,7 @@ class BaseStore(ABC):
         return found
 
 
-def _names_and_oids(entries: Mapping[bytes, tuple[bytes, bytes]]) -> dict[str, str]:
+def _names_and_oids(entries: Entries) -> dict[str, str]:
     return {os.fsdecode(name): raw.hex() for name, (_, raw) in entries.items()}
 
 

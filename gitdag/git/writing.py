@@ -2,30 +2,14 @@
 
 import hashlib
 import os
-import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-Objects = Sequence[tuple[str, bytes]]  # Each one's kind and content.
+from gitdag.git.packs import Objects
 
-_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 _TRIES = 5
-
-
-def as_pack(objects: Objects, object_format: str) -> bytes:
-    """The one form in which a single git process takes objects of every kind."""
-    unique = dict.fromkeys(objects)
-    pack = bytearray(b"PACK" + struct.pack(">II", 2, len(unique)))
-    for kind, data in unique:
-        byte, size = _PACK_TYPES[kind] << 4 | len(data) & 0xF, len(data) >> 4
-        while size:
-            pack.append(byte | 0x80)
-            byte, size = size & 0x7F, size >> 7
-        pack.append(byte)
-        pack += zlib.compress(data, 1)
-    return bytes(pack + hashlib.new(object_format, pack).digest())
 
 
 def write_loose(folder: Path, objects: Objects, object_format: str) -> None:
