@@ -5,7 +5,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitdag.git import trees
@@ -132,29 +132,32 @@ class BaseStore(ABC):
     def added_by(
         self, commits: Sequence[str], most: int, limit: int
     ) -> list[tuple[str, bytes]] | None:
-        found = dict(zip(commits, self._expect(commits, limit, "commit"), strict=True))
-        places = [(self.tree_of(commit), self.parents(commit)) for commit in commits]
-        for visited, (oid, earlier) in enumerate(places, len(commits) + 1):
-            if visited > most:
-                return None
-            kind, data = found[oid] = (
-                found.get(oid) or self._expect([oid], limit, "tree", "blob")[0]
-            )
-            before = self._listings(earlier)
-            for mode, name, raw in self._tree_entry.findall(data) if kind == "tree" else ():
-                was = [entries[name] for entries in before if name in entries]
-                if mode != trees.GITLINK and (mode, raw) not in was:
-                    places.append((raw.hex(), [r.hex() for m, r in was if m == trees.FOLDER]))
-        return list(found.values())
+        @cache  # A commit's objects are asked for again as its child's parent's.
+        def load(oid: str) -> tuple[str, bytes]:
+            return self._expect([oid], limit, "commit", "tree", "blob")[0]
+
+        @cache
+        def entries(oid: str) -> Entries:
+            kind, data = load(oid)
+            if kind == "commit":
+                return entries(_fields(data, b"tree ")[0])
+            return self._parsed(data) if kind == "tree" else {}
+
+        places = [
+            (_fields(data, b"tree ")[0], _fields(data, b"parent "))
+            for _, data in map(load, commits)
+        ]
+        found = trees.added(entries, places, most - len(commits))
+        return None if found is None else list(map(load, [*commits, *found]))
 
     def add(self, objects: Sequence[tuple[str, bytes]]) -> None:
         self._store(objects)
 
     def tree_of(self, commit: str) -> str:
-        return self._header(commit, b"tree ")[0]
+        return _fields(self._commit(commit), b"tree ")[0]
 
     def parents(self, commit: str) -> list[str]:
-        return self._header(commit, b"parent ")
+        return _fields(self._commit(commit), b"parent ")
 
     def message(self, commit: str) -> str:
         return self._commit(commit).partition(b"\n\n")[2].decode(errors="replace")
@@ -224,16 +227,13 @@ class BaseStore(ABC):
         found = self._expect(oids, limit, "tree", "commit")
         named = [data.split(None, 2)[1] for kind, data in found if kind == "commit"]
         roots = iter(self._expect(list(map(os.fsdecode, named)), limit, "tree"))
-        contents = (data if kind == "tree" else next(roots)[1] for kind, data in found)
-        entries = map(self._tree_entry.findall, contents)
-        return [{name: (mode, raw) for mode, name, raw in each} for each in entries]
+        return [self._parsed(data if kind == "tree" else next(roots)[1]) for kind, data in found]
+
+    def _parsed(self, tree: bytes) -> Entries:
+        return {name: (mode, raw) for mode, name, raw in self._tree_entry.findall(tree)}
 
     def _commit(self, oid: str) -> bytes:
         return self._expect([oid], _MAX_TREE_OR_COMMIT, "commit")[0][1]
-
-    def _header(self, commit: str, key: bytes) -> list[str]:
-        lines = self._commit(commit).partition(b"\n\n")[0].split(b"\n")
-        return [os.fsdecode(line[len(key) :]) for line in lines if line.startswith(key)]
 
     def _is_oid(self, text: str) -> bool:
         return len(text) == len(self._repo.null_oid) and bool(OID.fullmatch(text))
@@ -252,6 +252,11 @@ class BaseStore(ABC):
                 raise GitError(f"The object {oid} is over the limit of {limit:,} bytes.")
             found.append((kind, data))
         return found
+
+
+def _fields(commit: bytes, key: bytes) -> list[str]:
+    lines = commit.partition(b"\n\n")[0].split(b"\n")
+    return [os.fsdecode(line[len(key) :]) for line in lines if line.startswith(key)]
 
 
 def _names_and_oids(entries: Entries) -> dict[str, str]:

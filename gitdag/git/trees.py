@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from gitdag.git.errors import GitError
 
@@ -34,6 +34,20 @@ def differences(read: Read, old: str, new: str) -> dict[str, str | None] | None:
         if len(found) > _FEW or visited > _FEW:
             return None
     return found
+
+
+def added(read: Read, roots: Sequence[tuple[str, list[str]]], most: int) -> list[str] | None:
+    """Each root, and what it has where the trees listed with it do not. None if over `most`."""
+    places = list(roots)
+    for oid, earlier in places:
+        if len(places) > most:
+            return None
+        before = list(map(read, earlier))
+        for name, (mode, raw) in set(read(oid).items()).difference(*(e.items() for e in before)):
+            if mode != GITLINK:
+                was = (entries.get(name, _NOTHING) for entries in before)
+                places.append((raw.hex(), [old.hex() for kind, old in was if kind == FOLDER]))
+    return list(dict.fromkeys(oid for oid, _ in places))
 
 
 def edited(

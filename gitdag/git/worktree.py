@@ -43,10 +43,10 @@ class Worktree:
     def git_dir(self) -> Path:
         if self.path == self.repo.checkout:
             return self.repo.git_dir
-        if self.path == self.repo.main_checkout:
-            return self.repo.common_dir
         if found := self._linked_git_dir():
             return found
+        if self.path == self.repo.main_checkout:
+            return self.repo.common_dir
         raise self._not_ours()
 
     def _linked_git_dir(self) -> Path | None:

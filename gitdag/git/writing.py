@@ -10,6 +10,7 @@ from pathlib import Path
 from gitdag.git.packs import Objects
 
 _TRIES = 5
+_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
 def write_loose(folder: Path, objects: Objects, object_format: str) -> None:
@@ -42,15 +43,18 @@ def _write_together(files: dict[str, bytes]) -> None:
 
 @contextmanager
 def _begin(draft: str, content: bytes) -> Iterator[int]:
-    with suppress(FileExistsError):
-        os.mkdir(os.path.dirname(draft))
-    with open(draft, "xb", opener=_read_only) as file:
-        file.write(content)
-        file.flush()
+    """With the fewest system calls, as after each this thread waits its turn among the others."""
+    try:
+        descriptor = os.open(draft, _NEW, 0o444)
+    except FileNotFoundError:
+        with suppress(FileExistsError):
+            os.mkdir(os.path.dirname(draft))
+        descriptor = os.open(draft, _NEW, 0o444)
+    try:
+        while content:
+            content = content[os.write(descriptor, content) :]
         if hasattr(os, "posix_fadvise"):  # Starts the writing without waiting for it.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        yield file.fileno()
-
-
-def _read_only(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o444)
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -58,8 +58,10 @@ class Follower:
         deadline = time.monotonic() + timeout
         while True:
             now, was_at_rest = time.monotonic(), self.at_rest
-            self.at_rest = is_at_rest(self._store)
-            due = now >= self._next_look and self._store.read() is not self._seen
+            may_look = now >= self._next_look
+            if may_look or was_at_rest or not self._store.files.runner_alive():
+                self.at_rest = is_at_rest(self._store)
+            due = may_look and self._store.read() is not self._seen
             if due or self.at_rest != was_at_rest or now >= self._next_refresh:
                 report = self._report()
                 end = time.monotonic()

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from gitdag.git.files import read_text
@@ -117,30 +117,25 @@ def attempt(descriptor: int, how: int) -> bool:
     return True
 
 
-class _File:
-    """A path that is made when asked for. `status` needs few, of each of many workflows."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __get__(self, files: "WorkflowFiles", _: type) -> Path:
-        return files.folder / self._name
+def _file(name: str) -> "cached_property[Path]":
+    """A path that is made when first asked for. `status` needs few, of each of many workflows."""
+    return cached_property(lambda files: files.folder / name)
 
 
 class WorkflowFiles:
     """One workflow's locks and logs."""
 
-    write_lock = _File("write.lock")
-    runner_lock = _File("runner.lock")
-    take_over_lock = _File("take-over.lock")
-    runner_log = _File("runner.log")
-    bell = _File("bell")
-    checkout = _File("checkout")  # A link to the worktree it was submitted from.
-    logs = _File("logs")
-    views = _File("views")
-    pushed = _File("pushed.json")
-    branches = _File("branches")  # Those outside cdg/ that `restore` made.
-    trusted = _File("trusted")
+    write_lock = _file("write.lock")
+    runner_lock = _file("runner.lock")
+    take_over_lock = _file("take-over.lock")
+    runner_log = _file("runner.log")
+    bell = _file("bell")
+    checkout = _file("checkout")  # A link to the worktree it was submitted from.
+    logs = _file("logs")
+    views = _file("views")
+    pushed = _file("pushed.json")
+    branches = _file("branches")  # Those outside cdg/ that `restore` made.
+    trusted = _file("trusted")
 
     def __init__(self, repo: Repo, workflow: str) -> None:
         self.folder = home(repo) / f"workflows/{workflow}"
