@@ -187,14 +187,14 @@ def test_differences_name_what_git_names_and_give_up_on_many(project, store):
     old = project.commit("mkdir d e; echo 1 > d/a; echo 1 > e/b; echo 1 > f; echo 1 > same")
     new = project.commit("echo 2 > d/a; rm -r e f; echo 2 > e; mkdir f; echo 3 > f/c")
 
-    found = store.differences(old, new, 10)
+    found = store.differences(old, new)
 
     assert sorted(found) == sorted(
         project.sh(f"git diff --name-only --no-renames {old} {new}").split()
     )
     assert store.blobs([found["d/a"], found["e"], found["f/c"]], 9) == [b"2\n", b"2\n", b"3\n"]
     assert found["e/b"] is found["f"] is None
-    assert store.differences(old, new, 2) is None
+    assert store.differences(old, project.commit("touch $(seq 60)")) is None
 
 
 def test_a_commit_of_many_files_is_one_sound_pack(project, store):
