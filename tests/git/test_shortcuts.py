@@ -103,9 +103,9 @@ def test_a_small_bundle_is_whole_and_git_reads_it_alike(project, git_calls):
 
 
 def test_a_change_that_is_undone_in_the_same_bundle_loses_nothing(project):
-    first = project.commit("echo kept >kept")
-    project.commit("echo more >more")
-    tip = project.commit("rm more")
+    first = project.commit("echo kept >src/kept")
+    project.commit("echo more >src/more")
+    tip = project.commit("rm src/more")
     commits = project.repo.objects.commits_beyond([tip], [project.base], 9)
     assert len(commits) == 3 and first in commits
     assert ("blob", b"kept\n") in project.repo.objects.added_by(commits, 99, 999)
