@@ -12,7 +12,7 @@ from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 
 _SIGNATURE = b"# v3 git bundle\n"
-_FEW_OBJECTS = 100  # As in a fetch, fewer are kept loose, so that packs do not pile up.
+_FEW_OBJECTS = 100  # Fewer are not worth a process, and git itself would keep them loose.
 _SMALL_OBJECT = 1 << 15  # A larger one is worth the process that can send it as a delta.
 _SMALL_PACK = 1 << 18
 _LONGEST_LINE = 1 << 16
@@ -39,7 +39,8 @@ def _few_small_objects(
 ) -> packs.Objects | None:
     with suppress(GitError):  # One is large, or git will say what is wrong.
         commits = repo.objects.commits_beyond(tips, known, _FEW_OBJECTS)
-        if len(commits) < _FEW_OBJECTS:
+        # Where a shallow history is cut off, the parents may be here but are never there.
+        if len(commits) < _FEW_OBJECTS and set(boundary(repo)).isdisjoint(commits):
             return repo.objects.added_by(commits, _FEW_OBJECTS - 1, _SMALL_OBJECT)
     return None
 
@@ -56,11 +57,12 @@ def unpack(repo: Repo, file: IO[bytes]) -> None:
         raise GitError("What arrived is not a git bundle.")
     few = packs.HEADER.unpack_from(pack)[2] < _FEW_OBJECTS
     if few and (objects := packs.from_pack(pack, repo.object_format, _SMALL_OBJECT)):
-        repo.objects.add(objects)
+        repo.objects.write(objects)
         return
     how = ("unpack-objects", "-q") if few else ("index-pack", "--stdin", "--fix-thin")
     args = (*run.options("core.fsyncMethod=batch"), *how)
-    os.lseek(file.fileno(), start, os.SEEK_SET)  # `file.seek` may move only within its buffer.
+    file.seek(0, os.SEEK_END)  # Empties the buffer, within which `file.seek` would move otherwise.
+    os.lseek(file.fileno(), start, os.SEEK_SET)
     _stream(repo, args, source=file)
 
 

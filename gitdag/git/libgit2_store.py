@@ -57,6 +57,11 @@ class Libgit2Store(BaseStore):
         with _calling(self._reading):
             return self._library.descendant_of(new, old)
 
+    def _fork(self, ours: str, theirs: str) -> str | None:
+        with _calling(self._reading):
+            found = self._library.merge_base(ours, theirs)
+        return None if found is None else str(found)
+
     def commits_beyond(self, tips: Collection[str], known: Collection[str], most: int) -> list[str]:
         with _calling(self._reading):
             walk = self._library.walk(None)

@@ -57,30 +57,27 @@ def clean_merge(
 ) -> str | None:
     """A commit that holds both, or None for a conflict, or for markers that are not `trusted`."""
     objects = repo.objects
-    if base is None and (tree := _merged_without_git(repo, tip, commit)):
-        is_ahead, merge = False, Merge(tree, ())
-    elif (is_ahead := objects.is_ancestor(tip, commit)) and base is None:
-        merge = Merge(objects.tree_of(commit), ())
-    elif commit == tip or (not is_ahead and objects.is_ancestor(commit, tip)):
+    fork = objects.merge_base(tip, commit)
+    if fork == commit:
         return tip
+    own = objects.tree_of(commit)
+    if base is None and fork == tip:
+        merge = Merge(own, ())
     else:
-        merge = merge_trees(repo, tip, commit, base)
+        tree = None if base else _merged_without_git(repo, fork, tip, commit)
+        merge = Merge(tree, ()) if tree else merge_trees(repo, tip, commit, base)
     if merge.conflicts or conflict_markers(repo, merge.tree, [tip, commit] if trusted else [tip]):
         return None
-    if is_ahead and merge.tree == objects.tree_of(commit):
+    if fork == tip and merge.tree == own:
         return commit
     return signed_commit(repo, merge.tree, [tip, commit], message)
 
 
-def _merged_without_git(repo: Repo, tip: str, commit: str) -> str | None:
-    """The usual merge: one commit, made on an earlier tip, to files that have not changed since."""
-    objects = repo.objects
-    parents = objects.parents(commit)
-    if len(parents) != 1 or parents == [tip]:
-        return None
-    if objects.commits_beyond([commit], [tip], 2) != [commit]:
-        return None
-    return objects.merge_apart(parents[0], tip, commit)
+def _merged_without_git(repo: Repo, fork: str | None, tip: str, commit: str) -> str | None:
+    """The usual merge is of one commit, which can have no other merge base than its parent."""
+    if fork and repo.objects.parents(commit) == [fork]:
+        return repo.objects.merge_apart(fork, tip, commit)
+    return None
 
 
 def signed_commit(

@@ -25,14 +25,14 @@ class ObjectStore(Protocol):
     def differences(self, old: str, new: str) -> dict[str, str | None] | None:
         """Each file that differs between two trees or commits, and its new blob if it has one.
 
-        None if there are so many that starting git is quicker.
+        None if there are so many that starting git is quicker, or one has an odd mode.
         """
 
     def merge_apart(self, base: str, ours: str, theirs: str) -> str | None:
-        """The tree that git would merge these into, or None if both sides touched one file."""
+        """The tree that git would merge these into, or None unless that is plain without it."""
 
     def commits_beyond(self, tips: Collection[str], known: Collection[str], most: int) -> list[str]:
-        """The first `most` commits that `tips` lead to and `known` do not."""
+        """Up to `most` commits that `tips` lead to and `known` do not. Wrong dates add some."""
 
     def added_by(
         self, commits: Sequence[str], most: int, limit: int
@@ -42,7 +42,7 @@ class ObjectStore(Protocol):
         None if that is over `most` objects. One that is over `limit` bytes is an error.
         """
 
-    def add(self, objects: Sequence[tuple[str, bytes]]) -> None:
+    def write(self, objects: Sequence[tuple[str, bytes]]) -> None:
         """Store objects, given by kind and content."""
 
     def tree_of(self, commit: str) -> str: ...
@@ -55,6 +55,9 @@ class ObjectStore(Protocol):
 
     def is_ancestor(self, old: str, new: str) -> bool:
         """Whether `new` is `old` or descends from it."""
+
+    def merge_base(self, ours: str, theirs: str) -> str | None:
+        """One of their latest common ancestors."""
 
     def blobs(self, oids: Sequence[str], limit: int) -> list[bytes]:
         """Their contents. One that is missing, no blob or over `limit` bytes is an error."""

@@ -95,8 +95,12 @@ class PlumbingStore(BaseStore):
         return self._repo.bare_git("--no-replace-objects", *args).split()
 
     def _descends(self, old: str, new: str) -> bool:
-        args = ("merge-base", "--is-ancestor", old, new)
+        return self._ask_merge_base("--is-ancestor", old, new) is not None
+
+    def _fork(self, ours: str, theirs: str) -> str | None:
+        return self._ask_merge_base(ours, theirs)
+
+    def _ask_merge_base(self, *question: str) -> str | None:
+        args = ("merge-base", *question)
         result = try_git(self._repo.common_dir, *args, env=self._repo.bare_env)
-        if result.status != 1:
-            checked(result, args)
-        return result.status == 0
+        return None if result.status == 1 else checked(result, args)

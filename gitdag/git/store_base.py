@@ -45,6 +45,9 @@ class BaseStore(ABC):
     def _descends(self, old: str, new: str) -> bool: ...
 
     @abstractmethod
+    def _fork(self, ours: str, theirs: str) -> str | None: ...
+
+    @abstractmethod
     def commits_beyond(
         self, tips: Collection[str], known: Collection[str], most: int
     ) -> list[str]: ...
@@ -150,7 +153,7 @@ class BaseStore(ABC):
         found = trees.added(entries, places, most - len(commits))
         return None if found is None else list(map(load, [*commits, *found]))
 
-    def add(self, objects: Sequence[tuple[str, bytes]]) -> None:
+    def write(self, objects: Sequence[tuple[str, bytes]]) -> None:
         self._store(objects)
 
     def tree_of(self, commit: str) -> str:
@@ -170,6 +173,9 @@ class BaseStore(ABC):
             return True
         # A walk that ends in no can be long, where many commits share their second.
         return self.is_commit(old) and new not in self.parents(old) and self._descends(old, new)
+
+    def merge_base(self, ours: str, theirs: str) -> str | None:
+        return ours if ours in (theirs, *self.parents(theirs)) else self._fork(ours, theirs)
 
     def blobs(self, oids: Sequence[str], limit: int) -> list[bytes]:
         return [data for _, data in self._expect(oids, limit, "blob")]

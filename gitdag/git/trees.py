@@ -1,7 +1,7 @@
 """Comparing, editing and merging trees in this process, where few entries are involved."""
 
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 
 from gitdag.git.errors import GitError
@@ -24,6 +24,8 @@ def differences(read: Read, old: str, new: str) -> dict[str, str | None] | None:
         before, after = (read(tree) if tree else {} for tree in trees)
         for name in _changed(before, after):
             sides = [entries.get(name, _NOTHING) for entries in (before, after)]
+            if any(side != _NOTHING and side[0] not in _USUAL_MODES for side in sides):
+                return None
             inner = [raw.hex() if mode == FOLDER else None for mode, raw in sides]
             if any(inner):
                 folders.append((folder + name + b"/", inner[0], inner[1]))
@@ -37,17 +39,23 @@ def differences(read: Read, old: str, new: str) -> dict[str, str | None] | None:
 
 
 def added(read: Read, roots: Sequence[tuple[str, list[str]]], most: int) -> list[str] | None:
-    """Each root, and what it has where the trees listed with it do not. None if over `most`."""
-    places = list(roots)
-    for oid, earlier in places:
-        if len(places) > most:
+    """The objects by which each root differs from its parents. None if there are over `most`.
+
+    `read` is also given blobs, and finds nothing in them.
+    """
+    found: list[str] = []
+    pending = deque(roots)
+    while pending:
+        if len(found) + len(pending) > most:
             return None
-        before = list(map(read, earlier))
+        oid, parents = pending.popleft()
+        found.append(oid)
+        before = list(map(read, parents))
         for name, (mode, raw) in set(read(oid).items()).difference(*(e.items() for e in before)):
             if mode != GITLINK:
                 was = (entries.get(name, _NOTHING) for entries in before)
-                places.append((raw.hex(), [old.hex() for kind, old in was if kind == FOLDER]))
-    return list(dict.fromkeys(oid for oid, _ in places))
+                pending.append((raw.hex(), [old.hex() for kind, old in was if kind == FOLDER]))
+    return list(dict.fromkeys(found))
 
 
 def edited(

@@ -51,6 +51,7 @@ class Store:
         known, flushing = self._state, self._flushing
         if known and not self.presumed and self.owned:
             tip = self._local_tip()
+            # The transition that moved the ref may have begun or ended while the ref was read.
             if tip == known.tip or (known.tip, tip) in (flushing, self._flushing):
                 return known
         with self._mutex:

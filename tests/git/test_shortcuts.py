@@ -5,6 +5,7 @@ import random
 import pytest
 
 from gitdag.git import bundles, packs
+from gitdag.git.errors import GitError
 from gitdag.git.merge import clean_merge, merge_trees
 from gitdag.git.repo import Repo
 
@@ -53,7 +54,7 @@ def test_a_merge_is_git_s_own(project, git_calls):
 
 
 @pytest.mark.parametrize("project", ["files", "sha256"], indirect=True)
-def test_a_merge_keeps_modes_and_does_not_bring_back_what_was_reverted(project, git_calls):
+def test_a_merge_keeps_modes(project, git_calls):
     repo = project.repo
     ours = project.branch("chmod +x a; echo c >src/c")
     theirs = project.branch("ln -s b src/link; chmod +x src/b")
@@ -61,8 +62,15 @@ def test_a_merge_keeps_modes_and_does_not_bring_back_what_was_reverted(project, 
     assert "merge-tree" not in git_calls
     assert repo.objects.tree_of(merged) == merge_trees(repo, ours, theirs).tree
 
-    reverted = repo.objects.commit_tree(repo.objects.tree_of(ours), [merged], "Revert\n")
-    assert clean_merge(repo, reverted, theirs, "Land\n") == reverted
+
+@pytest.mark.parametrize("project", ["files", "sha256"], indirect=True)
+def test_a_reverted_commit_is_not_brought_back_whatever_its_date(project):
+    early = "export GIT_COMMITTER_DATE='2090-01-01 00:00Z'"
+    first, second = (project.branch(f"{early}; touch {name}") for name in "cd")
+    project.sh(f"git merge -q --no-ff -m Land {first}; git rm -q c")
+    project.sh("for n in $(seq 10); do git commit -q --allow-empty -m $n; done")
+    tip = project.sh(f"git merge -q -m Land {second}; git rev-parse HEAD")
+    assert clean_merge(project.repo, tip, first, "Land\n") == tip
 
 
 def test_a_tree_with_a_padded_mode_is_left_to_git(project):
@@ -72,6 +80,7 @@ def test_a_tree_with_a_padded_mode_is_left_to_git(project):
     tree = project.sh("git hash-object -w -t tree --literally ../tree")
     ours = objects.commit([], None, {"a.txt": b""}, "Ours\n")
     assert objects.merge_apart(objects.commit([], None, {}, "Base\n"), ours, tree) is None
+    assert project.repo.changed_paths(ours, tree) == ["a.txt", "a/b"]
 
 
 @pytest.mark.parametrize("project", ["files", "sha256"], indirect=True)
@@ -109,6 +118,24 @@ def test_a_change_that_is_undone_in_the_same_bundle_loses_nothing(project):
     commits = project.repo.objects.commits_beyond([tip], [project.base], 9)
     assert len(commits) == 3 and first in commits
     assert ("blob", b"kept\n") in project.repo.objects.added_by(commits, 99, 999)
+
+
+def test_a_shallow_bundle_does_not_lean_on_a_parent_that_was_cut_off(project):
+    project.sh('git clone -q --depth 1 "file://$PWD" ../shallow')
+    tip = project.commit("echo new >new")
+    project.sh("git -C ../shallow fetch -q --depth 1")
+    source = Repo.discover(project.top / "shallow")
+    cache = bundles.open_cache(project.top / "cache", "sha1", bundles.boundary(source))
+    with (project.top / "bundle").open("w+b") as file:
+        bundles.create(source, [tip], [], file)
+        bundles.unpack(cache, file)
+    assert "src/b" in bundles.require_whole(cache, [tip], [])
+
+
+def test_git_s_complaint_about_a_bundle_outlives_a_large_buffer(project):
+    with pytest.raises(GitError), (project.top / "bundle").open("w+b", buffering=1 << 20) as file:
+        file.write(b"# v3 git bundle\n\n" + bytes(1 << 20))
+        bundles.unpack(project.repo, file)
 
 
 def test_a_large_file_travels_as_a_delta(project):
