@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from bench.tools import PROGRAMS, Row, alternate, ms, one_liners, scratch
@@ -57,9 +57,10 @@ def warm_up(place, slots):
     place.run(["git", "cdg", "run", "warm"])
 
 
-def run(model, workers, tasks, lands=True):
+def run(kept, model, workers, tasks, lands=True):
     """The seconds of a whole `git cdg run`. Results that do not land wait for review."""
-    with scratch(like=model) as place, cluster(place, workers) as address:
+    place = kept.enter_context(scratch(like=model))
+    with cluster(place, workers) as address:
         place.run(["git", "config", "cdg.cluster", address])
         warm_up(place, workers * SLOTS)
         accepted = "always" if lands else "none"
@@ -72,14 +73,13 @@ def run(model, workers, tasks, lands=True):
         return seconds
 
 
-def speed_up(lands):
+def speed_up(kept, model, lands):
     tasks = one_liners(TASKS, chain=False)
     for task in tasks:
         task["command"] = f"sleep {SECONDS}; {task['command']}"
     work = f"{TASKS} tasks of {SECONDS} s, {'landed' if lands else 'left for review'}"
-    with scratch(100) as model:
-        sides = [partial(run, model, workers, tasks, lands) for workers in (1, 2, 4)]
-        one, *more = alternate(3, *sides)
+    sides = [partial(run, kept, model, workers, tasks, lands) for workers in (1, 2, 4)]
+    one, *more = alternate(3, *sides)
     ideal = TASKS * SECONDS / SLOTS  # A slow run on one worker would flatter the others.
     yield Row(
         f"{work}, 1 worker", ms(one), f"at most 1.25x the {ms(ideal)} waited", ideal / one >= 0.8
@@ -90,15 +90,17 @@ def speed_up(lands):
         yield Row(f"{work}, {workers} workers", measured, "at least 80%", share >= 0.8)
 
 
-def landing_rate():
+def landing_rate(kept, model):
     """The workers share this machine's cores with the owner, so the rate is a lower bound."""
-    with scratch(100) as model:
-        rate = LANDINGS / run(model, 2, one_liners(LANDINGS, chain=False))
-        work = f"the owner's landing rate: {LANDINGS} instant tasks, 2 workers"
-        yield Row(work, f"{rate:.1f} a second", "at least 5 a second", rate >= 5)
+    rate = LANDINGS / run(kept, model, 2, one_liners(LANDINGS, chain=False))
+    work = f"the owner's landing rate: {LANDINGS} instant tasks, 2 workers"
+    yield Row(work, f"{rate:.1f} a second", "at least 5 a second", rate >= 5)
 
 
 def rows():
-    yield from speed_up(lands=False)
-    yield from speed_up(lands=True)
-    yield from landing_rate()
+    # No round is deleted before the last is timed. Without a journal, ext4 is slow to create
+    # files after a large deletion, as it steps over each inode that was freed lately.
+    with scratch(100) as model, ExitStack() as kept:
+        yield from speed_up(kept, model, lands=False)
+        yield from speed_up(kept, model, lands=True)
+        yield from landing_rate(kept, model)
