@@ -76,9 +76,12 @@ class Scratch:
 
     def run(self, argv, *, input=None, env=None, check=True):
         env = self.env | (env or {})
-        return subprocess.run(
-            argv, cwd=self.path, env=env, input=input, check=check, stdout=subprocess.PIPE
-        ).stdout.decode()
+        done = subprocess.run(argv, cwd=self.path, env=env, input=input, capture_output=True)
+        said = done.stderr.decode().splitlines(keepends=True)
+        sys.stderr.writelines(line for line in said if not line.startswith("note: "))
+        if check:
+            done.check_returncode()
+        return done.stdout.decode()
 
     def sh(self, script):
         return self.run(["sh", "-ec", script])
