@@ -27,13 +27,13 @@ def by_hand(model, jobs, mode):
 
 
 def small():
+    # `fresh` comes last: deleting its 50 worktrees slows whichever side creates files next.
     with scratch(1000) as model:
-        for shape, jobs in SHAPES.items():
-            sides = [partial(by_hand, model, jobs, mode) for mode in ("reuse", "fresh")]
-            run, reuse, fresh = alternate(5, partial(ours, model, jobs), *sides)
-            work = f"{TASKS} tasks, {shape}, 1,000 files"
-            yield ratio_row(work, run, reuse, "`reuse`", 1.5)
-            yield ratio_row(work, run, fresh, "`fresh`", 1)
+        for mode, most in {"reuse": 1.5, "fresh": 1}.items():
+            for shape, jobs in SHAPES.items():
+                sides = partial(ours, model, jobs), partial(by_hand, model, jobs, mode)
+                work = f"{TASKS} tasks, {shape}, 1,000 files"
+                yield ratio_row(work, *alternate(5, *sides), f"`{mode}`", most)
 
 
 def large():
