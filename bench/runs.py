@@ -26,22 +26,23 @@ def by_hand(model, jobs, mode):
         return place.time(["bash", BY_HAND, mode, str(TASKS), str(jobs)])
 
 
-def small():
-    # `fresh` comes last: deleting its 50 worktrees slows whichever side creates files next.
-    with scratch(1000) as model:
-        for mode, most in {"reuse": 1.5, "fresh": 1}.items():
+def against_script(files, rounds, targets):
+    """`targets` has the highest ratio allowed for each of the script's modes."""
+    with scratch(files) as model:
+        for mode, most in targets.items():
             for shape, jobs in SHAPES.items():
                 sides = partial(ours, model, jobs), partial(by_hand, model, jobs, mode)
-                work = f"{TASKS} tasks, {shape}, 1,000 files"
-                yield ratio_row(work, *alternate(5, *sides), f"`{mode}`", most)
+                work = f"{TASKS} tasks, {shape}, {files:,} files"
+                yield ratio_row(work, *alternate(rounds, *sides), f"`{mode}`", most)
+
+
+def small():
+    # `fresh` comes last: deleting its 50 worktrees slows whichever side creates files next.
+    return against_script(1000, rounds=5, targets={"reuse": 1.5, "fresh": 1})
 
 
 def large():
-    with scratch(50_000) as model:
-        for shape, jobs in SHAPES.items():
-            sides = partial(ours, model, jobs), partial(by_hand, model, jobs, "reuse")
-            work = f"{TASKS} tasks, {shape}, 50,000 files"
-            yield ratio_row(work, *alternate(3, *sides), "`reuse`", 1.1)
+    return against_script(50_000, rounds=3, targets={"reuse": 1.1})
 
 
 def scale():
