@@ -6,7 +6,7 @@ from functools import partial
 
 from bench.tools import BARE_PYTHON, alternate, linear_row, one_liners, ratio_row, scratch
 from gitdag.git.repo import Repo
-from gitdag.model.rules.attempt import Sealed, SessionOpened, Spent, Started
+from gitdag.model.rules.attempt import ResultCommitted, SessionOpened, Spent, Started
 from gitdag.model.rules.landing import Landed
 from gitdag.model.rules.session import Prompted
 from gitdag.model.rules.submission import Begun, Submitted
@@ -35,7 +35,7 @@ def recorded(place, name, count, finished):
     for spec in loaded.tasks[:finished]:
         result = repo.objects.commit([tip], tip, {"out": spec.id.encode()}, f"{name} {spec.id}\n")
         events += [Started(spec.id, 0, tip, None), Spent(spec.id, 0, 1.0)]
-        events += [Sealed(spec.id, 0, result, False), Landed(spec.id, 1, tip, result)]
+        events += [ResultCommitted(spec.id, 0, result, False), Landed(spec.id, 1, tip, result)]
         tip = result
     store.apply(*events)
     return store

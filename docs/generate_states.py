@@ -2,7 +2,7 @@
 
 import re
 
-from gitdag.model.advice import ADVICE
+from gitdag.model.hints import HINTS
 from gitdag.model.lifecycle import TRANSITIONS
 from gitdag.model.records import Situation
 from gitdag.model.rules.commands import APPLIES_IN, NEED_STARTED, STOP_FIRST
@@ -63,7 +63,7 @@ def reasons():
             advice.meaning,
             code((line.format(task="ID", dag="WF") for line in advice.commands), " or ") or "wait",
         )
-        for reason, advice in ADVICE.items()
+        for reason, advice in HINTS.items()
     ]
     return table(("Reason", "Meaning", "`git cdg …`"), rows)
 

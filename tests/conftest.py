@@ -2,6 +2,8 @@ import pytest
 
 from tests.kit.user import User
 
+pytest_plugins = ["tests.kit.project"]
+
 
 @pytest.fixture
 def user(tmp_path):

@@ -5,11 +5,11 @@ import selectors
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread, Timer
 
-from gitdag.agents.processes import end_session
+from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.processes import end_session
 
 Sink = Callable[[bytes], None]
 
@@ -18,17 +18,14 @@ _CHUNK = 1 << 20  # No pipe holds more, so one read empties it.
 
 class Child:
     def __init__(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, merge_output: bool
+        self, launcher: Launcher, argv: Sequence[str], env: Mapping[str, str], *, merge_output: bool
     ) -> None:
-        self._process = subprocess.Popen(
+        self._process = launcher.start(
             argv,
-            cwd=cwd,
             env=env,
-            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_output else subprocess.PIPE,
-            start_new_session=True,
         )
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
         self._timer: Timer | None = None

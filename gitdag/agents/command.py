@@ -1,8 +1,9 @@
 """A shell command as an agent."""
 
 from gitdag.agents.output import describe_exit, last_line
-from gitdag.agents.protocol import Emit, Ended, How, Running, Turn
+from gitdag.agents.protocol import Emit, Ended, Running, Turn
 from gitdag.agents.turn import ProcessTurn
+from gitdag.model.turns import How
 
 QUESTION_EXIT_CODE = 75
 _ENDINGS = {0: How.FINISHED, QUESTION_EXIT_CODE: How.QUESTION}

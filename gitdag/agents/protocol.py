@@ -1,19 +1,19 @@
 """What the runner gives an agent for one turn, and what it hears back."""
 
 from collections.abc import Callable, Mapping
-from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
 from gitdag.model.definition import Settings
+from gitdag.model.turns import How
+from gitdag.workspace.launcher import Launcher
 
 
 class Turn(Struct, frozen=True, kw_only=True):
     prompt: str
-    cwd: Path
-    env: Mapping[str, str]  # The process's whole environment.
+    launcher: Launcher
     log: Path  # Readable output is appended here as it happens.
     settings: Settings
     session: str | None = None  # The session to go on with; None opens one.
@@ -21,6 +21,14 @@ class Turn(Struct, frozen=True, kw_only=True):
     budget_usd: float | None = None  # What this turn may still spend.
     read_only: bool = False
     hooks: bool = False  # Whether the agent's own hooks call `git cdg hook`.
+
+    @property
+    def cwd(self) -> Path:
+        return self.launcher.cwd
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        return self.launcher.env
 
 
 class Opened(Struct, frozen=True):
@@ -46,18 +54,6 @@ class Lingering(Struct, frozen=True):
     """The agent has stopped talking while its background work goes on; None when it talks again."""
 
     work: str | None
-
-
-class How(Enum):
-    FINISHED = auto()
-    QUESTION = auto()
-    INTERRUPTED = auto()
-    API_ERROR = auto()
-    USAGE_LIMIT = auto()
-    BUDGET = auto()
-    UNAVAILABLE = auto()  # Missing, logged out or too old.
-    SESSION_LOST = auto()  # `Turn.session` cannot be resumed.
-    CRASHED = auto()
 
 
 class Ended(Struct, frozen=True):

@@ -8,8 +8,8 @@ from gitdag.agents.command import CommandAgent
 from gitdag.agents.output import describe_exit, last_line
 from gitdag.agents.programs import CLAUDE, CODEX, PROGRAMS, locate
 from gitdag.agents.protocol import Agent
+from gitdag.errors import CdgError
 from gitdag.model.definition import AgentSetup
-from gitdag.model.errors import CdgError
 
 # In the order in which each CLI prefers them to a login.
 _KEY_VARIABLES = {

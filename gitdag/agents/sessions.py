@@ -9,8 +9,8 @@ from pathlib import Path
 from gitdag.agents.claude import options as claude
 from gitdag.agents.codex import options as codex
 from gitdag.agents.programs import PROGRAMS, locate
+from gitdag.errors import CdgError
 from gitdag.model.definition import AgentSetup, Settings
-from gitdag.model.errors import CdgError
 
 # Ids come from state that may have been fetched, and end up in paths and arguments.
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

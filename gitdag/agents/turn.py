@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from gitdag.agents.child import Child
 from gitdag.agents.output import Log
-from gitdag.agents.protocol import Emit, Ended, How, Turn
+from gitdag.agents.protocol import Emit, Ended, Turn
+from gitdag.model.turns import How
 
 
 class EndedEarly(Exception):
@@ -64,7 +65,7 @@ class ProcessTurn(ABC):
         with self.lock:
             if self.interrupted:
                 raise EndedEarly(How.INTERRUPTED)
-            self.child = Child(argv, self.turn.cwd, env, merge_output=merge_output)
+            self.child = Child(self.turn.launcher, argv, env, merge_output=merge_output)
             self.child.send(first)
             self._spawned = True
 

@@ -11,7 +11,7 @@ import click
 from gitdag.cli.text import echo, safe, warn_once
 from gitdag.cli.text import print_json as print_json
 from gitdag.cli.text import print_lines as print_lines
-from gitdag.model.errors import CdgError, Refusal
+from gitdag.errors import CdgError, Refusal
 
 if TYPE_CHECKING:
     from gitdag.ops.project import Done, Project

@@ -11,7 +11,7 @@ from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_done, print_lines
 from gitdag.cli.interrupts import interrupt
 from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural, safe, warn, width
-from gitdag.model.errors import Refusal
+from gitdag.errors import Refusal
 
 if TYPE_CHECKING:
     from gitdag.ops.plan import Plan

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from gitdag.cli.interrupts import INTERRUPTED
 from gitdag.cli.text import echo, labelled, paint, safe
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 
 REFUSED = 1
 WRONG_USAGE = 2

@@ -12,7 +12,7 @@ from gitdag.cli.interrupts import ECHO_WINDOW, handlers_restored, on_ctrl_c
 from gitdag.cli.show import parts
 from gitdag.cli.show.progress import Changes, standing_lines
 from gitdag.cli.text import duration, is_terminal, one_line, safe
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 from gitdag.ops.follow import Follower
 from gitdag.ops.project import Project
 

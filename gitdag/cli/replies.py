@@ -5,7 +5,7 @@ import click
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_done
 from gitdag.cli.main import answer_claude_hook
-from gitdag.model.errors import Refusal
+from gitdag.errors import Refusal
 
 
 @click.command(epilog=examples("git cdg task approve 2", "git cdg task approve 2 --always"))

@@ -59,7 +59,7 @@ class LazyGroup(click.Group):
 
 
 def _module(place: str) -> str:
-    return f"gitdag.cli.{place.partition(':')[0]}"
+    return f"gitdag.{place.partition(':')[0]}"
 
 
 def _near(ctx: click.Context, word: str) -> str:
@@ -76,7 +76,7 @@ def _near(ctx: click.Context, word: str) -> str:
 
 
 def _in(module: str, *names: str, prefix: str = "") -> dict[str, str]:
-    return {name: f"{module}:{prefix}{name.replace('-', '_')}" for name in names}
+    return {name: f"cli.{module}:{prefix}{name.replace('-', '_')}" for name in names}
 
 
 _CONTROLS = ("pause", "unpause", "kill", "recover")
@@ -87,7 +87,7 @@ cli = LazyGroup(
         "Start": {**_in("setup", "init"), **_in("deliver", "plan"), **_in("run", "run")},
         "Look": {
             **_in("status", "status"),
-            **_in("board.command", "board"),
+            "board": "board.command:board",
             **_in("run", "wait", "summary"),
         },
         "Steer": _in("root", "dag", "task"),
@@ -126,12 +126,12 @@ dag = LazyGroup(
     {
         "Submit and change": _in("files", "validate", "submit", "amend", "update"),
         "Look": {
-            "ls": "status:status",
+            "ls": "cli.status:status",
             **_in("status", "status", prefix="dag_"),
             **_in("graph", "graph"),
             **_in("output", "logs", "diff", prefix="dag_"),
         },
-        "Steer": {**_in("control", *_CONTROLS, prefix="dag_"), "review": "root:dag_review"},
+        "Steer": {**_in("control", *_CONTROLS, prefix="dag_"), "review": "cli.root:dag_review"},
     },
     help="""Submit, look at and steer a whole workflow.
 
@@ -148,7 +148,7 @@ task = LazyGroup(
             **_in("output", "logs", "diff", prefix="task_"),
         },
         "Reply": _in("replies", "approve", "deny", "answer", "view", "done"),
-        "Steer": {**_in("control", *_CONTROLS, prefix="task_"), "review": "root:task_review"},
+        "Steer": {**_in("control", *_CONTROLS, prefix="task_"), "review": "cli.root:task_review"},
     },
     help="""Look at, answer and steer single tasks.
 
@@ -182,7 +182,7 @@ task_review = LazyGroup(
 
 hook = LazyGroup(
     "hook",
-    {"Commands": {"claude": "replies:claude_hook", "git": "setup:git_hook"}},
+    {"Commands": {"claude": "cli.replies:claude_hook", "git": "cli.setup:git_hook"}},
     help="What the hooks of Claude Code and git call.",
     hidden=True,
 )

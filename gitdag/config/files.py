@@ -4,7 +4,7 @@ import os
 import unicodedata
 from pathlib import Path
 
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 from gitdag.model.names import name_problem
 
 DAGS = Path(".cdg/dags")

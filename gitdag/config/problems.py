@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 
 MAX_PRINTED = 50
 

@@ -77,7 +77,7 @@ def _stream(
     """Run git with a file at one end, as a pack can be too large to hold."""
     with run.start(repo.common_dir, args, repo.bare_env, source=source, output=output) as process:
         errors = process.communicate(input)[1]
-    run.checked(run.Result(process.returncode, "", run.words(errors)), args)
+    run.checked(run.Completed(process.returncode, "", run.words(errors)), args)
 
 
 def require_whole(repo: Repo, tips: Collection[str], known: Collection[str]) -> list[str]:

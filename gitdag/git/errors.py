@@ -1,6 +1,6 @@
 """What can go wrong in git. Each error carries git's own words."""
 
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 
 
 class GitError(CdgError):

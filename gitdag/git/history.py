@@ -1,13 +1,14 @@
-"""Comparing and joining what two clones have written."""
+"""Questions about what a history holds, and merging notes."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
 
 from gitdag.git import run
 from gitdag.git.errors import GitError
-from gitdag.git.files import read_text
+from gitdag.git.merge import merge_trees
 from gitdag.git.repo import Repo
+from gitdag.git.status import pathspecs
 
+_MAX_SQUASH_CANDIDATES = 10
 _MAX_NOTES_LISTING = 64 << 20  # Some 600,000 notes.
 
 
@@ -44,22 +45,41 @@ def _require_bounded(repo: Repo, commit: str) -> None:
         raise GitError("There are too many of them.")
 
 
-def change_files(repo: Repo, checkout: Path, old: str, new: str) -> None:
-    """Take a checkout's files from one tree to another, all or none. Its index stays as it is."""
-    how = ("-r", "-p", "--binary", "--no-renames", "--ignore-submodules")
-    if patch := repo.bare_git("diff-tree", *how, old, new, "--"):
-        run.git(checkout, "apply", "--whitespace=nowarn", input=f"{patch}\n")
+def merge_base(repo: Repo, one: str, other: str) -> str | None:
+    return repo.try_git("merge-base", one, other).out or None
 
 
-def reconnect(git_dir: Path, folder: Path) -> None:
-    """Tell one linked worktree where its repository has moved. `worktree repair` tells them all."""
-    if has_lost_its_repository(git_dir, folder):
-        (folder / ".git").write_bytes(b"gitdir: %b\n" % bytes(git_dir))
+def own_commits(repo: Repo, tip: str, known: str) -> list[str]:
+    """The commits made on a branch itself that `known` does not lead to."""
+    return repo.bare_git("rev-list", "--first-parent", tip, f"^{known}", "--").split()
 
 
-def has_lost_its_repository(git_dir: Path, folder: Path) -> bool:
-    link = folder / ".git"
-    if not link.is_file() or link.is_symlink():
-        return False
-    was = folder / (read_text(link) or "").removeprefix("gitdir: ")
-    return was.name == git_dir.name and not was.exists()
+def taken_in_at(repo: Repo, tip: str, work: str, start: str) -> str | None:
+    """A commit of `tip`'s history that has all that `work` changed since `start`."""
+    objects = repo.objects
+    if objects.is_ancestor(work, tip):
+        return tip
+    fork = repo.try_git("merge-base", tip, work).out or start
+    if objects.tree_of(fork) == objects.tree_of(work):
+        return None  # Merging no change at all changes nothing, and proves nothing.
+    if _already_has(repo, tip, work):
+        return tip
+    # After a squash the same lines may have changed again, so look where the files came in.
+    how = ("-r", "-z", "--name-only", "--no-renames")
+    path = run.fields(repo.bare_git("diff-tree", *how, fork, work, "--"))[0]
+    how = ("--first-parent", "--reverse", tip, f"^{fork}")
+    candidates = repo.bare_git("rev-list", *how, "--", f":(literal){path}").split()
+    squashes = (c for c in candidates[:_MAX_SQUASH_CANDIDATES] if _already_has(repo, c, work))
+    return next(squashes, None)
+
+
+def _already_has(repo: Repo, commit: str, work: str) -> bool:
+    merge = merge_trees(repo, commit, work)
+    return not merge.conflicts and merge.tree == repo.objects.tree_of(commit)
+
+
+def ever_touches(repo: Repo, old: str, new: str, globs: Sequence[str]) -> bool:
+    """Whether any commit from `old` to `new` changes a path that the globs match."""
+    specs = pathspecs(globs)
+    how = ("-1", "--full-history", new, f"^{old}")
+    return bool(specs and repo.bare_git("rev-list", *how, "--", *specs))

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitdag.git import submodules
-from gitdag.git.checkout import Checkout
 from gitdag.git.run import fields, joined, options
-from gitdag.git.status import ABSENT, GITLINK, Change, pathspecs, read_status
+from gitdag.git.status import ABSENT, GITLINK, StatusEntry, pathspecs, read_status
+from gitdag.git.worktree import Checkout
 
 _PLACEHOLDER = ".git-cdg-placeholder"
 _MANY_FILES = 8  # From here on, one flush for all is quicker than one for each.
@@ -46,11 +46,11 @@ class Index:
             batched = options("core.fsyncMethod=batch") if len(paths) > _MANY_FILES else ()
             self.git(*batched, "update-index", *how, "-z", "--stdin", input=joined(paths))
 
-    def changes(self, *, untracked: bool = True) -> list[Change]:
+    def changes(self, *, untracked: bool = True) -> list[StatusEntry]:
         found = read_status(self.git, self._checkout.excluded, untracked=untracked)
         return [change for change in found if self._is_work(change)]
 
-    def _is_work(self, change: Change) -> bool:
+    def _is_work(self, change: StatusEntry) -> bool:
         checkout = self._checkout
         if change.blob is None:
             return change.staged not in "?A" or not checkout.is_setup_output(change.path)
@@ -92,7 +92,7 @@ class Index:
         if entries:
             self.git("update-index", "--replace", "-z", "--index-info", input=joined(entries))
 
-    def add(self, changes: Sequence[Change], reference: str, *, suspect: bool) -> None:
+    def add(self, changes: Sequence[StatusEntry], reference: str, *, suspect: bool) -> None:
         """Take in `changes`. `suspect` means that someone else has staged or committed too."""
         top = self._checkout.path
         self._add_files(changes)
@@ -106,7 +106,7 @@ class Index:
             nested = links - declared
             self.dissolve([path for path in nested if not self._checkout.is_setup_output(path)])
 
-    def _add_files(self, changes: Sequence[Change], keep: Sequence[str] = ()) -> None:
+    def _add_files(self, changes: Sequence[StatusEntry], keep: Sequence[str] = ()) -> None:
         files = [c for c in changes if not c.repository and c.path not in keep]
         self._update([c.path for c in files if c.unstaged == "D"], "--force-remove")
         written = [c.path for c in files if c.unstaged not in ".D"]

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from gitdag.git import run
-from gitdag.git.checkout import Checkout
 from gitdag.git.errors import CommitRejected, GitError
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, printable
 from gitdag.git.store_base import message_bytes
+from gitdag.git.worktree import Checkout
 
 _MARKER = "^(<{7,}|>{7,}|[|]{7,}) "
 _COMMIT_LABEL = re.compile(r"\S+ ([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")

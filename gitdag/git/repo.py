@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from gitdag.git import run
+from gitdag.git.config import Config
 from gitdag.git.errors import GitError
 from gitdag.git.files import read_text
 from gitdag.git.objects import ObjectStore
 from gitdag.git.plumbing_store import PlumbingStore
-from gitdag.git.settings import Settings
 
 _HEADS = "refs/heads/"
 _REBASED_BRANCHES = ("rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs")
@@ -40,7 +40,7 @@ class Repo:
         self._quick = quick
         self._objects: ObjectStore | None = None
         self._opening = threading.Lock()
-        self._settings: dict[Path, Settings] = {}
+        self._settings: dict[Path, Config] = {}
 
     @classmethod
     def discover(cls, start: Path | None = None, *, quick: bool = False) -> "Repo":
@@ -103,15 +103,15 @@ class Repo:
         )
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> Config:
         return self.settings_of(self.git_dir if self.git_dir.is_dir() else self.common_dir)
 
-    def settings_of(self, git_dir: Path) -> Settings:
+    def settings_of(self, git_dir: Path) -> Config:
         """The configuration as the worktree with this git directory sees it."""
         if git_dir not in self._settings:
             ask = partial(run.try_git, self.common_dir, env={"GIT_DIR": str(git_dir)}, fixed=())
             files = [self.common_dir / "config", git_dir / "config.worktree"]
-            self._settings[git_dir] = Settings(ask, files)
+            self._settings[git_dir] = Config(ask, files)
         return self._settings[git_dir]
 
     def config(self, key: str) -> str | None:
@@ -126,7 +126,7 @@ class Repo:
 
     def try_git(
         self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
-    ) -> run.Result:
+    ) -> run.Completed:
         cwd, location = self._location()
         return run.try_git(cwd, *args, input=input, env={**location, **(env or {})})
 

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from gitdag.git.errors import DiskFull, GitError
 
-__all__ = ["DiskFull", "GitError", "Result", "clean_env", "git", "try_git"]
+__all__ = ["Completed", "DiskFull", "GitError", "clean_env", "git", "try_git"]
 
 MIN_VERSION = (2, 38)
 _INSTALL = "Install git 2.38 or later and put it on PATH."
@@ -55,7 +55,7 @@ FIXED = options(
 )
 
 
-class Result(NamedTuple):
+class Completed(NamedTuple):
     status: int
     out: str
     err: str
@@ -99,13 +99,13 @@ def try_git(
     input: str | bytes | None = None,
     env: Mapping[str, str] | None = None,
     fixed: Sequence[str] = FIXED,
-) -> Result:
+) -> Completed:
     """Run git and return its exit status and output, less the last newline."""
     with start(cwd, args, env, fixed=fixed) as process:
         out, err = process.communicate(os.fsencode(input or b""))
     if process.returncode == _BAD_USAGE:
         require_version()
-    return Result(process.returncode, os.fsdecode(out).removesuffix("\n"), words(err))
+    return Completed(process.returncode, os.fsdecode(out).removesuffix("\n"), words(err))
 
 
 def git(
@@ -115,7 +115,7 @@ def git(
     return checked(try_git(cwd, *args, input=input, env=env), args)
 
 
-def checked(result: Result, args: Sequence[str]) -> str:
+def checked(result: Completed, args: Sequence[str]) -> str:
     if result.status == 0:
         return result.out
     command = next((arg for arg in args if arg[:1] != "-" and "=" not in arg), "")

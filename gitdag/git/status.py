@@ -11,7 +11,7 @@ ABSENT = "000000"
 _STATUS = ("--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
 
 
-class Change(NamedTuple):
+class StatusEntry(NamedTuple):
     path: str
     staged: str  # Status letters, "." for no change and "?" for untracked.
     unstaged: str
@@ -39,7 +39,7 @@ def read_status(
     *,
     untracked: bool = True,
     env: Mapping[str, str] | None = None,
-) -> list[Change]:
+) -> list[StatusEntry]:
     """What differs between HEAD, index and files. The index is not written."""
     listing = git(
         *("status", *_STATUS, "-uall" if untracked else "-uno", "--"),
@@ -49,13 +49,13 @@ def read_status(
     changes = []
     for record in fields(listing):
         if record[0] == "?":
-            changes.append(Change(record[2:].rstrip("/"), "?", "?", record.endswith("/")))
+            changes.append(StatusEntry(record[2:].rstrip("/"), "?", "?", record.endswith("/")))
         elif record[0] == "1":
             _, letters, module, _, staged_mode, mode, _, oid, path = record.split(" ", 8)
             blob = oid if letters == ".M" and staged_mode == mode and mode[:3] == "100" else None
             dirty = module[2:] != ".."
-            changes.append(Change(path, letters[0], letters[1], mode == GITLINK, dirty, blob))
+            changes.append(StatusEntry(path, letters[0], letters[1], mode == GITLINK, dirty, blob))
         elif record[0] == "u":
             *_, mode, _, _, _, path = record.split(" ", 10)
-            changes.append(Change(path, "U", "D" if mode == ABSENT else "U", mode == GITLINK))
+            changes.append(StatusEntry(path, "U", "D" if mode == ABSENT else "U", mode == GITLINK))
     return changes

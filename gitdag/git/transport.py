@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from gitdag.git import pushed, run
+from gitdag.git import run
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 
@@ -30,7 +30,7 @@ class Rejected(GitError):
     """A push moved nothing."""
 
 
-class Update(NamedTuple):
+class RefUpdate(NamedTuple):
     ref: str
     new: str | None  # None deletes it.
     lease: str | None = None  # It may go back or aside, if the remote has it exactly here.
@@ -83,7 +83,7 @@ class Remote:
             nothing_else = ("--refmap=", "--no-tags", "--no-prune", "--no-recurse-submodules")
             self._read("fetch", *quietly, *nothing_else, "--stdin", "--", self.name, input=wanted)
 
-    def push(self, updates: Sequence[Update]) -> None:
+    def push(self, updates: Sequence[RefUpdate]) -> None:
         """Move all of these refs or none. Only one with a lease can do more than go forward."""
         how = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
         how += ["--atomic"] * (len(updates) > 1)
@@ -126,7 +126,7 @@ class Remote:
             )
         return result.out
 
-    def _git(self, *args: str, input: str = "") -> run.Result:
+    def _git(self, *args: str, input: str = "") -> run.Completed:
         with self._start(args) as process:
             self._process = process
             try:
@@ -139,7 +139,7 @@ class Remote:
                 self._kill()
         if process.returncode == -signal.SIGKILL:
             err = b"It did not answer in time."
-        return run.Result(process.returncode, os.fsdecode(out), run.words(err))
+        return run.Completed(process.returncode, os.fsdecode(out), run.words(err))
 
     def _start(self, args: Sequence[str]) -> "subprocess.Popen[bytes]":
         # Hooks and relative URLs expect the top of a checkout.
@@ -153,28 +153,7 @@ class Remote:
         return subprocess.Popen(argv, cwd=cwd, env=whole, stdin=pipe, stdout=pipe, stderr=pipe)
 
 
-def _said(result: run.Result) -> list[str]:
+def _said(result: run.Completed) -> list[str]:
     """Git's and the remote's own words, less the advice to pull."""
     lines = (line.rstrip() for line in result.err[-_MAX_SAID:].splitlines())
     return [line for line in lines if line and not line.startswith(("hint:", "error: failed to"))]
-
-
-def delete_pushed(repo: Repo, workflow: str) -> list[str]:
-    """Delete what this clone pushed of a workflow, from each remote that still has it just so.
-
-    Returns a line for each ref. If any has moved, another clone relies on them, and all stay.
-    """
-    lines = []
-    known = pushed.read(repo, workflow)
-    for name in [name for name in known if name in remote_names(repo)]:
-        remote, ours = Remote(repo, name, attended=os.isatty(0)), known[name].refs
-        there = {ref: oid for ref, oid in remote.listing().items() if ref in ours}
-        if moved := [ref for ref, oid in there.items() if oid != ours[ref]]:
-            lines.append(f"kept {workflow} on {name}: {moved[0]} has moved since it was pushed")
-            continue
-        if there:
-            remote.push([Update(ref, None, oid) for ref, oid in there.items()])
-        lines += [f"deleted {ref.removeprefix(_HEADS)} on {name}" for ref in there]
-        del known[name]
-        pushed.write(repo, workflow, known)
-    return lines

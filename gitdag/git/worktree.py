@@ -1,321 +1,247 @@
-"""A workspace: a linked worktree that is detached, locked and reused between tasks."""
+"""One worktree as it stands: its HEAD, its unfinished operations and what we know of its use."""
 
+import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gitdag.git import copying, pruning, resetting, saving, submodules
-from gitdag.git.checkout import TENANCY_FILE, Checkout
+import msgspec
+
+from gitdag.git import run
 from gitdag.git.errors import GitError
-from gitdag.git.files import delete, read_text, size_and_time
-from gitdag.git.index import Index, scratch_index
+from gitdag.git.files import (
+    Stamp,
+    delete,
+    read_record,
+    read_text,
+    size_and_time,
+    stamp,
+    write_record,
+)
+from gitdag.git.locks import await_locks
+from gitdag.git.refs import OID, rewrite
 from gitdag.git.repo import Repo
-from gitdag.git.run import NO_HOOKS, fields, file_errors, joined, options, printable
-from gitdag.git.saving import Saved
-from gitdag.git.sealing import Sealed, Sealing, merge_into_head
-from gitdag.git.status import Change, read_status
+from gitdag.store.hook_scripts import is_users_hook
 
-__all__ = ["Saved", "Sealed", "Worktree"]
+TENANCY_FILE = "cdg-tenancy"
+_OPERATIONS = {
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase or git am",
+    "MERGE_HEAD": "a merge",
+    # With reftable the next two are not files, but the two after them are.
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+    "sequencer": "a cherry-pick or revert",
+    "MERGE_MSG": "a cherry-pick or revert",
+    "BISECT_START": "a bisection",
+}
+_JUST_NOW = 0.5
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_MAKES_COMMITS = ("commit", "merge", "cherry-pick", "revert", "rebase", "am", "pull")
 
-_LOCK_REASON = "git cdg workspace"
+
+class Tenancy(msgspec.Struct):
+    """What has happened in a workspace since its reset. Paths are bytes: any name is legal."""
+
+    base: str | None = None
+    allow_dirty: list[str] = []
+    private: list[str] = []
+    copied: list[bytes] = []
+    setup_output: dict[bytes, tuple[int, int]] = {}
+    index: Stamp | None = None  # The index as we left it: clean, with nothing hidden.
+    sealed: tuple[int, float] | None = None  # By which process and when, if nothing has run since.
+    merging: str | None = None
+    strays: list[str] = []  # Commits that HEAD no longer leads to.
+    set_aside: str | None = None
+    outside: list[str] = []
+    sparse_files: dict[str, bytes | None] = {}
 
 
-class Worktree:
-    """`head`, `dirt`, `tracked_changes` and `save` only look, and also serve a user's checkout.
-
-    `allow_dirty` globs are neither committed nor dirt. `private` globs reach no commit at all.
-    """
+class Checkout:
+    """Lives for one operation, so what it has read cannot grow stale."""
 
     def __init__(
         self,
         repo: Repo,
         path: Path,
-        *,
-        env: Mapping[str, str] = {},
-        allow_dirty: Sequence[str] = (),
-        private: Sequence[str] = (),
+        git_dir: Path,
+        env: Mapping[str, str],
+        allow_dirty: Sequence[str],
+        private: Sequence[str],
     ) -> None:
-        self.repo, self.path, self.env = repo, path, env
-        self.allow_dirty, self.private = allow_dirty, private
+        self.repo, self.path, self.git_dir, self.env = repo, path, git_dir, env
+        self.settings = repo.settings_of(git_dir)
+        try:
+            self.tenancy = msgspec.json.decode(read_record(self._tenancy_file), type=Tenancy)
+        except (FileNotFoundError, msgspec.DecodeError):
+            self.tenancy = Tenancy()
+        # The last tenant's files stay private until they are cleared away, whoever is asking.
+        self.private = list(dict.fromkeys([*private, *self.tenancy.private]))
+        self.excluded = list(
+            dict.fromkeys([*self.private, *allow_dirty, *self.tenancy.allow_dirty])
+        )
 
     @property
-    def git_dir(self) -> Path:
-        if self.path == self.repo.checkout:
-            return self.repo.git_dir
-        if found := self._linked_git_dir():
-            return found
-        if self.path == self.repo.main_checkout:
-            return self.repo.common_dir
-        raise self._not_ours()
+    def _tenancy_file(self) -> Path:
+        return self.git_dir / TENANCY_FILE
 
-    def _linked_git_dir(self) -> Path | None:
-        """The registration that this folder points to, if it points back."""
-        if not self.path.is_absolute() or self.path.is_symlink():
-            return None
-        link = (read_text(f"{self.path}/.git") or "").removeprefix("gitdir: ")
-        # As git wrote them, the two links need no resolving, and this is asked very often.
-        if os.path.dirname(link) == f"{self.repo.common_dir}/worktrees":
-            if read_text(f"{link}/gitdir") == f"{self.path}/.git":
-                return Path(link)
-        git_dir = (self.path / link).resolve()
-        registered = git_dir.parent == self.repo.common_dir / "worktrees"
-        return git_dir if registered and self._is_registration(git_dir) else None
+    @property
+    def is_workspace(self) -> bool:
+        return self._tenancy_file.exists()
 
-    def _is_registration(self, git_dir: Path) -> bool:
-        back = read_text(git_dir / "gitdir")
-        here = self.path.parent.resolve() / self.path.name
-        if not back:
-            return False
-        folder = Path(os.path.normpath(git_dir / back)).parent
-        return folder.parent.resolve() / folder.name == here
+    def remember(self) -> None:
+        write_record(self._tenancy_file, msgspec.json.encode(self.tenancy))
 
-    def _not_ours(self) -> GitError:
-        return GitError(
-            f"{self.path} is not a workspace of this repository, and was left as it is.",
-            "Move it away if it is in the way.",
-        )
+    def try_git(
+        self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
+    ) -> run.Completed:
+        """Run git here with no hooks."""
+        extra = {**self.env, **(env or {})}
+        return run.try_git(self.path, *run.NO_HOOKS, *args, input=input, env=extra)
 
-    def _look(self) -> Checkout:
-        return Checkout(
-            self.repo, self.path, self.git_dir, self.env, self.allow_dirty, self.private
-        )
-
-    def _own(self) -> Checkout:
-        if not self.exists():
-            raise self._not_ours()
-        return self._look()
-
-    def exists(self) -> bool:
-        git_dir = self._linked_git_dir()
-        return git_dir is not None and (git_dir / TENANCY_FILE).exists()
-
-    def is_foreign(self) -> bool:
-        """Whether something is at this path that is not a workspace or what is left of one."""
-        if not self.path.is_absolute() or self.path.is_symlink() or self.path.is_file():
-            return True
-        linked = self._linked_git_dir()
-        if linked and _made_by_us(linked):
-            return False
-        return self.path.is_dir() and any(self.path.iterdir())
-
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        """While an agent works here. Afterwards it is this repository's again, and on no branch."""
-        if not self.exists():
-            yield
-            return
-        self._look().forget_seal()
-        link = self.path / ".git"
-        target = link.read_bytes()
-        # While it is open, no folder made in its place can pass for it.
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            yield
-        finally:
-            with suppress(GitError, OSError):  # Whatever uses it next says what is wrong.
-                if not self.exists() and os.path.samestat(os.fstat(folder), self.path.lstat()):
-                    delete(link)
-                    link.write_bytes(target)
-                # A branch that stayed checked out here could be checked out nowhere else.
-                if (checkout := self._own()).on_branch():
-                    checkout.point_head(checkout.head())
-            os.close(folder)
-
-    @file_errors()
-    def create(self, commit: str) -> None:
-        """The caller holds a lock: two `git worktree add` at once can take the same name."""
-        if self.exists():
-            raise GitError(f"The workspace {self.path} already exists.")
-        self.remove()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        how = ("--quiet", "--detach", "--lock", f"--reason={_LOCK_REASON}")
-        logged = options("core.logAllRefUpdates=true")
-        self.repo.git(
-            *NO_HOOKS, *logged, "worktree", "add", *how, str(self.path), commit, env=self.env
-        )
-        checkout = self._look()
-        submodules.update(self.path, self.repo.main_checkout, self.env)
-        self._begin_tenancy(checkout)
-
-    @file_errors()
-    def remove(self) -> None:
-        """Remove the workspace, or what is left of one. Anything else at its path is an error."""
-        if self.is_foreign():
-            raise self._not_ours()
-        registrations = list(
-            filter(self._is_registration, self.repo.common_dir.glob("worktrees/*"))
-        )
-        if any((found / "locked").exists() and not _made_by_us(found) for found in registrations):
-            raise self._not_ours()
-        # In this order, what an interruption leaves is still known to be ours and not usable.
-        for git_dir in registrations:
-            delete(git_dir / TENANCY_FILE)
-        if self.path.is_dir():
-            for child in self.path.iterdir():
-                if child.name != ".git":
-                    delete(child)
-        for path in (self.path, *registrations):
-            delete(path)
+    def git(
+        self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
+    ) -> str:
+        return run.checked(self.try_git(*args, input=input, env=env), args)
 
     def head(self) -> str:
-        return self._look().head()
+        """The commit at HEAD. On a branch with no commit yet, the one that the work began at."""
+        text = read_text(self.git_dir / "HEAD") or ""
+        if self.repo.reftable:
+            found = self.try_git("rev-parse", "--quiet", "--verify", "HEAD").out or None
+        else:
+            found = self.repo.objects.ref(text[5:]) if text.startswith("ref: ") else text
+        if commit := found or self.tenancy.base:
+            return commit
+        raise GitError(f"There is no commit yet in {self.path}.", "Make a first commit.")
 
-    @file_errors()
-    def dirt(self) -> list[str]:
-        """Changed and untracked paths, and any operation in progress."""
-        checkout = self._look()
-        operation = checkout.operation()
-        paths = _names(_changes(checkout, untracked=True))
-        return [*paths, f"({operation} is in progress)"] if operation else paths
+    def on_branch(self) -> bool:
+        if self.repo.reftable:
+            return self.try_git("symbolic-ref", "--quiet", "HEAD").status == 0
+        return (read_text(self.git_dir / "HEAD") or "").startswith("ref: ")
 
-    @file_errors()
-    def tracked_changes(self) -> list[str]:
-        return _names(_changes(self._look(), untracked=False))
+    def point_head(self, commit: str) -> None:
+        """Detach HEAD at `commit`. No branch, file or index entry changes."""
+        repo, before = self.repo, read_text(self.git_dir / "HEAD") or ""
+        plain = OID.fullmatch(before) and not self.settings.get("core.sharedRepository")
+        if plain and repo.objects.is_commit(commit) and rewrite(self.git_dir / "HEAD", commit):
+            self._log(before, commit, "git cdg")
+        else:
+            self.git("update-ref", "--no-deref", "-m", "git cdg", "HEAD", commit)
 
-    def half_reset(self) -> bool:
-        """Whether a reset was interrupted, so that the files here are nobody's work."""
-        return (self.git_dir / resetting.UNDER_WAY_FILE).exists()
+    def index_touched(self) -> bool:
+        return self.tenancy.index is None or stamp(self.git_dir / "index") != self.tenancy.index
 
-    @file_errors()
-    def reset(self, commit: str) -> None:
-        """Force a clean, detached checkout of `commit`. Ignored files stay."""
-        checkout = self._own()
-        with resetting.under_way(checkout):
-            resetting.reset(checkout, commit)
-            self._begin_tenancy(checkout)
+    def remember_clean(self) -> None:
+        self.tenancy.index = stamp(self.git_dir / "index")
+        self.remember()
 
-    @file_errors()
-    def reuse(self, commit: str) -> list[str]:
-        """`dirt()`, and if there is none, `reset(commit)`, at much less than the cost of both."""
-        checkout = self._own()
-        if self.half_reset():
-            self.reset(commit)
-            return []
-        # Advancing overwrites no change, so a seal's look at the files need not be repeated.
-        if resetting.can_advance(checkout, commit):
-            if not checkout.is_just_sealed() and (dirt := self.dirt()):
-                return dirt
-            if resetting.advance(checkout, commit):
-                self._begin_tenancy(checkout)
-                return []
-        if not (dirt := self.dirt()):
-            self.reset(commit)
-        return dirt
+    def note_seal(self) -> None:
+        self.tenancy.sealed = os.getpid(), time.time()
 
-    def _begin_tenancy(self, checkout: Checkout) -> None:
-        resetting.begin_tenancy(checkout, checkout.head(), self.allow_dirty, self.private)
+    def forget_seal(self) -> None:
+        if self.tenancy.sealed:
+            self.tenancy.sealed = None
+            self.remember()
 
-    @file_errors()
-    def save(self, message: str) -> Saved:
-        """All the work as a commit on top of HEAD, or HEAD if that is all. Nothing here changes.
+    def is_just_sealed(self) -> bool:
+        process, moment = self.tenancy.sealed or (0, 0.0)
+        return process == os.getpid() and 0 <= time.time() - moment < _JUST_NOW
 
-        What one tree cannot hold (commits that HEAD has left, a staged version, a submodule's
-        files) hangs from further parents.
-        """
-        return saving.save(self._look(), message)
+    def is_setup_output(self, path: str) -> bool:
+        seen = self.tenancy.setup_output.get(os.fsencode(path))
+        return seen is not None and seen == size_and_time(self.path / path)
 
-    @file_errors()
-    def restore(self, commit: str) -> None:
-        """Reset to saved work. What `save` committed becomes staged changes again."""
-        checkout = self._own()
-        with resetting.under_way(checkout):
-            resetting.reset(checkout, commit)
-            self._begin_tenancy(checkout)
-            saving.uncommit(checkout)
+    def clear_locks(self) -> None:
+        names = ("index.lock", "HEAD.lock", "ORIG_HEAD.lock", "reftable/tables.list.lock")
+        await_locks([self.git_dir / name for name in names], [self.path.resolve(), self.git_dir])
 
-    @file_errors()
-    def seal(self, base: str, message: str, paths: Sequence[str] = ()) -> Sealed:
-        """Commit the work as the user would, with their hooks, identity and signing."""
-        return Sealing(self._own(), base, message, paths).run()
+    def operation(self) -> str | None:
+        present = os.listdir(self.git_dir)
+        return next((what for file, what in _OPERATIONS.items() if file in present), None)
 
-    @file_errors()
-    def forget_pruned(self) -> None:
-        """Take HEAD and the index back from objects that a gc has deleted. No file changes."""
-        checkout = self._own()
-        checkout.clear_locks()
-        tips = filter(None, [checkout.head(), *checkout.visited(), checkout.tenancy.base])
-        whole = next((tip for tip in tips if pruning.is_whole(self.repo, tip)), None)
-        if whole and whole != checkout.head():
-            checkout.point_head(whole)
-            checkout.try_git(*pruning.MEND_REFLOG, "HEAD")
-        indexed = ("--objects", "--quiet", "--single-worktree", "--indexed-objects")
-        if checkout.try_git("rev-list", *indexed).status:
-            checkout.git("read-tree", "--reset", "HEAD")
+    def merge_heads(self) -> list[str]:
+        return (read_text(self.git_dir / "MERGE_HEAD") or "").split()
 
-    @file_errors()
-    def begin_merge(self, theirs: str) -> list[str]:
-        """Start a merge for someone to finish and `seal` to commit. Returns what conflicts."""
-        checkout = self._own()
-        checkout.clear_locks()
-        if checkout.on_branch():
-            checkout.point_head(checkout.head())
-        checkout.tenancy.merging = theirs
-        checkout.remember()
-        merge_into_head(checkout, theirs)
-        unmerged = fields(checkout.git("ls-files", "--unmerged", "-z"))
-        if not unmerged:
-            submodules.update(self.path, self.repo.main_checkout, self.env)
-        return sorted({printable(entry.partition("\t")[2]) for entry in unmerged})
+    def set_merge_heads(self, commits: Sequence[str]) -> None:
+        """Make these the further parents of the next commit."""
+        for name in ("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "MERGE_AUTOSTASH"):
+            delete(self.git_dir / name)
+        if commits:
+            (self.git_dir / "MERGE_MODE").write_text("no-ff")
+            (self.git_dir / "MERGE_MSG").write_text(f"Merge {commits[0]}\n")
+            (self.git_dir / "MERGE_HEAD").write_text("".join(f"{oid}\n" for oid in commits))
 
-    @file_errors()
-    def copy_in(self, source: Path) -> list[str]:
-        """Copy the `private` files from `source`. Returns the globs that matched nothing."""
-        return copying.copy_in(self._own(), source, self.private) if self.private else []
+    def rebase_file(self, name: str) -> str | None:
+        folders = ("rebase-merge", "rebase-apply")
+        return next(filter(None, (read_text(self.git_dir / f / name) for f in folders)), None)
 
-    @file_errors()
-    def note_setup_output(self) -> None:
-        """Take the untracked files that are here now for tools, not work, until they change.
+    def end_operations(self) -> None:
+        """Forget all that is in progress. Aborting it instead would move files and branches."""
+        if self.operation() is None:
+            return
+        self.set_merge_heads([])  # First, or git would add its autostash to the user's stash.
+        bisect = self.git_dir.glob("BISECT_*")
+        for path in (self.git_dir / "rebase-merge", self.git_dir / "rebase-apply", *bisect):
+            delete(path)
+        self.git("cherry-pick", "--quit")
+        refs = self.git("for-each-ref", "--format=%(refname)", "refs/bisect", "refs/rewritten")
+        doomed = "".join(f"delete {name}\n" for name in [*refs.split(), "REBASE_HEAD"])
+        self.git("update-ref", "--no-deref", "--stdin", input=doomed)
 
-        Call it only when no agent has worked here since `reset`, `reuse`, `restore` or `seal`.
-        """
-        checkout = self._own()
-        made = [c.path for c in read_status(checkout.git, checkout.excluded) if c.staged == "?"]
-        checkout.tenancy.setup_output = {os.fsencode(p): size_and_time(self.path / p) for p in made}
-        checkout.remember()
+    def strays(self) -> list[str]:
+        """Commits made here that HEAD has left behind, and those an operation has put aside."""
+        found = [self.rebase_file("orig-head"), self.rebase_file("autostash")]
+        found += [read_text(self.git_dir / "MERGE_AUTOSTASH"), *self.tenancy.strays]
+        log = self._reflog() if self.is_workspace else []
+        made = {oid for oid, action in log if action.startswith(_MAKES_COMMITS)}
+        for (left, _), (_, action) in itertools.pairwise(log):
+            if left in made and (action.startswith(("checkout", "reset")) or "(abort)" in action):
+                found.append(left)
+        return [oid for oid in dict.fromkeys(found) if oid and self.repo.objects.is_commit(oid)]
 
-    @file_errors()
-    def undo_setup_edits(self) -> list[str]:
-        """Put back the tracked files that differ from the index. Call it as `note_setup_output`."""
-        checkout = self._own()
-        changes = Index(checkout).changes(untracked=False)
-        edited = [change for change in changes if change.unstaged != "." and not change.repository]
-        if edited:
-            paths = joined([change.path for change in edited])
-            checkout.git("checkout-index", "-f", "-u", "-z", "--stdin", input=paths)
-        return _names(edited)
+    def commits_made(self) -> set[str]:
+        """Those made here since the last reset, on whatever branch."""
+        return {oid for oid, action in self._reflog() if action.startswith(_MAKES_COMMITS)}
 
-    def hooks_warning(self) -> str | None:
-        checkout = self._look()
-        named = checkout.settings.get("core.hooksPath")
-        if not named or named == os.devnull or checkout.hooks_folder().is_dir():
-            return None
-        return (
-            f"The repository's git hooks will not run: core.hooksPath is {printable(named)}, "
-            "which the workspace lacks. Create it with `setup`, or list it in `copy`."
-        )
+    def visited(self) -> list[str]:
+        """Where HEAD has been since the last reset, the latest first."""
+        return [oid for oid, _ in reversed(self._reflog())]
 
+    def shelter(self, commit: str) -> None:
+        """Keep a commit from gc until the reflog is next cleared. Reftable has no way to."""
+        if not self.repo.reftable:
+            self._log(commit, commit, "kept")
 
-def commits_made_in_workspaces(repo: Repo) -> set[str]:
-    """By their present tenants."""
-    found = (
-        Checkout(repo, path, git_dir, {}, (), ()) for git_dir, path in repo.worktrees().items()
-    )
-    return {oid for checkout in found if checkout.is_workspace for oid in checkout.commits_made()}
+    def _log(self, old: str, new: str, why: str) -> None:
+        (self.git_dir / "logs").mkdir(exist_ok=True)
+        with (self.git_dir / "logs/HEAD").open("a", encoding="ascii") as log:
+            log.write(f"{old} {new} git cdg <> {int(time.time())} +0000\t{why}\n")
 
+    def _reflog(self) -> list[tuple[str, str]]:
+        """Where HEAD went and why, oldest first."""
+        if self.repo.reftable:
+            listing = self.try_git("log", "--walk-reflogs", "--format=%H\t%gs", "HEAD", "--").out
+            lines = listing.split("\n")[::-1]
+        else:
+            log = (read_text(self.git_dir / "logs/HEAD") or "").split("\n")
+            lines = [line.partition(" ")[2] for line in log]
+        width = len(self.repo.null_oid)
+        return [(line[:width], line.partition("\t")[2]) for line in lines if line]
 
-def _made_by_us(git_dir: Path) -> bool:
-    return read_text(git_dir / "locked") == _LOCK_REASON or (git_dir / TENANCY_FILE).exists()
+    def clear_reflog(self) -> None:
+        if self.repo.reftable:
+            self.try_git("reflog", "expire", "--expire=all", "HEAD")
+        else:  # Git adds to a log that exists, even if logs are turned off.
+            (self.git_dir / "logs").mkdir(exist_ok=True)
+            (self.git_dir / "logs/HEAD").write_bytes(b"")
 
+    def hooks_folder(self) -> Path:
+        named = self.settings.get("core.hooksPath")
+        return self.path / os.path.expanduser(named) if named else self.repo.common_dir / "hooks"
 
-def _changes(checkout: Checkout, *, untracked: bool) -> list[Change]:
-    index = Index(checkout)
-    if hidden := index.hidden():
-        with scratch_index(checkout) as scratch:
-            scratch.reveal(hidden)
-            return scratch.changes(untracked=untracked)
-    return index.changes(untracked=untracked)
-
-
-def _names(changes: Sequence[Change]) -> list[str]:
-    return sorted({printable(change.path) for change in changes})
+    def has_commit_hooks(self) -> bool:
+        folder = self.hooks_folder()
+        in_config = any(key.startswith("hook.") for key in self.settings.all())
+        return in_config or any(is_users_hook(folder / name) for name in _COMMIT_HOOKS)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import upstream_cause
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Cause, Phase, Reason, Result, Review, State, Task
+from gitdag.model.records import Cause, Phase, Reason, Review, ReviewResult, State, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.verdicts import conclude
+from gitdag.model.rules.decisions import conclude
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, SETTLED
 
@@ -69,7 +69,7 @@ def _follow_tasks(draft: Draft) -> None:
         else:
             conclude(draft, workflow.verdict)
     elif draft.definition.dag_auto_accepted == "done" and lacks_only_its_decision(draft):
-        conclude(draft, Review(Result.AUTO_ACCEPTED, draft.now))
+        conclude(draft, Review(ReviewResult.AUTO_ACCEPTED, draft.now))
 
 
 def _on_its_way(task: Task) -> bool:

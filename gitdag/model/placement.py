@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
+from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Amount, Cause, Reason, SessionId, Situation, State, Step, Task
 from gitdag.model.rules.attempt import (

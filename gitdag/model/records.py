@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from gitdag.errors import Refusal
 from gitdag.model.definition import Definition, Record, TaskSpec
-from gitdag.model.errors import Refusal
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
 
@@ -55,7 +55,7 @@ class Phase(StrEnum):
     REVIEWED = auto()
 
 
-class Result(StrEnum):
+class ReviewResult(StrEnum):
     ACCEPTED = auto()
     AUTO_ACCEPTED = "auto-accepted"
     CANCELLED = auto()
@@ -64,7 +64,7 @@ class Result(StrEnum):
 
     @property
     def accepts(self) -> bool:
-        return self in (Result.ACCEPTED, Result.AUTO_ACCEPTED)
+        return self in (ReviewResult.ACCEPTED, ReviewResult.AUTO_ACCEPTED)
 
 
 class Reason(StrEnum):
@@ -129,7 +129,7 @@ class Reply(Record, frozen=True):
 
 
 class Review(Record, frozen=True):
-    result: Result
+    result: ReviewResult
     at: Time
     by: str | None = None
     message: str | None = None

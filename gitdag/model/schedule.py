@@ -12,7 +12,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.situations import RUNNING, reason_mark
 
 
-class Job(Enum):
+class JobKind(Enum):
     ATTEMPT = auto()
     SALVAGE = auto()  # End and save what a dead runner left running.
     LANDING = auto()
@@ -20,7 +20,7 @@ class Job(Enum):
 
 
 class Agenda(Struct):
-    jobs: list[tuple[Job, Task]]  # In the order to start them.
+    jobs: list[tuple[JobKind, Task]]  # In the order to start them.
     wake_at: float | None  # When a usage limit ends.
 
     def __bool__(self) -> bool:
@@ -94,7 +94,7 @@ def agenda(state: State, in_hand: Collection[str] = (), viewed: Collection[str] 
     if workflow.phase is Phase.PLANNING or not workflow.begun:
         return Agenda([], None)
     limits = usage_limits(state)
-    jobs: list[tuple[Job, Task]] = []
+    jobs: list[tuple[JobKind, Task]] = []
     landings: list[Task] = []
     waiting: list[Task] = []
     updating = workflow.update is not None and workflow.update.situation is S.LANDING
@@ -105,21 +105,21 @@ def agenda(state: State, in_hand: Collection[str] = (), viewed: Collection[str] 
             continue
         elif task.claim == "lost":
             if task.order:
-                jobs.append((Job.SALVAGE, task))
+                jobs.append((JobKind.SALVAGE, task))
         elif task.situation in RUNNING:
-            jobs.append((Job.ATTEMPT, task))
+            jobs.append((JobKind.ATTEMPT, task))
         elif task.situation is S.LANDING:
             landings.append(task)
         elif task.situation is S.HOOKS and not (task.retry and updating):
-            jobs.append((Job.HOOKS, task))
+            jobs.append((JobKind.HOOKS, task))
     if landings and not any(task.id in in_hand for task in landings):
-        jobs.append((Job.LANDING, min(landings, key=_acceptance_order)))
+        jobs.append((JobKind.LANDING, min(landings, key=_acceptance_order)))
     slots = free_slots(state) - sum(task.id in in_hand for task in waiting)
     if slots > 0:
         ready = [t for t in waiting if t.id not in in_hand and may_start(state, t, limits)]
         # Tasks with a workspace go first, or they could starve behind those that lack one.
         ready.sort(key=lambda task: (task.workspace is None, not task.started, task.position))
-        jobs += [(Job.ATTEMPT, task) for task in ready if task.id not in viewed][:slots]
+        jobs += [(JobKind.ATTEMPT, task) for task in ready if task.id not in viewed][:slots]
     fresh = [(job, task) for job, task in jobs if task.id not in in_hand]
     return Agenda(fresh, min(limits.values(), default=None))
 

@@ -31,7 +31,7 @@ DONE = Pair("done", "done")
 PAIRS = (BLOCKED, ON_HOLD, WORKING, DRAINING, PAUSED, KILLED, DONE)
 
 
-class Row(NamedTuple):
+class SituationRow(NamedTuple):
     words: str
     pair: Pair | None
     lifecycle: TaskState | None  # None: it keeps the one it had, but is no longer `running`.
@@ -40,23 +40,25 @@ class Row(NamedTuple):
 
 
 _T, _O, _R = TaskState, Outcome, Reason
-SITUATIONS: dict[S, Row] = {
-    S.PLANNING: Row("cleared, back in planning", None, None, None),
-    S.WAITING: Row("waiting to start", BLOCKED, None, _O.BLOCKED, _R.QUEUED),
-    S.HELD: Row("on hold", ON_HOLD, None, _O.BLOCKED),
-    S.WORKING: Row("working", WORKING, _T.RUNNING, None),
-    S.DRAINING: Row("draining", DRAINING, _T.RUNNING, None),
-    S.PAUSED: Row("paused", PAUSED, None, _O.BLOCKED, _R.PAUSED),
-    S.KILLED: Row("killed", KILLED, None, _O.BLOCKED, _R.KILLED),
-    S.FAILED: Row("failed", ON_HOLD, _T.FAILED, _O.FAILED),
-    S.DONE: Row("done, awaiting review", DONE, _T.AWAITING_REVIEW, _O.BLOCKED, _R.AWAITING_REVIEW),
-    S.LANDING: Row("accepted and landing", None, _T.COMMITTED, None),
-    S.UNLANDABLE: Row("accepted but unable to land", None, _T.COMMITTED, _O.BLOCKED),
-    S.HOOKS: Row("landed, running its hooks", None, _T.COMMITTED, None),
-    S.LANDED: Row("accepted and landed", None, _T.COMMITTED, _O.DONE),
-    S.HOOK_FAILED: Row("landed with a red hook", None, _T.COMMITTED, _O.HOOK_FAILED),
-    S.DROPPED: Row("decided without landing", None, _T.CANCELLED, _O.SKIPPED),
-    S.SHELVED: Row("accepted in a workflow that was not", None, _T.COMMITTED, _O.SKIPPED),
+SITUATIONS: dict[S, SituationRow] = {
+    S.PLANNING: SituationRow("cleared, back in planning", None, None, None),
+    S.WAITING: SituationRow("waiting to start", BLOCKED, None, _O.BLOCKED, _R.QUEUED),
+    S.HELD: SituationRow("on hold", ON_HOLD, None, _O.BLOCKED),
+    S.WORKING: SituationRow("working", WORKING, _T.RUNNING, None),
+    S.DRAINING: SituationRow("draining", DRAINING, _T.RUNNING, None),
+    S.PAUSED: SituationRow("paused", PAUSED, None, _O.BLOCKED, _R.PAUSED),
+    S.KILLED: SituationRow("killed", KILLED, None, _O.BLOCKED, _R.KILLED),
+    S.FAILED: SituationRow("failed", ON_HOLD, _T.FAILED, _O.FAILED),
+    S.DONE: SituationRow(
+        "done, awaiting review", DONE, _T.AWAITING_REVIEW, _O.BLOCKED, _R.AWAITING_REVIEW
+    ),
+    S.LANDING: SituationRow("accepted and landing", None, _T.COMMITTED, None),
+    S.UNLANDABLE: SituationRow("accepted but unable to land", None, _T.COMMITTED, _O.BLOCKED),
+    S.HOOKS: SituationRow("landed, running its hooks", None, _T.COMMITTED, None),
+    S.LANDED: SituationRow("accepted and landed", None, _T.COMMITTED, _O.DONE),
+    S.HOOK_FAILED: SituationRow("landed with a red hook", None, _T.COMMITTED, _O.HOOK_FAILED),
+    S.DROPPED: SituationRow("decided without landing", None, _T.CANCELLED, _O.SKIPPED),
+    S.SHELVED: SituationRow("accepted in a workflow that was not", None, _T.COMMITTED, _O.SKIPPED),
 }
 
 RUNNING = frozenset({S.WORKING, S.DRAINING})
@@ -72,13 +74,13 @@ KEEPS_WORKSPACE = ACTIVE | STOPPED | {S.DONE, S.UNLANDABLE}
 FAILURES = frozenset({_R.TIMEOUT, _R.REVIEW_EXHAUSTED, _R.RUNNER_FAILED, _R.SETUP_FAILED})
 
 
-class WorkflowRow(NamedTuple):
+class StatusRule(NamedTuple):
     some: tuple[frozenset[S], ...]  # Each of these sets has a task in it.
     pair: Pair
 
 
-def _row(pair: Pair, *some: frozenset[S] | set[S]) -> WorkflowRow:
-    return WorkflowRow(tuple(map(frozenset, some)), pair)
+def _row(pair: Pair, *some: frozenset[S] | set[S]) -> StatusRule:
+    return StatusRule(tuple(map(frozenset, some)), pair)
 
 
 # The first row that fits wins. A hold on the workflow itself counts as a held task.

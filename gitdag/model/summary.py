@@ -1,8 +1,8 @@
 """The account of a run: five outcomes that add up, and what is unusual."""
 
+from gitdag.errors import Refusal
 from gitdag.model import refs
-from gitdag.model.advice import ADVICE
-from gitdag.model.errors import Refusal
+from gitdag.model.hints import HINTS
 from gitdag.model.records import Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import Outcome
@@ -31,7 +31,7 @@ def is_broken(task: TaskView) -> bool:
     return (
         task.outcome is not Outcome.SKIPPED
         and bool(task.reason)
-        and ADVICE[Reason(task.reason or "")].broken
+        and HINTS[Reason(task.reason or "")].broken
     )
 
 

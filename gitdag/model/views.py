@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from gitdag.model import refs
-from gitdag.model.advice import (
-    ADVICE,
+from gitdag.model.graph import unmet
+from gitdag.model.hints import (
+    HINTS,
     next_commands,
     reason_of,
     shows_on_hold,
     spell,
     workflow_commands,
 )
-from gitdag.model.graph import unmet
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import integration_branch
-from gitdag.model.records import Phase, Reason, Result, State, Step, Task, Workflow
+from gitdag.model.records import Phase, Reason, ReviewResult, State, Step, Task, Workflow
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import (
     ACTIVE,
@@ -55,7 +55,7 @@ class TaskView(View, frozen=True, kw_only=True):
     phase: Phase
     status: str | None
     substatus: str | None
-    result: Result | None
+    result: ReviewResult | None
     lifecycle: TaskState
     outcome: Outcome | None
     reason: str | None
@@ -89,7 +89,7 @@ class WorkflowView(View, frozen=True, kw_only=True):
     phase: Phase
     status: str | None = None
     substatus: str | None = None
-    result: Result | None = None
+    result: ReviewResult | None = None
     reason: str | None = None
     diagnostic: str | None = None
     base: str | None = None
@@ -177,7 +177,7 @@ def _phase(task: Task) -> Phase:
 
 
 def _pair(state: State, task: Task, reason: Reason | None) -> Pair | None:
-    if task.review and task.review.result is Result.UNREVIEWED and task.left_from:
+    if task.review and task.review.result is ReviewResult.UNREVIEWED and task.left_from:
         return SITUATIONS[task.left_from].pair
     if shows_on_hold(state, task):
         return ON_HOLD
@@ -234,7 +234,7 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
     cause = task.cause or state.workflow.hold
     if cause and cause.reason is reason and cause.detail:
         return cause.detail + (f"; resumes at {clock(cause.until)}" if cause.until else "")
-    return ADVICE[reason].meaning
+    return HINTS[reason].meaning
 
 
 def _task_diagnostic(

@@ -11,22 +11,21 @@ from msgspec.structs import replace
 
 from gitdag.config.load import Loaded, load
 from gitdag.config.problems import listing
-from gitdag.model.advice import next_commands
+from gitdag.errors import CdgError, Refusal
 from gitdag.model.decide import decide
 from gitdag.model.definition import Record
-from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.hints import next_commands
 from gitdag.model.records import State
 from gitdag.model.rules.commands import require_submitted
 from gitdag.model.rules.landing import UpdateArrived, UpdateDropped
 from gitdag.model.rules.submission import Amended, amendment
 from gitdag.model.situations import ACTIVE
-from gitdag.ops.desk import Desk
 from gitdag.ops.follow import wait_until
+from gitdag.ops.hand_edits import HandEdits
 from gitdag.ops.project import Done, Project
 from gitdag.ops.submit import source_of
-from gitdag.runner.launch import resolve_base
-from gitdag.runner.prompts import one_line
-from gitdag.runner.watch import span
+from gitdag.runner.start import resolve_base
+from gitdag.text import one_line, span
 
 _DURATIONS = ("timeout", "idle_timeout", "park_after")
 _COMMANDS_SHOWN = 5
@@ -131,7 +130,7 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
         store, state = change.store, change.store.read()
         workflow = state.workflow
         if abort:
-            desk = Desk(store)
+            desk = HandEdits(store)
             if workflow.update and workflow.update.situation not in ACTIVE:
                 desk.save(state, workflow.update)
             change.apply(*desk.events, UpdateDropped())

@@ -1,11 +1,11 @@
 """Choosing the cluster that a workflow runs on."""
 
-from gitdag.git.portable import require_portable
+from gitdag.cluster import address
+from gitdag.cluster.git_config import require_portable
 from gitdag.model.definition import Definition
 from gitdag.model.placement import Relocated, require_isolated
 from gitdag.model.records import Phase
 from gitdag.ops.project import Done, Project
-from gitdag.runner.cluster import address
 
 
 def choose(project: Project, definition: Definition, flag: str | None) -> str | None:

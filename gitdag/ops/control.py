@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from gitdag.agents.processes import reap
 from gitdag.model.draft import Event
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Ask, State, Task
@@ -12,8 +11,9 @@ from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
 from gitdag.model.situations import describe
 from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Change, Done, Project, resolve_ids
-from gitdag.runner.link import Brief
-from gitdag.runner.shared import users_checkout
+from gitdag.runner.state_client import JobInput
+from gitdag.workspace.processes import reap
+from gitdag.workspace.shared import users_checkout
 
 
 def control(project: Project, wf: str | None, command: Control, ids: Sequence[str] | None) -> Done:
@@ -55,7 +55,7 @@ def await_orders(change: Change, state: State) -> State:
 
 def view_token(state: State, task: Task) -> str:
     """Marks the processes of a task's `task view`."""
-    return f"{Brief.of(state, task).token}/view"
+    return f"{JobInput.of(state, task).token}/view"
 
 
 def end_killed_views(state: State) -> None:

@@ -2,11 +2,11 @@
 
 import math
 
+from gitdag.errors import Refusal
 from gitdag.model import names, refs
-from gitdag.model.errors import Refusal
 from gitdag.model.records import State, Task
 from gitdag.model.rules.commands import refusal
-from gitdag.ops.desk import inhabited_workspace
+from gitdag.ops.hand_edits import inhabited_workspace
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.store import catalog
 from gitdag.store.store import Store

@@ -11,32 +11,32 @@ from msgspec import Struct
 from gitdag.agents.registry import billing_notice, diagnose
 from gitdag.config import files
 from gitdag.config.load import load, load_defaults
-from gitdag.git import debris
+from gitdag.errors import CdgError
+from gitdag.git.broken_refs import damaged_refs, stale_locks
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
 from gitdag.git.run import require_version
 from gitdag.model.definition import AgentSetup, Definition, Settings, TaskSpec
-from gitdag.model.errors import CdgError
 from gitdag.model.records import Phase
 from gitdag.ops.doctor_report import Checkup, Finding
 from gitdag.ops.doctor_states import check_states
-from gitdag.ops.git_hooks import GitHooks
+from gitdag.ops.install_hooks import GitHooks
 from gitdag.ops.project import Project
-from gitdag.ops.prune_workspaces import is_idle, registrations, remove_workspace, unoccupied
-from gitdag.runner.pool import Pool
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
+from gitdag.workspace.pool import Pool
+from gitdag.workspace.removal import is_idle, registrations, remove_workspace, unoccupied
 
 _ROUNDS = 3  # One repair can bring to light what needs the next.
 
 
-class Report(Struct):
+class Diagnosis(Struct):
     findings: list[Finding]
     fixed: list[Finding]
     notes: list[str]
 
 
-def examine(project: Project, fix: bool) -> Report:
+def examine(project: Project, fix: bool) -> Diagnosis:
     repo = project.repo
     checkup = _check_repository(project)
     seen = list(checkup.findings)
@@ -54,7 +54,9 @@ def examine(project: Project, fix: bool) -> Report:
     with checkup.checking("git"):
         require_version()
     _check_agents(repo, checkup)
-    return Report(list(dict.fromkeys(checkup.findings)), fixed, list(dict.fromkeys(checkup.notes)))
+    return Diagnosis(
+        list(dict.fromkeys(checkup.findings)), fixed, list(dict.fromkeys(checkup.notes))
+    )
 
 
 def _check_repository(project: Project) -> Checkup:
@@ -67,10 +69,10 @@ def _check_repository(project: Project) -> Checkup:
             checkup.notes.append("The git hooks are not installed. To add them: git cdg init")
     pool = Pool(repo) if local.this_clone(repo) else None
     with checkup.checking("locks"):
-        for lock in debris.stale_locks(repo, registrations(pool).values() if pool else []):
+        for lock in stale_locks(repo, registrations(pool).values() if pool else []):
             clear = partial(await_locks, [lock], repo.places())
             checkup.fixable("locks", f"{lock} was left by a process that has ended", clear)
-    damaged = debris.damaged_refs(repo)
+    damaged = damaged_refs(repo)
     for path in damaged:
         checkup.fixable("refs", f"{path} is damaged, and names no commit", path.unlink)
     if not damaged:  # No ref can be listed until then.

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 
 FIX = "git cdg doctor --fix"
 

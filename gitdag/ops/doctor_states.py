@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from gitdag.git import intake
+from gitdag.git.history import not_reached
 from gitdag.git.repo import Repo
 from gitdag.model import names, queue, refs
 from gitdag.model.names import HEADS, WORKFLOW_ITSELF
@@ -12,15 +12,15 @@ from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda
 from gitdag.model.situations import STOPPED
-from gitdag.ops.desk import visiting
 from gitdag.ops.doctor_report import Checkup
-from gitdag.ops.prune_workspaces import remove_workspace, unoccupied
-from gitdag.runner.pool import Pool
-from gitdag.runner.redact import listing
-from gitdag.store import catalog, derived, format, notes
-from gitdag.store.branch import Stored
+from gitdag.ops.hand_edits import visiting
+from gitdag.store import branches, catalog, format, notes
 from gitdag.store.format import BadState
+from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
+from gitdag.text import listing
+from gitdag.workspace.pool import Pool
+from gitdag.workspace.removal import remove_workspace, unoccupied
 
 
 def check_states(repo: Repo, checkup: Checkup) -> None:
@@ -112,7 +112,7 @@ def _check_commits(store: Store, state: Stored, tasks: list[Task], checkup: Chec
             "Fetch them from another clone or a backup. To see what else is missing: git fsck",
         )
         return False
-    if loose := intake.unreachable(repo, sorted(named), state.tip):
+    if loose := not_reached(repo, state.tip, sorted(named)):
         problem = f"{store.name} names commits that its state does not lead to: {listing(loose)}"
         checkup.fixable("commits", problem, partial(_anchor, store, loose))
     return True
@@ -126,13 +126,13 @@ def _anchor(store: Store, commits: list[str]) -> None:
 
 def _check_branches(store: Store, state: Stored, checkup: Checkup) -> None:
     repo, objects = store.repo, store.repo.objects
-    moves = derived.moves_to_repair(repo, state)
+    moves = branches.moves_to_repair(repo, state)
     if objects.ref(catalog.state_ref(store.name)) != state.tip:
-        moves.insert(0, derived.Move(names.state_branch(store.name), state.tip))
+        moves.insert(0, branches.Move(names.state_branch(store.name), state.tip))
     checked_out = repo.checked_out()
     for move in moves:
         branch, actual = move.branch, objects.ref(HEADS + move.branch)
-        is_theirs = actual is not None and not derived.is_ours(repo, state, branch, actual)
+        is_theirs = actual is not None and not branches.is_ours(repo, state, branch, actual)
         if place := checked_out.get(HEADS + branch):
             checkup.notes.append(f"{branch} is checked out in {place}, so it is not moved.")
         elif is_theirs and not branch.startswith("cdg/"):

@@ -4,18 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gitdag.git import delivery
+from gitdag.errors import Refusal
+from gitdag.git.branches import full_name, upstreams
+from gitdag.git.history import merge_base
+from gitdag.git.linked_worktrees import borrowed_worktree, drop_worktree
 from gitdag.git.merge import merge_trees
 from gitdag.git.repo import Repo
-from gitdag.model import finishing, names
-from gitdag.model.errors import Refusal
+from gitdag.git.user_merge import UserMerge
+from gitdag.model import names
+from gitdag.model.finish import commit_message, result_to_finish
 from gitdag.model.records import State, Workflow
 from gitdag.model.rules.landing import Merged
 from gitdag.ops import status
 from gitdag.ops.project import Done, Project
-from gitdag.runner.launch import resolve_base
-from gitdag.runner.redact import listing
+from gitdag.runner.start import resolve_base
 from gitdag.store import local
+from gitdag.text import listing
 
 _NOTHING_CHANGED = "Nothing was merged"
 
@@ -30,7 +34,7 @@ def finish(
         name, result = state.name, accepted_result(repo, state)
         if is_empty(repo, state.workflow):
             return nothing_to_deliver(name)
-        delivery.drop_worktree(repo, spare)  # A crash may have left the branch checked out there.
+        drop_worktree(repo, spare)  # A crash may have left the branch checked out there.
         branch = into or _base_branch(repo, state.workflow, result)
         tip = _tip(repo, branch)
         present = repo.objects.tree_of(tip)
@@ -39,11 +43,11 @@ def finish(
         elif (tree := _merged_tree(repo, state.workflow, branch, tip, result)) == present:
             commit, words = tip, f"{branch} already has all of {name}."
         else:
-            text = finishing.commit_message(status.summary(project, name), squash, message)
+            text = commit_message(status.summary(project, name), squash, message)
             with _worktree_of(repo, branch, spare) as path:
-                commit = _commit(delivery.Delivery(repo, path, tip, result, tree), text, squash)
+                commit = _commit(UserMerge(repo, path, tip, result, tree), text, squash)
             words = f"{'Squashed' if squash else 'Merged'} {name} into {branch} as {commit[:7]}."
-        base = delivery.full_name(repo, state.workflow.base_ref or "")
+        base = full_name(repo, state.workflow.base_ref or "")
         if base.startswith(names.HEADS) and base != names.HEADS + branch:
             return Done(name, [words, f"Its base, {state.workflow.base_ref}, is as it was."])
         change.apply(Merged(result, commit, project.user))
@@ -51,7 +55,7 @@ def finish(
 
 
 def accepted_result(repo: Repo, state: State) -> str:
-    result, branch = finishing.result_to_finish(state), names.integration_branch(state.name)
+    result, branch = result_to_finish(state), names.integration_branch(state.name)
     tip = repo.objects.ref(names.HEADS + branch)
     if tip and not repo.objects.is_ancestor(tip, result):
         raise Refusal(
@@ -79,14 +83,14 @@ def merged_before(repo: Repo, workflow: Workflow, tip: str) -> str | None:
 
 def _base_branch(repo: Repo, workflow: Workflow, result: str) -> str:
     base_ref = workflow.base_ref or ""
-    ref = delivery.full_name(repo, base_ref)
+    ref = full_name(repo, base_ref)
     if ref.startswith(names.HEADS):
         return ref.removeprefix(names.HEADS)
     choose = "Name a local branch with --into BRANCH."
     if not ref.startswith("refs/remotes/"):
         what = "is not a branch" if repo.resolve(base_ref) else "no longer exists"
         raise Refusal(f"The base of {workflow.name}, {base_ref}, {what}.", choose)
-    followers = [name for name, upstream in delivery.upstreams(repo).items() if upstream == ref]
+    followers = [name for name, upstream in upstreams(repo).items() if upstream == ref]
     # Topic branches track origin/main too, so only its namesake will do.
     branch = next((name for name in followers if ref.endswith(f"/{name}")), None)
     if not branch:
@@ -94,7 +98,7 @@ def _base_branch(repo: Repo, workflow: Workflow, result: str) -> str:
             f"The base of {workflow.name}, {base_ref}, has no local branch of the same name.",
             f"{choose} Or open a request with --pr.",
         )
-    shared = delivery.merge_base(repo, ref, result)
+    shared = merge_base(repo, ref, result)
     if shared and not repo.objects.is_ancestor(shared, _tip(repo, branch)):
         raise Refusal(
             f"{branch} lacks commits of {base_ref} that {workflow.name} was built on.",
@@ -111,7 +115,7 @@ def _tip(repo: Repo, branch: str) -> str:
 
 
 def _merged_tree(repo: Repo, workflow: Workflow, branch: str, tip: str, result: str) -> str:
-    if not delivery.merge_base(repo, tip, result):
+    if not merge_base(repo, tip, result):
         raise Refusal(
             f"{_NOTHING_CHANGED}: {branch} shares no history with {workflow.name}.",
             "Name another branch with --into BRANCH.",
@@ -132,7 +136,7 @@ def _merged_tree(repo: Repo, workflow: Workflow, branch: str, tip: str, result: 
 def _worktree_of(repo: Repo, branch: str, spare: Path) -> Iterator[Path]:
     path = repo.checked_out().get(names.HEADS + branch)
     if path is None:
-        with delivery.borrowed_worktree(repo, spare, branch):
+        with borrowed_worktree(repo, spare, branch):
             yield spare
     elif path.is_dir():
         yield path
@@ -143,7 +147,7 @@ def _worktree_of(repo: Repo, branch: str, spare: Path) -> Iterator[Path]:
         )
 
 
-def _commit(work: delivery.Delivery, message: str, squash: bool) -> str:
+def _commit(work: UserMerge, message: str, squash: bool) -> str:
     again = "then run the command again."
     if operation := work.operation():
         raise Refusal(

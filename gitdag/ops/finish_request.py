@@ -6,11 +6,12 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from gitdag.git import delivery
+from gitdag.errors import CdgError, Refusal
+from gitdag.git.branches import full_name
 from gitdag.git.repo import Repo
 from gitdag.git.run import clean_env
-from gitdag.model import finishing, names
-from gitdag.model.errors import CdgError, Refusal
+from gitdag.git.user_merge import attended
+from gitdag.model import finish, names
 from gitdag.model.records import Workflow
 from gitdag.ops import status
 from gitdag.ops.finish import accepted_result, is_empty, merged_before, nothing_to_deliver
@@ -24,7 +25,7 @@ _URL = re.compile(
 _NO_QUESTIONS = {"GH_PROMPT_DISABLED": "1", "GLAB_NO_PROMPT": "1", "NO_COLOR": "1"}
 
 
-class Site(NamedTuple):
+class ForgeRepo(NamedTuple):
     """A remote as its forge knows it. Credentials in its URL are left out."""
 
     host: str
@@ -35,8 +36,8 @@ class Site(NamedTuple):
 
 
 class Request(NamedTuple):
-    target: Site | None
-    fork: Site | None
+    target: ForgeRepo | None
+    fork: ForgeRepo | None
     base: str
     head: str
     title: str
@@ -76,15 +77,15 @@ def open_request(
     head, place = names.integration_branch(name), repo.checkout or repo.common_dir
     project.progress(f"Pushing {head} to {pushed_to}.")
     push = ("push", "--quiet", "--no-follow-tags", "--", pushed_to, f"{result}:{names.HEADS}{head}")
-    if not delivery.attended(place, *push):
+    if not attended(place, *push):
         raise CdgError(
             f"{head} could not be pushed to {pushed_to}, so no request was opened.",
             "Mend what git reports above, then run the command again.",
         )
     summary = status.summary(project, name)
-    title = " ".join((title or finishing.title(summary)).split())
+    title = " ".join((title or finish.title(summary)).split())
     fork = source if source != target else None
-    request = Request(target, fork, base, head, title, finishing.request_body(summary), draft)
+    request = Request(target, fork, base, head, title, finish.request_body(summary), draft)
     after = "Once it is merged there: git pull, then git cdg prune"
     return Done(name, [_send(program, request, place), after])
 
@@ -99,7 +100,7 @@ def _route(
             "This repository has no remote to open a request on.",
             "Add one with `git remote add origin URL`, or finish here with --merge.",
         )
-    ref = delivery.full_name(repo, into or workflow.base_ref or "")
+    ref = full_name(repo, into or workflow.base_ref or "")
     upstream = pushed_to = None
     if ref.startswith("refs/remotes/"):
         short = ref.removeprefix("refs/remotes/")
@@ -127,16 +128,16 @@ def _route(
     return upstream or pushed_to, base, pushed_to
 
 
-def _site(repo: Repo, remote: str) -> Site | None:
+def _site(repo: Repo, remote: str) -> ForgeRepo | None:
     """`insteadOf` may turn a short form into the forge's address, or that into a mirror's path."""
     for url in (repo.git("remote", "get-url", "--", remote), repo.config(f"remote.{remote}.url")):
         if found := _URL.fullmatch(url or ""):
             scheme, host, port, path = found.groups("")
-            return Site(host + port if scheme.startswith("http") else host, path)
+            return ForgeRepo(host + port if scheme.startswith("http") else host, path)
     return None
 
 
-def _program(chosen: str | None, remote: str, site: Site | None) -> str:
+def _program(chosen: str | None, remote: str, site: ForgeRepo | None) -> str:
     host = site.host.lower() if site else ""
     by_host = [program for program, forge in FORGES.items() if forge.lower() in host]
     fitting = [chosen] if chosen else by_host or list(filter(shutil.which, FORGES))

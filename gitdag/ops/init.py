@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from gitdag.config import files, starter
-from gitdag.git.intake import is_ignored
-from gitdag.model.errors import Refusal
-from gitdag.ops.git_hooks import GitHooks
+from gitdag.errors import Refusal
+from gitdag.git.diff import is_ignored
+from gitdag.ops.install_hooks import GitHooks
 from gitdag.ops.project import Project
-from gitdag.store import catalog, watch
+from gitdag.store import catalog, hook_markers
 from gitdag.store.store import Store
 
 _EXAMPLE = files.DAGS / "example.toml"
@@ -32,7 +32,7 @@ def init(project: Project) -> list[str]:
     for workflow in catalog.owned_workflows(repo):
         store = Store(repo, workflow.name)
         with store.locked():
-            watch.rebuild(repo, store.read())
+            hook_markers.rebuild(repo, store.read())
     if is_ignored(repo, files.CONFIG):
         project.warnings.append(f"Git ignores {files.CONFIG}, so other clones will not have it.")
     if not repo.resolve("HEAD"):

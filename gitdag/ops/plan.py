@@ -12,23 +12,25 @@ from queue import Empty, SimpleQueue
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gitdag.agents.processes import MARKER, reap
 from gitdag.agents.programs import PROGRAMS
-from gitdag.agents.protocol import Agent, AgentEvent, Ended, How, Opened, Turn
+from gitdag.agents.protocol import Agent, AgentEvent, Ended, Opened, Turn
 from gitdag.agents.registry import agent_for, billing_notice, unavailable
 from gitdag.config import files
 from gitdag.config.load import Loaded, load, load_defaults
 from gitdag.config.problems import Invalid
 from gitdag.config.tree import MAX_BYTES
-from gitdag.git.delivery import borrowed_worktree
+from gitdag.errors import CdgError, Refusal
+from gitdag.git.linked_worktrees import borrowed_worktree
 from gitdag.model import names
 from gitdag.model.definition import Definition, Settings
-from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.turns import How
 from gitdag.ops import plan_text
 from gitdag.ops.project import Project
-from gitdag.runner.launch import runner_environment
-from gitdag.runner.watch import span
+from gitdag.runner.start import runner_environment
 from gitdag.store import local
+from gitdag.text import span
+from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.processes import reap
 
 DRAFTS = 4
 _GLANCE = 0.1
@@ -129,11 +131,10 @@ class _Session:
     def ask(self, prompt: str) -> str:
         self.log.write_bytes(b"")
         token = f"plan/{uuid.uuid4()}"
-        env = runner_environment() | {"PWD": str(self._place), "CDG_ROLE": "plan", MARKER: token}
+        env = runner_environment() | {"CDG_ROLE": "plan"}
         turn = Turn(
             prompt=prompt,
-            cwd=self._place,
-            env=env,
+            launcher=Launcher(self._place, env, token),
             log=self.log,
             settings=self._settings,
             session=self._id,

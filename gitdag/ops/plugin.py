@@ -13,9 +13,9 @@ import platformdirs
 
 from gitdag.agents.programs import CLAUDE, locate
 from gitdag.config.load import load_defaults
+from gitdag.errors import CdgError, Refusal
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
-from gitdag.model.errors import CdgError, Refusal
 
 MARKETPLACE = "git-cdg"
 PLUGIN = f"git-cdg@{MARKETPLACE}"

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from gitdag.config import files
+from gitdag.errors import Refusal
 from gitdag.git.repo import Repo
 from gitdag.model import queue
 from gitdag.model.draft import Event
-from gitdag.model.errors import Refusal
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Phase, State
 from gitdag.store import catalog
@@ -81,12 +81,12 @@ class Project:
 
         What a person did with plain git is recorded with the command, so not if that is refused.
         """
-        from gitdag.ops import facts
-        from gitdag.runner.launch import advance_queue, ensure_runner
+        from gitdag.ops import user_commits
+        from gitdag.runner.start import advance_queue, ensure_runner
 
         store = self.store(wf)
         before = store.require_owned().tip
-        change, commits = Change(store), facts.Commits(store)
+        change, commits = Change(store), user_commits.UserCommits(store)
         merged: list[Store] = []
         try:
             store.presume([*store.align(), *commits.find()])
@@ -94,7 +94,7 @@ class Project:
             if store.presumed:
                 change.apply()
             # Last, as a merge can accept the workflow, and the command may be that very decision.
-            merged = facts.record_merges(self.repo)
+            merged = user_commits.record_merges(self.repo)
             self.warnings += commits.remarks
         finally:
             if store.presumed:
@@ -129,8 +129,8 @@ class Change:
         self.told: list[tuple[str, str]] = []
 
     def apply(self, *events: Event) -> State:
-        from gitdag.ops.facts import is_fulfilled
-        from gitdag.runner.launch import ensure_runner
+        from gitdag.ops.user_commits import is_fulfilled
+        from gitdag.runner.start import ensure_runner
 
         with self.store.locked():
             needed = [event for event in events if not is_fulfilled(self.store, event)]
@@ -142,9 +142,9 @@ class Change:
 
     def orphaning(self) -> list[Event]:
         """With no runner, what the state says is running is stale. Ask under the store's lock."""
-        from gitdag.model.rules.attempt import Orphaned
+        from gitdag.model.rules.attempt import RunnerLost
 
-        return [] if self.store.files.runner_alive() else [Orphaned()]
+        return [] if self.store.files.runner_alive() else [RunnerLost()]
 
     def done(self, otherwise: str = "Nothing had to change.") -> Done:
         by_subject: dict[str, list[str]] = {}

@@ -6,33 +6,35 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gitdag.git import debris, intake, pushed
+from gitdag.errors import CdgError, Refusal
+from gitdag.git.branches import branches_with
+from gitdag.git.broken_refs import delete_refs
 from gitdag.git.files import delete
 from gitdag.git.repo import Repo
-from gitdag.git.transport import delete_pushed
 from gitdag.model import names, refs
 from gitdag.model.decide import lacks_only_its_decision
-from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.names import HEADS
 from gitdag.model.records import Workflow
 from gitdag.model.rules.landing import takes_updates
 from gitdag.model.situations import ACTIVE, workspace_mark
-from gitdag.ops import facts
+from gitdag.ops import user_commits
 from gitdag.ops.project import Project
-from gitdag.ops.prune_workspaces import (
+from gitdag.runner.start import advance_queue
+from gitdag.store import catalog, hook_markers, local
+from gitdag.store import tip as tips
+from gitdag.store.format import BadState
+from gitdag.store.state_branch import Stored
+from gitdag.store.store import Store
+from gitdag.sync import pushed, restore
+from gitdag.sync.remote import delete_pushed
+from gitdag.workspace.pool import Pool
+from gitdag.workspace.removal import (
     is_idle,
     left_behind,
     registrations,
     remove_workspace,
     unoccupied,
 )
-from gitdag.runner.launch import advance_queue
-from gitdag.runner.pool import Pool
-from gitdag.store import adoption, catalog, local, watch
-from gitdag.store import tip as tips
-from gitdag.store.branch import Stored
-from gitdag.store.format import BadState
-from gitdag.store.store import Store
 
 
 class Doomed(Struct, rename="camel"):
@@ -48,15 +50,15 @@ class Kept(Struct):
     why: str
 
 
-class Plan(Struct):
+class PrunePlan(Struct):
     workflows: list[Doomed] = []
     workspaces: list[str] = []
     kept: list[Kept] = []
 
 
-def plan_pruning(project: Project, given: Sequence[str], *, force: bool, remote: bool) -> Plan:
+def plan_pruning(project: Project, given: Sequence[str], *, force: bool, remote: bool) -> PrunePlan:
     """A workflow that was named and cannot go is a refusal. Any other is only listed as kept."""
-    repo, plan = project.repo, Plan()
+    repo, plan = project.repo, PrunePlan()
     named = list(dict.fromkeys(map(project.name, given)))
     for name in named or _candidates(repo, remote):
         try:
@@ -77,7 +79,7 @@ def _candidates(repo: Repo, remote: bool) -> list[str]:
     return sorted(
         name
         for name in catalog.state_refs(repo)
-        if adoption.local_tip(repo, name)
+        if restore.local_tip(repo, name)
         or (remote and pushed.read(repo, name) and not _own_refs(repo, name))
     )
 
@@ -168,16 +170,16 @@ def _base_has_it(repo: Repo, workflow: Workflow, going: Collection[str]) -> bool
     """A recorded merge counts only while a branch still leads to it."""
     if workflow.merged and _outlasts(repo, workflow.merged, going):
         return True
-    return facts.merged_at(repo, workflow) is not None
+    return user_commits.merged_at(repo, workflow) is not None
 
 
 def _outlasts(repo: Repo, commit: str, going: Collection[str]) -> bool:
     """Whether a branch of the user's leads to it, other than a `branchName` that goes too."""
-    holders = intake.branches_with(repo, commit)
+    holders = branches_with(repo, commit)
     return any("/cdg/" not in ref and ref not in going for ref in holders)
 
 
-def carry_out(project: Project, plan: Plan, *, force: bool) -> Iterator[str]:
+def carry_out(project: Project, plan: PrunePlan, *, force: bool) -> Iterator[str]:
     repo = project.repo
     try:
         for doomed in plan.workflows:
@@ -203,11 +205,11 @@ def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[str]:
             if state := store.find():
                 tips.mark_pruned(repo, state.workflow)
         # The state goes last, as it can bring the others back after an interruption.
-        state_refs = (catalog.state_ref(name), catalog.detour_ref(name))
-        debris.delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r not in state_refs})
+        state_refs = (catalog.state_ref(name), catalog.fallback_ref(name))
+        delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r not in state_refs})
         tips.forget(repo, name)
-        debris.delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r in state_refs})
-        watch.clear(repo, name)
+        delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r in state_refs})
+        hook_markers.clear(repo, name)
         remotes = sorted(pushed.read(repo, name))
         store.files.bell.unlink(missing_ok=True)
         for path in store.files.folder.iterdir():

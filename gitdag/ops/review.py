@@ -3,12 +3,12 @@
 import time
 from collections.abc import Sequence
 
+from gitdag.errors import Refusal
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.model import queue
+from gitdag.model.conflict_agent import mender
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
-from gitdag.model.errors import Refusal
-from gitdag.model.mending import mender
 from gitdag.model.records import Code, Downstream, State
 from gitdag.model.rules.review import (
     ClearTasks,
@@ -21,18 +21,18 @@ from gitdag.model.rules.review import (
 from gitdag.model.rules.stopping import (
     AsIfStopped,
     Released,
-    Stop,
     StopForDecision,
+    StopMode,
     running_among,
     waiting_among,
 )
 from gitdag.model.rules.workflow_review import ReviewWorkflow, not_accepted
 from gitdag.ops.control import end_killed_views
-from gitdag.ops.desk import Desk, visiting
 from gitdag.ops.follow import wait_until
+from gitdag.ops.hand_edits import HandEdits, visiting
 from gitdag.ops.project import Change, Done, Project, resolve_ids
-from gitdag.runner.redact import listing
 from gitdag.store import catalog
+from gitdag.text import listing
 
 _EFFECTS = {"proceed": "no longer waits for it", "hold": "is held", "cascade": "is {} too"}
 
@@ -46,7 +46,7 @@ def review_tasks(
     message: str | None = None,
     code: Code | None = None,
     downstream: Downstream | None = None,
-    stop: Stop | None = None,
+    stop: StopMode | None = None,
     commit: str | None = None,
 ) -> Done:
     with project.changing(wf) as change:
@@ -60,7 +60,7 @@ def review_tasks(
         if commit:  # Before anything is stopped for a decision that would be refused.
             _require_results(change, ids, commit)
         released = _stop_first(project, change, event, ids, stop)
-        state, desk = store.read(), Desk(store)
+        state, desk = store.read(), HandEdits(store)
         for task in map(state.task, ids):
             desk.take(state, task, decision, code_meant)
         change.apply(released, *desk.events, event)
@@ -76,7 +76,7 @@ def _require_results(change: Change, ids: Sequence[str], given: str) -> None:
     state, seen, tree_of = store.read(), store.repo.resolve(given), store.repo.objects.tree_of
     for task in map(state.task, ids):
         recorded = result_to_accept(state, task)
-        edited = Desk(store).save(state, task)
+        edited = HandEdits(store).save(state, task)
         result = edited or recorded
         if seen and result:
             # Each look at unsealed files makes a commit of its own, so those compare by content.
@@ -98,7 +98,7 @@ def _open_for_revision(change: Change, task_id: str, reset: bool) -> None:
 
 
 def _stop_first(
-    project: Project, change: Change, event: Event, ids: tuple[str, ...], stop: Stop | None
+    project: Project, change: Change, event: Event, ids: tuple[str, ...], stop: StopMode | None
 ) -> Released:
     """Stop the running tasks, but only if the decision would then be taken."""
     store = change.store
@@ -127,7 +127,7 @@ def _clear(change: Change, ids: tuple[str, ...]) -> None:
     store = change.store
     state = store.read()
     tasks = to_clear(state, ids)
-    desk = Desk(store)
+    desk = HandEdits(store)
     for task in tasks:
         desk.save(state, task)
     reverted = _revert(change, state, to_revert(state, tasks))
@@ -162,7 +162,7 @@ def review_workflow(
     message: str | None = None,
     code: Code | None = None,
     downstream: Downstream | None = None,
-    stop: Stop | None = None,
+    stop: StopMode | None = None,
 ) -> Done:
     with project.changing(wf) as change:
         store = change.store
@@ -171,7 +171,7 @@ def review_workflow(
         behind = tuple(workflow.name for workflow in waiting)
         event = ReviewWorkflow(decision, project.user, message, code, downstream, behind)
         released = _stop_first(project, change, event, tuple(state.tasks), stop)
-        state, desk = store.read(), Desk(store)
+        state, desk = store.read(), HandEdits(store)
         for task in (*state.in_order(), *filter(None, [state.workflow.update])):
             if task.workspace:
                 desk.take(state, task, decision, choose_code(state, decision, code))

@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gitdag.config import files
+from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.model import names, queue, refs
-from gitdag.model.errors import CdgError
 from gitdag.model.records import Attempt, Phase, Situation, State, Task, Workflow
 from gitdag.model.rules.landing import takes_updates
 from gitdag.model.rules.submission import wants_to_begin

@@ -9,16 +9,16 @@ from msgspec import Struct
 from gitdag.agents.registry import billing_notice, unavailable
 from gitdag.config import files
 from gitdag.config.load import Loaded, load
-from gitdag.git.queries import branch_in_the_way
+from gitdag.errors import CdgError, Refusal
+from gitdag.git.branches import branch_in_the_way
 from gitdag.model import names
-from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.records import State
 from gitdag.model.rules.submission import Submitted, is_name_in_use, name_in_use
 from gitdag.model.schedule import agent_name
-from gitdag.ops import facts
+from gitdag.ops import user_commits
 from gitdag.ops.cluster import choose
 from gitdag.ops.project import Project
-from gitdag.runner.launch import advance_queue, queue_lock
+from gitdag.runner.start import advance_queue, queue_lock
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 
@@ -142,7 +142,7 @@ def submit(project: Project, submission: Submission) -> None:
         cluster=submission.cluster,
     )
     # One that was merged while no git hook was installed must not keep this one waiting.
-    for merged in facts.record_merges(repo):
+    for merged in user_commits.record_merges(repo):
         project.progress(f"{merged.name}: {', '.join(words for _, words in merged.told)}")
     # Under the queue's lock, so that places in the queue are taken in the order of their times.
     with local.locked(queue_lock(repo)):

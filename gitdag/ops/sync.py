@@ -5,17 +5,17 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from gitdag.git import pushed
+from gitdag.errors import CdgError, Refusal
 from gitdag.git.repo import Repo
 from gitdag.git.transport import Remote, remote_names
 from gitdag.model import names
-from gitdag.model.errors import CdgError, Refusal
-from gitdag.ops import sessions
 from gitdag.ops.project import Project
-from gitdag.runner.exchange import Deposed, Exchange
-from gitdag.runner.leaving import stand_down
-from gitdag.store import adoption, catalog
+from gitdag.store import catalog
 from gitdag.store.store import Store
+from gitdag.sync import pushed, sessions
+from gitdag.sync.release import release
+from gitdag.sync.remote import Sync, TakenOver
+from gitdag.sync.restore import local_tip, place, rebuild, verified
 
 
 class Account(Struct):
@@ -36,7 +36,7 @@ def sync(project: Project, remote_name: str | None, with_sessions: bool, attende
     repo, account = project.repo, Account()
     remote = Remote(repo, remote_name or _default_remote(repo), attended=attended)
     remote.require_known()
-    exchange = Exchange(remote)
+    exchange = Sync(remote)
     try:
         exchange.fetch()
     except CdgError as error:
@@ -75,16 +75,16 @@ def _default_remote(repo: Repo) -> str:
     return known[0] if len(known) == 1 else "origin"
 
 
-def _push(exchange: Exchange, store: Store, account: Account) -> None:
+def _push(exchange: Sync, store: Store, account: Account) -> None:
     try:
         if exchange.push(store):
             account.lines.append(f"{store.name}: pushed to {exchange.remote.name}")
-    except Deposed as deposed:
-        account.lines += stand_down(store, deposed.theirs)
+    except TakenOver as deposed:
+        account.lines += release(store, deposed.theirs)
         raise
 
 
-def _trade_sessions(project: Project, exchange: Exchange, store: Store, account: Account) -> None:
+def _trade_sessions(project: Project, exchange: Sync, store: Store, account: Account) -> None:
     state, remote = store.read(), exchange.remote.name
     if not store.owned:
         if sessions.receive(exchange, state):
@@ -129,11 +129,11 @@ def _restore(store: Store) -> list[str]:
             if store.troubles:
                 raise store.troubles[0]
             return [f"{name}: this clone owns it, and its branches and notes match its state"]
-        state = adoption.verified(repo, name, tip)
-        if tip != adoption.local_tip(repo, name):
+        state = verified(repo, name, tip)
+        if tip != local_tip(repo, name):
             store.files.distrust()
-        lines = [f"{kept} keeps what was here before" for kept in adoption.place(repo, state)]
-        lines += adoption.rebuild(repo, state)
+        lines = [f"{kept} keeps what was here before" for kept in place(repo, state)]
+        lines += rebuild(repo, state)
     count = len(repo.objects.refs(names.HEADS + names.prefix(name)))
     restored = f"restored {count} branch{'es' * (count != 1)} and its notes"
     return [f"{name}: {restored}; it belongs to {state.workflow.owner}", *lines]

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from gitdag.git import history
+from gitdag.errors import CdgError, Refusal
+from gitdag.git.diff import change_files
 from gitdag.git.errors import GitError
 from gitdag.git.merge import merge_trees
 from gitdag.model import names
 from gitdag.model.decide import decide
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.records import State
 from gitdag.model.rules.attempt import SetAside
-from gitdag.model.rules.handover import (
+from gitdag.model.rules.takeover import (
     Adopted,
     BranchGivenUp,
     Joined,
@@ -24,18 +24,17 @@ from gitdag.model.rules.handover import (
     last_checkout,
 )
 from gitdag.model.trust import what_runs
-from gitdag.ops import sessions
 from gitdag.ops.project import Done, Project
-from gitdag.ops.takeover_claim import Overtaken, claim, reach_backup, require_sound
-from gitdag.runner import leaving
-from gitdag.runner.exchange import Exchange, set_aside
-from gitdag.runner.launch import advance_queue
-from gitdag.runner.redact import listing
-from gitdag.runner.shared import users_checkout
-from gitdag.runner.workspace import Workspace
-from gitdag.store import adoption, catalog, local
-from gitdag.store.branch import Stored, read_state, write_state
+from gitdag.runner.start import advance_queue
+from gitdag.store import catalog, local
+from gitdag.store.state_branch import Stored, read_state, write_state
 from gitdag.store.store import Store
+from gitdag.sync import release, restore, sessions
+from gitdag.sync.claim import Overtaken, claim, reach_backup, require_sound
+from gitdag.sync.remote import Sync, set_aside
+from gitdag.text import listing
+from gitdag.workspace.pooled import Workspace
+from gitdag.workspace.shared import users_checkout
 
 _RACES = 3
 
@@ -56,12 +55,12 @@ def take_over(project: Project, wf: str | None, offline: bool) -> Done:
     )
 
 
-def _try(project: Project, store: Store, exchange: Exchange | None) -> Done:
+def _try(project: Project, store: Store, exchange: Sync | None) -> Done:
     repo, name = project.repo, store.name
     state, rivals = _versions(store)
     if store.owned and state.tip == store.read().tip:
         return _keep(store, rivals)
-    lines = leaving.stand_down(store, state)
+    lines = release.release(store, state)
     taking = _TakeOver(project, store, state, rivals)
     taking.show_what_runs()
     lines += taking.carry_out(exchange)
@@ -72,13 +71,13 @@ def _try(project: Project, store: Store, exchange: Exchange | None) -> Done:
 def _versions(store: Store) -> tuple[Stored, list[Stored]]:
     """The furthest state of the workflow here, and those that have gone another way."""
     repo, name = store.repo, store.name
-    first = adoption.verified(repo, name, store.read().tip)
+    first = restore.verified(repo, name, store.read().tip)
     found = [first]
     for tip in dict.fromkeys(catalog.state_refs(repo, name)[name].values()):
         with suppress(CdgError):  # It is refused, as it was when it was fetched.
             if not repo.objects.is_ancestor(tip, first.tip):
-                if adoption.is_same_workflow(repo, tip, first.tip):
-                    found.append(adoption.verified(repo, name, tip))
+                if restore.is_same_workflow(repo, tip, first.tip):
+                    found.append(restore.verified(repo, name, tip))
     best = max(found, key=lambda state: (state.workflow.epoch, state.workflow.serial))
     return best, [state for state in found if not repo.objects.is_ancestor(state.tip, best.tip)]
 
@@ -92,7 +91,7 @@ def _keep(store: Store, rivals: list[Stored]) -> Done:
         ours = store.require_owned()
         events = [event for rival in rivals for event in set_aside(repo, rival, ours)]
         draft = decide(ours, [Joined(), *events], time.time())
-        adoption.place(repo, write_state(repo.objects, draft, [rival.tip for rival in rivals]))
+        restore.place(repo, write_state(repo.objects, draft, [rival.tip for rival in rivals]))
     return Done(store.name, [f"{store.name}: joined with the commits that were made elsewhere"])
 
 
@@ -106,7 +105,7 @@ class _TakeOver:
     def _as_it_ran_here(self) -> Stored | None:
         """The state that this very repository wrote, before it was moved or its host renamed."""
         repo, name = self._repo, self._store.name
-        if not (tip := adoption.local_tip(repo, name)):
+        if not (tip := restore.local_tip(repo, name)):
             return None
         with suppress(CdgError):
             state = read_state(repo.objects, name, tip)
@@ -123,14 +122,14 @@ class _TakeOver:
             for line in lines:
                 self._project.progress(f"  {line}")
 
-    def carry_out(self, exchange: Exchange | None) -> list[str]:
+    def carry_out(self, exchange: Sync | None) -> list[str]:
         repo, store = self._repo, self._store
         if self._here:
-            leaving.end_runner(store)
+            release.end_runner(store)
             self._here = self._as_it_ran_here()
         if self._here:
-            leaving.end_agents(self._here)
-            adoption.remember_branches(repo, self._here)
+            release.end_agents(self._here)
+            restore.remember_branches(repo, self._here)
         with store.locked():
             self._state, self._rivals = _versions(store)
             draft = decide(self._state, self._events(), time.time())
@@ -140,9 +139,9 @@ class _TakeOver:
                 claim(exchange, taken)
             lines = bring_files() + self._bring_sessions(taken)
             store.files.trust(taken.commands)
-            adoption.place(repo, taken)
+            restore.place(repo, taken)
             self._settle_in(taken)
-            lines += adoption.rebuild(repo, taken)
+            lines += restore.rebuild(repo, taken)
         return lines
 
     def _bring_sessions(self, state: State) -> list[str]:
@@ -165,7 +164,7 @@ class _TakeOver:
             BranchGivenUp(task.id)
             for task in state.tasks.values()
             if task.branch_name and task.commit
-            if not adoption.may_use(repo, state, task.branch_name)
+            if not restore.may_use(repo, state, task.branch_name)
         ]
         for rival in self._rivals:
             events += set_aside(repo, rival, state)
@@ -194,7 +193,7 @@ class _TakeOver:
     def _workspaces(self) -> list[Event]:
         events: list[Event] = []
         why = "found in its workspace from before the take-over"
-        for task, workspace in leaving.workspaces(self._repo, self._here) if self._here else ():
+        for task, workspace in release.workspaces(self._repo, self._here) if self._here else ():
             found = workspace.unsaved()
             # If another clone has had it since, the task has gone on without these files.
             current = workspace.is_inhabited() and self._state.find(task.id) == task
@@ -223,7 +222,7 @@ class _TakeOver:
             )
 
         def bring() -> list[str]:
-            history.change_files(repo, checkout, ours.tree, merge.tree)
+            change_files(repo, checkout, ours.tree, merge.tree)
             paths = repo.changed_paths(ours.tree, merge.tree)
             return [f"its saved files are now in the checkout: {listing(paths)}"] if paths else []
 

@@ -11,9 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from gitdag.agents import sessions
 from gitdag.agents.claude.hooks import interruption
 from gitdag.agents.claude.options import NESTING_VARIABLES
-from gitdag.agents.processes import MARKER, reap
+from gitdag.errors import Refusal
 from gitdag.git.run import clean_env
-from gitdag.model.errors import Refusal
 from gitdag.model.records import State, Task
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.control import ControlTask
@@ -25,24 +24,25 @@ from gitdag.model.rules.session import (
     is_tracked_in_view,
     require_viewable,
 )
-from gitdag.model.rules.stopping import Stop
+from gitdag.model.rules.stopping import StopMode
 from gitdag.model.schedule import agent_name
 from gitdag.ops.control import view_token
-from gitdag.ops.desk import visiting
 from gitdag.ops.follow import wait_until
+from gitdag.ops.hand_edits import visiting
 from gitdag.ops.project import Change, Project, resolve_ids
 from gitdag.runner import leases, prompts
-from gitdag.runner.launch import ensure_runner
-from gitdag.runner.link import Brief
-from gitdag.runner.ports import port_block
-from gitdag.runner.workspace import Workspace
+from gitdag.runner.start import ensure_runner
+from gitdag.runner.state_client import JobInput
 from gitdag.store import local
 from gitdag.store.store import Store
+from gitdag.workspace.pooled import Workspace
+from gitdag.workspace.ports import port_block
+from gitdag.workspace.processes import MARKER, reap
 
 _TRANSCRIPT_GLANCE = 0.5
 
 
-def view(project: Project, wf: str | None, task_id: str, stop: Stop | None = None) -> int:
+def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None = None) -> int:
     with project.changing(wf) as change, ExitStack() as held:
         store = change.store
         state: State = store.read()
@@ -116,7 +116,7 @@ def _take_the_view(store: Store, task_id: str) -> Iterator[int]:
         os.close(lock)
 
 
-def _stop_its_agent(project: Project, change: Change, task_id: str, stop: Stop | None) -> State:
+def _stop_its_agent(project: Project, change: Change, task_id: str, stop: StopMode | None) -> State:
     state: State = change.store.read()
     if stop and has_own_agent_running(state.task(task_id)):
         change.apply(ControlTask(stop, task_id))
@@ -137,7 +137,7 @@ def _briefing(store: Store, state: State, task: Task, fresh: bool) -> list[str]:
         return []
     path = store.files.log(task.id).with_suffix(".brief")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(prompts.opening(Brief.of(state, task), task, ""), encoding="utf-8")
+    path.write_text(prompts.opening(JobInput.of(state, task), task, ""), encoding="utf-8")
     return [f"--append-system-prompt-file={path}"]
 
 

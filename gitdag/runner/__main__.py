@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing, suppress
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.runner.executor import executor_for
+from gitdag.runner.host import local_host
 from gitdag.runner.loop import Runner, log_error
 from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
-from gitdag.runner.site import local_site
 from gitdag.store.store import Store
 
 
@@ -19,19 +19,19 @@ def main(name: str, lock: int) -> None:
     del os.environ["GIT_DIR"]
     store = Store(repo, name, batch_notes=True)
     workflow = store.read().workflow
-    site = local_site(store)
-    executor = executor_for(store, site)
+    host = local_host(store)
+    executor = executor_for(store, host)
     observers: list[Observer] = []
-    if site.copy_from and not workflow.shared:
+    if host.copy_from and not workflow.shared:
         with suppress(GitError):
-            observers.append(CheckoutWatch(store, site.copy_from))
-    observers.append(Notifier(store, site.copy_from))
+            observers.append(CheckoutWatch(store, host.copy_from))
+    observers.append(Notifier(store, host.copy_from))
     with ExitStack() as beside:
         if remote := repo.config("cdg.backup"):
-            from gitdag.runner.backup import Backup
+            from gitdag.sync.backup import Backup
 
             observers.append(beside.enter_context(closing(Backup(store, remote))))
-        Runner(store, lock, site, executor, observers).run()
+        Runner(store, lock, host, executor, observers).run()
     repo.maintain()
 
 

@@ -3,18 +3,19 @@
 import time
 
 from gitdag.agents.command import CommandAgent
-from gitdag.agents.protocol import Agent, Ended, How
+from gitdag.agents.protocol import Agent, Ended
 from gitdag.agents.registry import agent_for
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Reason
-from gitdag.model.rules.attempt import SessionOpened, Spoke, must_stop
+from gitdag.model.rules.attempt import SessionOpened, TurnEnded, must_stop
 from gitdag.model.rules.budget import Granted
 from gitdag.model.schedule import agent_name
+from gitdag.model.turns import How
 from gitdag.runner import prompts
-from gitdag.runner.job import Job
-from gitdag.runner.redact import listing
-from gitdag.runner.report import Failure
-from gitdag.runner.watch import Halt
+from gitdag.runner.job_log import Failure
+from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.supervise import Stop
+from gitdag.text import listing
 
 _REASONS = {
     How.QUESTION: Reason.QUESTION,
@@ -30,7 +31,7 @@ _SOONEST_RESET = 2  # So that a reset time in the past cannot make a tight loop.
 class Conversation:
     """With `command`, or else with the agent that `settings` name."""
 
-    def __init__(self, job: Job, settings: Settings, command: str | None = None) -> None:
+    def __init__(self, job: BaseJob, settings: Settings, command: str | None = None) -> None:
         self._job, self._report, self._settings = job, job.report, settings
         agents = job.brief.definition.agents
         self._agent: Agent = CommandAgent(command) if command else agent_for(settings.agent, agents)
@@ -41,7 +42,7 @@ class Conversation:
         return isinstance(self._agent, CommandAgent)
 
     def work(self, moved_to: str | None) -> None:
-        """A turn of the task's own session. Raises `Halt` unless the turn finished."""
+        """A turn of the task's own session. Raises `Stop` unless the turn finished."""
         job, report, task = self._job, self._report, self._report.task
         report.say(f"attempt {task.attempt}, round {task.round}: {agent_name(job.spec)}")
         ended = self._own_turn(moved_to)
@@ -49,12 +50,12 @@ class Conversation:
             report.notice(f"denied tool calls: {listing(ended.denied)}")
         # Having asked, a session still knows its brief. A command starts afresh, and needs it.
         if ended.how is How.FINISHED or (ended.how is How.QUESTION and not self.is_command):
-            report.note(Spoke(job.id, job.run, report.redact(ended.message), ended.all_denied))
+            report.note(TurnEnded(job.id, job.run, report.redact(ended.message), ended.all_denied))
         if ended.how is not How.FINISHED:
             cause = self.cause_of(ended)
             if ended.how is How.CRASHED and self.is_command:
                 report.keep(Failure(cause.detail, ended.output))
-            raise Halt(cause)
+            raise Stop(cause)
 
     def consult(self, prompt: str, role: str) -> Ended:
         """A turn in a session of its own, which is not kept."""
@@ -105,10 +106,10 @@ class Conversation:
             if report.task.granted_usd:
                 return
             if job.link.standing().allowance == 0:
-                raise Halt(Cause(Reason.BUDGET))
+                raise Stop(Cause(Reason.BUDGET))
             if must_stop(report.task):
-                raise Halt
-            job.wait(job.site.snapshot_every)
+                raise Stop
+            job.wait(job.host.snapshot_every)
 
     def _goes_again(self, ended: Ended) -> bool:
         if ended.how is How.BUDGET:  # It has used its share, and the workflow may have more.
@@ -129,6 +130,6 @@ class Conversation:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
             if must_stop(self._report.task):
-                raise Halt
+                raise Stop
             self._job.wait(left)
         return True

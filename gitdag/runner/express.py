@@ -10,14 +10,14 @@ from gitdag.git.merge import clean_merge, merging_runs_programs
 from gitdag.model import names
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
-from gitdag.model.rules.attempt import Late, Passed, Sealed
+from gitdag.model.rules.attempt import CheckPassed, ResultCommitted, StaleEvent
 from gitdag.model.rules.landing import LandedAtOnce, is_next_to_land
 from gitdag.runner import prompts
-from gitdag.runner.link import Brief, LocalLink
+from gitdag.runner.state_client import JobInput, LocalState
 from gitdag.store.store import Store
 
 
-class ExpressLink(LocalLink):
+class ExpressLink(LocalState):
     """Whatever it cannot land is recorded as accepted, and gets a `Landing`."""
 
     def __init__(self, store: Store, task_id: str, turn: threading.Lock) -> None:
@@ -25,12 +25,12 @@ class ExpressLink(LocalLink):
         self._turn = turn
 
     def emit(self, *events: Event) -> None:
-        if not (events and isinstance(events[-1], Sealed | Passed)):
+        if not (events and isinstance(events[-1], ResultCommitted | CheckPassed)):
             super().emit(*events)
             return
         # Results take turns, so a task that starts waits behind one of them and not behind all.
         with self._turn:
-            with suppress(Late, GitError):
+            with suppress(StaleEvent, GitError):
                 if landed := self._landing_after(events):
                     super().emit(*events, landed)
                     return
@@ -42,7 +42,7 @@ class ExpressLink(LocalLink):
         # A signer may wait for a person, and then the result must be on record already.
         if not is_next_to_land(state, task) or repo.settings.is_on("commit.gpgSign"):
             return None
-        brief = Brief.of(state, task)
+        brief = JobInput.of(state, task)
         if not (task.base and task.commit and repo.objects.is_ancestor(task.base, brief.tip)):
             return None
         # A person's commits on the branch land first, and must be known before it is all decided.

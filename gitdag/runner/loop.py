@@ -11,24 +11,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gitdag.errors import CdgError
 from gitdag.model import names
-from gitdag.model.errors import CdgError
-from gitdag.model.mending import mender
+from gitdag.model.conflict_agent import mender
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.rules.attempt import LimitsEnded
-from gitdag.model.schedule import Agenda, Job, agenda, allowance
+from gitdag.model.schedule import Agenda, JobKind, agenda, allowance
 from gitdag.model.situations import ACTIVE
 from gitdag.runner import leases
-from gitdag.runner.attempt import Salvage
 from gitdag.runner.executor import Executor
 from gitdag.runner.express import ExpressLink
-from gitdag.runner.hooks import Hooks
-from gitdag.runner.landing import Landing
-from gitdag.runner.launch import advance_queue
-from gitdag.runner.link import Brief, LocalLink
+from gitdag.runner.host import Host
+from gitdag.runner.job_log import JobLog
+from gitdag.runner.jobs.attempt import RecoverJob
+from gitdag.runner.jobs.hooks import HooksJob
+from gitdag.runner.jobs.land import LandJob
 from gitdag.runner.observers import Observer
-from gitdag.runner.report import Report
-from gitdag.runner.site import Site
+from gitdag.runner.start import advance_queue
+from gitdag.runner.state_client import JobInput, LocalState
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 
@@ -38,7 +38,7 @@ _POOL_RETRY = 1.0  # Another workflow's runner does not wake this one when it fr
 _CLOCK_CHECK = 60.0  # Timers stand still while a laptop sleeps.
 
 
-class Bell:
+class WakeupPipe:
     """A pipe that anyone who changes the state writes to."""
 
     def __init__(self, path: Path) -> None:
@@ -54,12 +54,12 @@ class Bell:
 
 class Runner:
     def __init__(
-        self, store: Store, lock: int, site: Site, executor: Executor, observers: list[Observer]
+        self, store: Store, lock: int, host: Host, executor: Executor, observers: list[Observer]
     ) -> None:
-        self._store, self._lock, self._site = store, lock, site
+        self._store, self._lock, self._host = store, lock, host
         self._executor, self._observers = executor, observers
-        self._bell = Bell(store.files.bell)
-        self._jobs: dict[str, LocalLink] = {}
+        self._bell = WakeupPipe(store.files.bell)
+        self._jobs: dict[str, LocalState] = {}
         self._threads: dict[str, threading.Thread] = {}
         self._turn_to_land = threading.Lock()
         self._given_up: dict[str, Task | None] = {}  # Tasks whose trouble could not be recorded.
@@ -98,14 +98,14 @@ class Runner:
                     observer.changed(before, self._seen)
         return self._seen
 
-    def _tell(self, busy: dict[str, LocalLink], before: State, state: State) -> None:
+    def _tell(self, busy: dict[str, LocalState], before: State, state: State) -> None:
         """Wake the jobs whose standing may have changed. An unchanged record is the same object."""
         everyone = not self._store.owned or _common(before) != _common(state)
         for task_id, link in busy.items():
             if everyone or before.find(task_id) is not state.find(task_id):
                 link.inbox.put(None)
 
-    def _let_leave(self, busy: dict[str, LocalLink], before: State, state: State) -> None:
+    def _let_leave(self, busy: dict[str, LocalState], before: State, state: State) -> None:
         """A job that has given up its workspace ends in a moment. A new one can take seconds."""
         for task_id in busy:
             was, now = before.find(task_id), state.find(task_id)
@@ -113,7 +113,7 @@ class Runner:
             if thread and was and was.workspace and not (now and now.workspace):
                 thread.join(_LEAVING)
 
-    def _plan(self, state: State, busy: dict[str, LocalLink]) -> Agenda:
+    def _plan(self, state: State, busy: dict[str, LocalState]) -> Agenda:
         if not self._store.owned:
             return Agenda([], None)
         stuck = {key for key, task in self._given_up.items() if state.find(key) == task}
@@ -123,11 +123,11 @@ class Runner:
         """The attempts that wait for a lost worker's agent to be gone, and for how many seconds."""
         fenced = {}
         for job, task in plan.jobs:
-            if job is Job.ATTEMPT and (left := leases.remaining(self._store.files, task.id)):
+            if job is JobKind.ATTEMPT and (left := leases.remaining(self._store.files, task.id)):
                 fenced[task.id] = left
                 if task.id not in self._told_of_fence:
-                    report = Report(
-                        self._site, Brief.of(state, task), LocalLink(self._store, task.id)
+                    report = JobLog(
+                        self._host, JobInput.of(state, task), LocalState(self._store, task.id)
                     )
                     report.say(f"waiting {left:.0f}s for the lease of its last worker to run out")
         self._told_of_fence = set(fenced)
@@ -150,9 +150,9 @@ class Runner:
             for other in catalog.owned_workflows(repo)
         )
 
-    def _start(self, state: State, job: Job, task: Task) -> bool:
+    def _start(self, state: State, job: JobKind, task: Task) -> bool:
         link = ExpressLink(self._store, task.id, self._turn_to_land)
-        work = self._prepare(state, job, Brief.of(state, task), link)
+        work = self._prepare(state, job, JobInput.of(state, task), link)
         if work:
             self._jobs[task.id] = link
             thread = threading.Thread(target=self._carry_out, args=(task.id, work), daemon=True)
@@ -161,17 +161,17 @@ class Runner:
         return work is not None
 
     def _prepare(
-        self, state: State, job: Job, brief: Brief, link: LocalLink
+        self, state: State, job: JobKind, brief: JobInput, link: LocalState
     ) -> Callable[[], None] | None:
-        site, task = self._site, brief.task
-        if job is Job.LANDING:
-            return Landing(site, brief, link, mender(state, task.id))
-        if job is Job.HOOKS:
-            return Hooks(site, brief, link)
-        if job is Job.SALVAGE:
-            live = site.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id))
-            lease = site.lease(brief)
-            return Salvage(site, brief, link, lease, live) if lease else None
+        host, task = self._host, brief.task
+        if job is JobKind.LANDING:
+            return LandJob(host, brief, link, mender(state, task.id))
+        if job is JobKind.HOOKS:
+            return HooksJob(host, brief, link)
+        if job is JobKind.SALVAGE:
+            live = host.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id))
+            lease = host.lease(brief)
+            return RecoverJob(host, brief, link, lease, live) if lease else None
         return self._executor.reserve(brief, link)
 
     def _carry_out(self, task_id: str, work: Callable[[], None]) -> None:

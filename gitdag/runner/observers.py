@@ -10,18 +10,18 @@ from typing import Any, Protocol
 import msgspec
 
 from gitdag.config.files import user_config_path
-from gitdag.git.watch import checkout_fingerprint, touched_paths
+from gitdag.errors import CdgError
 from gitdag.model import queue
-from gitdag.model.errors import CdgError
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import State, Workflow
 from gitdag.model.rules.attempt import Noticed
 from gitdag.model.summary import calls_for_person, summarize
 from gitdag.model.views import Surroundings, task_view, workflow_view
-from gitdag.runner.launch import runner_environment
-from gitdag.runner.redact import listing
+from gitdag.runner.start import runner_environment
 from gitdag.store import catalog
 from gitdag.store.store import Store
+from gitdag.text import listing
+from gitdag.workspace.outside_edits import checkout_fingerprint, touched_paths
 
 _NOTIFY = (sys.executable, "-P", "-m", "gitdag.runner.notify")
 

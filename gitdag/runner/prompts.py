@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from gitdag.agents.sessions import how_to_ask
 from gitdag.model.records import Task
-from gitdag.runner.link import Brief
-from gitdag.runner.redact import listing
+from gitdag.runner.state_client import JobInput
+from gitdag.text import listing, one_line
 
 MAX_DIFF = 100_000
 _INTERRUPTED = (
@@ -15,17 +15,12 @@ _INTERRUPTED = (
 FIX_IT = "Your work cannot land as it is. Fix the cause, and it will be checked again."
 
 
-def one_line(text: str, width: int = 72) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
-def commit_message(brief: Brief, lead: str = "") -> str:
+def commit_message(brief: JobInput, lead: str = "") -> str:
     subject = one_line(lead + brief.spec.title) or f"Task {brief.spec.id}"
     return f"{subject}\n\nCdg-Task: {brief.workflow}/{brief.spec.id}\n"
 
 
-def opening(brief: Brief, task: Task, told: str) -> str:
+def opening(brief: JobInput, task: Task, told: str) -> str:
     """For an agent that knows nothing of the task yet. `told` is the task's brief, in full."""
     spec = brief.spec
     earlier = [words for words in task.guidance if words not in (task.brief or "")]
@@ -87,7 +82,7 @@ def _upstream_line(task: Task) -> str:
     return f"{name} came before this one, and its result is in your files.{said}"
 
 
-def judging(brief: Brief, task: Task, diff: str) -> str:
+def judging(brief: JobInput, task: Task, diff: str) -> str:
     cut = "\n[The diff is cut here. Read the files for the rest.]" if len(diff) > MAX_DIFF else ""
     return _paragraphs(
         "You are reviewing a finished change against its acceptance criteria. The files around "
@@ -101,7 +96,7 @@ def judging(brief: Brief, task: Task, diff: str) -> str:
     )
 
 
-def mending(brief: Brief, problem: str, remedy: str) -> str:
+def mending(brief: JobInput, problem: str, remedy: str) -> str:
     spec = brief.spec
     return _paragraphs(
         f"Finished work ({one_line(spec.title)}) is being merged into the integration "

@@ -9,21 +9,23 @@ from pathlib import Path
 
 from gitdag.agents.command import QUESTION_EXIT_CODE, CommandAgent
 from gitdag.agents.output import describe_exit
-from gitdag.agents.processes import MARKER, reap
-from gitdag.agents.protocol import Agent, Ended, How, Turn
+from gitdag.agents.protocol import Agent, Ended, Turn
 from gitdag.git.errors import GitError
 from gitdag.git.run import clean_env
-from gitdag.git.watch import restore_stash, stash_entries
-from gitdag.git.worktree import Worktree
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Reason, Task
 from gitdag.model.rules.attempt import Spent
-from gitdag.runner.link import Brief, Link
-from gitdag.runner.ports import port_block
-from gitdag.runner.prompts import one_line
-from gitdag.runner.report import Failure, Report
-from gitdag.runner.site import Site
-from gitdag.runner.watch import Halt, Watch, require_task, span
+from gitdag.model.turns import How
+from gitdag.runner.host import Host
+from gitdag.runner.job_log import Failure, JobLog
+from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.supervise import Stop, Supervisor, require_task
+from gitdag.text import one_line, span
+from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.outside_edits import restore_stash, stash_entries
+from gitdag.workspace.ports import port_block
+from gitdag.workspace.processes import MARKER, reap
+from gitdag.workspace.worktree import Worktree
 
 _HOOK_CHECK = 0.5
 
@@ -33,16 +35,16 @@ class Turns:
 
     def __init__(
         self,
-        site: Site,
-        brief: Brief,
-        link: Link,
-        report: Report,
+        host: Host,
+        brief: JobInput,
+        link: StateClient,
+        report: JobLog,
         *,
         cwd: Path,
         held: ExitStack,
         snapshot: Callable[[], float],
     ) -> None:
-        self._site, self._brief, self._link, self._report = site, brief, link, report
+        self._host, self._brief, self._link, self._report = host, brief, link, report
         self._cwd, self._held, self._snapshot = cwd, held, snapshot
         self._settings = brief.spec.settings
         self.seconds_used = 0.0
@@ -69,22 +71,21 @@ class Turns:
         settings: Settings | None = None,
         session: str | None = None,
     ) -> Ended:
-        """Run an agent or command to its end. Raises `Halt` if it had to be stopped."""
+        """Run an agent or command to its end. Raises `Stop` if it had to be stopped."""
         standing = self._link.standing()
         task, own = require_task(standing, self._brief.task.run), role == "task"
         turn = Turn(
             prompt=prompt,
-            cwd=self._cwd,
-            env=self._environment(task, role),
+            launcher=Launcher(self._cwd, self._environment(task, role), self._brief.token),
             log=self._report.log,
             settings=settings or self._settings,
             session=session,
             allowed=standing.allowed,
             budget_usd=task.granted_usd,
             read_only=role == "reviewer",
-            hooks=own and self._site.is_owner,
+            hooks=own and self._host.is_owner,
         )
-        watch = Watch(
+        watch = Supervisor(
             self._link,
             task,
             own=own,
@@ -93,13 +94,13 @@ class Turns:
             redact=self._report.redact,
             snapshot=self._snapshot,
         )
-        with Worktree(self._site.repo, self._cwd).lent(), self._tidily():
+        with Worktree(self._host.repo, self._cwd).lent(), self._tidily():
             ended = watch.run(agent, turn)
         self.seconds_used += watch.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
         self._report.note(Spent(task.id, task.run, watch.seconds, *costs))
         # A turn that finished before the interrupt reached it has finished.
-        ordered = isinstance(watch.halt, Halt) and not watch.halt.cause
+        ordered = isinstance(watch.halt, Stop) and not watch.halt.cause
         if watch.halt and not (ordered and ended.how is How.FINISHED):
             raise watch.halt
         return ended
@@ -116,9 +117,9 @@ class Turns:
             while not done.wait(_HOOK_CHECK):
                 task = self._link.standing().task
                 if task and task.order:
-                    halts.append(Halt())
+                    halts.append(Stop())
                 elif time.monotonic() > deadline:
-                    halts.append(Halt(late))
+                    halts.append(Stop(late))
                 if halts:
                     reap(self._brief.token)
 
@@ -135,7 +136,7 @@ class Turns:
 
     @contextmanager
     def _tidily(self) -> Iterator[None]:
-        repo = self._site.repo
+        repo = self._host.repo
         stash = stash_entries(repo)
         try:
             yield
@@ -158,6 +159,6 @@ class Turns:
             "CDG_ROUND": str(task.round),
             "CDG_PORT": str(self._port),
             "CDG_ROLE": role,
-            "CDG_GIT_DIR": str(self._site.repo.common_dir),
+            "CDG_GIT_DIR": str(self._host.repo.common_dir),
             MARKER: self._brief.token,
         }

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from gitdag.errors import CdgError
 from gitdag.git.repo import Repo
 from gitdag.model import names
-from gitdag.model.errors import CdgError
 from gitdag.model.records import Owner, Workflow
 from gitdag.store import format, local
 from gitdag.store import tip as tips
-from gitdag.store.branch import commands_in, read_workflow
+from gitdag.store.state_branch import commands_in, read_workflow
 
 _USUAL_BYTES = 64 << 10
 _Head = tuple[bytes, str]  # A state's workflow file, and what stands for its commands.
@@ -32,7 +32,7 @@ def state_ref(name: str) -> str:
     return names.HEADS + names.state_branch(name)
 
 
-def detour_ref(name: str) -> str:
+def fallback_ref(name: str) -> str:
     """Where the state goes on while the user has its branch checked out."""
     return f"refs/cdg/{name}/state"
 
@@ -40,10 +40,10 @@ def detour_ref(name: str) -> str:
 def state_refs(repo: Repo, name: str = "*") -> dict[str, dict[str, str]]:
     """For each workflow, the refs that hold a state of it, the local one first."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for pattern in (detour_ref(name), state_ref(name), f"refs/remotes/*/cdg/{name}/state"):
+    for pattern in (fallback_ref(name), state_ref(name), f"refs/remotes/*/cdg/{name}/state"):
         for ref, tip in repo.objects.refs(pattern).items():
             workflow = ref.split("/")[-2]
-            if ref != state_ref(workflow) or detour_ref(workflow) not in found[workflow]:
+            if ref != state_ref(workflow) or fallback_ref(workflow) not in found[workflow]:
                 found[workflow][ref] = tip
     tips.correct(repo, name, found)
     return dict(found)

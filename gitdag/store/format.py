@@ -8,9 +8,9 @@ from weakref import WeakSet
 import msgspec
 import rtoml
 
+from gitdag.errors import CdgError
 from gitdag.model import names
 from gitdag.model.definition import Definition, Record, TaskSpec
-from gitdag.model.errors import CdgError
 from gitdag.model.records import State, Task, Workflow
 
 VERSION = 1
@@ -107,12 +107,12 @@ def check_whole(state: State) -> None:
     """Read every file, and refuse a state whose parts do not fit together."""
     if state in _sound:
         return
-    from gitdag.model.soundness import flaw
+    from gitdag.model.validate import first_problem
 
     for record in (state.definition, *state.tasks.values(), *state.specs.values()):
         if _has_wild_number(record):
             raise BadState(state.name, "it has a number that is out of range")
-    if problem := flaw(state):
+    if problem := first_problem(state):
         raise BadState(state.name, problem)
     _sound.add(state)
 

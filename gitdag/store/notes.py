@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gitdag.git import pruning
+from gitdag.git import gc
 from gitdag.git.objects import ObjectStore
 from gitdag.git.repo import Repo
 from gitdag.model import refs
@@ -29,18 +29,18 @@ def outdated(repo: Repo, state: State, task_ids: Iterable[str]) -> dict[str, byt
 def write(repo: Repo, state: State, task_ids: Iterable[str]) -> None:
     task_ids = list(task_ids)
     with local.locked(local.home(repo) / "notes.lock"):
-        while not pruning.redone(repo, lambda: _try_to_write(repo, state, task_ids)):
+        while not gc.retry_after_gc(repo, lambda: _try_to_write(repo, state, task_ids)):
             pass
 
 
 def _try_to_write(repo: Repo, state: State, task_ids: Iterable[str]) -> bool:
-    tip, since = repo.objects.ref(NOTES_REF), pruning.mark(repo)
+    tip, since = repo.objects.ref(NOTES_REF), gc.mark(repo)
     files = outdated(repo, state, task_ids)
     if not files:
         return True
     message = f"Note the results of {state.name}\n"
     commit = repo.objects.commit([tip] if tip else [], tip, files, message)
-    return pruning.set_ref(repo, NOTES_REF, commit, tip, since)
+    return gc.set_ref(repo, NOTES_REF, commit, tip, since)
 
 
 def _find(

@@ -5,19 +5,19 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 
-from gitdag.git import pruning
+from gitdag.errors import CdgError, Refusal
+from gitdag.git import gc
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
 from gitdag.model.decide import decide
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import CdgError, Refusal
 from gitdag.model.records import State
-from gitdag.model.rules.attempt import Orphaned, SetAside
+from gitdag.model.rules.attempt import RunnerLost, SetAside
 from gitdag.model.rules.submission import blank_state
-from gitdag.store import catalog, derived, format, local, notes, watch
+from gitdag.store import branches, catalog, format, hook_markers, local, notes
 from gitdag.store import tip as tips
-from gitdag.store.branch import Stored, read_state, write_state
+from gitdag.store.state_branch import Stored, read_state, write_state
 
 
 class NotOwner(Refusal):
@@ -34,12 +34,12 @@ class Store:
         self.unnoted: set[str] = set()  # With `batch_notes`, what `write_notes` has to do.
         self.told: list[tuple[str, str]] = []  # What the last `apply` did, by task.
         self.presumed: list[Event] = []
-        self.opened = pruning.mark(repo)  # Any commit that an event names is newer, or on a ref.
+        self.opened = gc.mark(repo)  # Any commit that an event names is newer, or on a ref.
         self._batch_notes = batch_notes
         self._clone = local.this_clone(repo)
         self._state: Stored | None = None
         self._preview: tuple[Stored, Stored] | None = None
-        self._is_local = self._is_on_detour = False
+        self._is_local = self._is_on_fallback = False
         self._pruned_copy: str | None = None
         self._flushing: tuple[str | None, str] | None = None  # The tips of a transition under way.
         self._mutex = threading.RLock()
@@ -112,13 +112,13 @@ class Store:
         """Make one transition of these events, or raise `Refusal` and change nothing."""
         with self.locked():
             had_facts = bool(self.presumed)
-            draft = pruning.redone(self.repo, lambda: self._commit(events))
+            draft = gc.retry_after_gc(self.repo, lambda: self._commit(events))
             self.presume([])
             if draft.changed:
                 changed = draft.tasks.changes.keys()
-                watch.follow(self.repo, draft.before, draft, changed)
-                self._follow(derived.moves_between(draft.before, draft, changed))
-                if self._is_on_detour and (stray := self._place_state()):
+                hook_markers.follow(self.repo, draft.before, draft, changed)
+                self._follow(branches.moves_between(draft.before, draft, changed))
+                if self._is_on_fallback and (stray := self._place_state()):
                     self.apply(stray)
                 self.unnoted |= {
                     task.id
@@ -145,10 +145,10 @@ class Store:
             state = self._state  # As recorded, with nothing presumed.
             assert state
             stray = self._place_state()
-            mover = derived.Mover(self.repo, state)
-            mover.move_all(derived.moves_to_repair(self.repo, state))
+            mover = branches.Mover(self.repo, state)
+            mover.move_all(branches.moves_to_repair(self.repo, state))
             self.troubles += mover.troubles
-            watch.rebuild(self.repo, state)
+            hook_markers.rebuild(self.repo, state)
             if tips.remembered(self.repo, self.name) != state.tip:
                 tips.remember(self.repo, self.name, state.tip)
             self.unnoted.update(state.tasks)
@@ -199,7 +199,7 @@ class Store:
         """A runner or a hook may have recorded a presumed fact meanwhile, or overtaken it."""
         if not self.presumed:
             return []
-        holding: list[Event] = [] if self.files.runner_alive() else [Orphaned()]
+        holding: list[Event] = [] if self.files.runner_alive() else [RunnerLost()]
         for event in self.presumed:
             with suppress(Refusal):
                 decide(state, [*holding, event], time.time())
@@ -232,9 +232,9 @@ class Store:
             return blank_state(self.name, self._clone)
         return state if state and self.owned else self.require_owned()
 
-    def _follow(self, moves: list[derived.Move]) -> None:
+    def _follow(self, moves: list[branches.Move]) -> None:
         assert self._state
-        mover = derived.Mover(self.repo, self._state)
+        mover = branches.Mover(self.repo, self._state)
         mover.move_all(moves)
         self.troubles += mover.troubles
         if mover.events:
@@ -252,39 +252,39 @@ class Store:
 
     def _local_tip(self) -> str | None:
         objects = self.repo.objects
-        branch, detour = catalog.state_ref(self.name), catalog.detour_ref(self.name)
-        found = objects.ref(detour) or objects.ref(branch)
+        branch, fallback = catalog.state_ref(self.name), catalog.fallback_ref(self.name)
+        found = objects.ref(fallback) or objects.ref(branch)
         return tips.true_tip(self.repo, self.name, found)
 
     def _advance(self, new: str, old: str | None) -> bool:
-        """The commit point. It is on the detour while the branch is a person's to leave alone."""
+        """The commit point. It is on the fallback while the branch is a person's to leave alone."""
         objects = self.repo.objects
-        branch, detour = catalog.state_ref(self.name), catalog.detour_ref(self.name)
-        on_detour = objects.ref(detour)
-        current = on_detour or objects.ref(branch)
+        branch, fallback = catalog.state_ref(self.name), catalog.fallback_ref(self.name)
+        on_fallback = objects.ref(fallback)
+        current = on_fallback or objects.ref(branch)
         if current != old and tips.true_tip(self.repo, self.name, current) != old:
             return False
         is_taken = old and (current != old or branch in self.repo.checked_out())
-        self._is_on_detour = bool(on_detour or is_taken)
-        if self._is_on_detour:
-            return pruning.set_ref(self.repo, detour, new, on_detour, self.opened)
-        return pruning.set_ref(self.repo, branch, new, old, self.opened)
+        self._is_on_fallback = bool(on_fallback or is_taken)
+        if self._is_on_fallback:
+            return gc.set_ref(self.repo, fallback, new, on_fallback, self.opened)
+        return gc.set_ref(self.repo, branch, new, old, self.opened)
 
     def _place_state(self) -> Event | None:
         """Put the state back on its branch, or return the event that saves what is in the way."""
         assert self._state
         objects, tip = self.repo.objects, self._state.tip
-        branch, detour = catalog.state_ref(self.name), catalog.detour_ref(self.name)
-        current, on_detour = objects.ref(branch), objects.ref(detour)
-        if (current == tip and not on_detour) or self._local_tip() != tip:
+        branch, fallback = catalog.state_ref(self.name), catalog.fallback_ref(self.name)
+        current, on_fallback = objects.ref(branch), objects.ref(fallback)
+        if (current == tip and not on_fallback) or self._local_tip() != tip:
             return None
         try:
             is_stray = current is not None and not objects.is_ancestor(current, tip)
             is_checked_out = branch in self.repo.checked_out()
             if is_stray or is_checked_out:
-                objects.set_ref(detour, tip, on_detour)
-            elif objects.set_ref(branch, tip, current) and on_detour:
-                objects.set_ref(detour, None, on_detour)
+                objects.set_ref(fallback, tip, on_fallback)
+            elif objects.set_ref(branch, tip, current) and on_fallback:
+                objects.set_ref(fallback, None, on_fallback)
         except GitError as error:
             self.troubles.append(error)
             return None

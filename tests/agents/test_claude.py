@@ -12,9 +12,10 @@ import pytest
 from gitdag.agents.claude.driver import ClaudeAgent
 from gitdag.agents.claude.guard import objection
 from gitdag.agents.claude.options import NESTING_VARIABLES
-from gitdag.agents.protocol import Ended, How, Lingering, Opened, Requested, Withdrawn
+from gitdag.agents.protocol import Ended, Lingering, Opened, Requested, Withdrawn
 from gitdag.agents.sessions import export_transcript, has_session, import_transcript
 from gitdag.model.definition import Settings
+from gitdag.model.turns import How
 from tests.agents.turns import Bench, alive, pid_in, stand_in
 from tests.kit.claude_api import (
     CWD,

@@ -9,9 +9,10 @@ import uuid
 import pytest
 
 from gitdag.agents.codex.driver import CodexAgent
-from gitdag.agents.protocol import How, Opened
+from gitdag.agents.protocol import Opened
 from gitdag.agents.sessions import export_transcript, has_session, import_transcript
 from gitdag.model.definition import Settings
+from gitdag.model.turns import How
 from tests.agents.turns import Bench, alive, pid_in, stand_in
 from tests.kit.codex_api import (
     Fail,

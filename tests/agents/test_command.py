@@ -7,10 +7,10 @@ import uuid
 
 import pytest
 
-from gitdag.agents import processes
 from gitdag.agents.command import CommandAgent
-from gitdag.agents.processes import MARKER, reap
-from gitdag.agents.protocol import How
+from gitdag.model.turns import How
+from gitdag.workspace import processes
+from gitdag.workspace.processes import MARKER, reap
 from tests.agents.turns import Bench, alive, pid_in
 
 STUBBORN = """sh -c 'trap "" TERM; echo $$ > {0}; exec sleep 600'"""
@@ -107,7 +107,7 @@ def test_an_interrupt_is_never_a_finish(bench):
 
 
 def test_reap_spares_its_caller_and_the_callers_parents(bench):
-    call = f"from gitdag.agents.processes import reap; reap('{bench.env[MARKER]}')"
+    call = f"from gitdag.workspace.processes import reap; reap('{bench.env[MARKER]}')"
     script = f'sleep 600 & {sys.executable} -c "{call}"; wait $!; echo "survived $?"'
     assert bench.run(agent=CommandAgent(script)).message == "survived 143"
 

@@ -3,11 +3,11 @@ import uuid
 
 import pytest
 
-from gitdag.agents.protocol import How
 from gitdag.agents.registry import agent_for, billing_notice, diagnose, unavailable
 from gitdag.agents.sessions import export_transcript, has_session, import_transcript, view_command
+from gitdag.errors import CdgError
 from gitdag.model.definition import AgentSetup, Settings
-from gitdag.model.errors import CdgError
+from gitdag.model.turns import How
 from tests.agents.turns import Bench, stand_in
 from tests.kit import claude_api, codex_api
 

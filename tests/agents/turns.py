@@ -7,6 +7,7 @@ import psutil
 
 from gitdag.agents.protocol import Ended, Opened, Turn
 from gitdag.model.definition import Settings
+from gitdag.workspace.launcher import Launcher
 
 TIMEOUT = 120
 
@@ -52,7 +53,8 @@ class Bench:
 
     def start(self, prompt="", agent=None, **fields):
         log = self.root / f"{len(self._turns)}.log"
-        defaults = {"cwd": self.cwd, "env": self.env, "log": log, "settings": Settings()}
+        launcher = Launcher(fields.pop("cwd", self.cwd), fields.pop("env", self.env))
+        defaults = {"launcher": launcher, "log": log, "settings": Settings()}
         self._turns.append(Watched(agent or self.agent, Turn(prompt=prompt, **defaults | fields)))
         return self._turns[-1]
 

@@ -6,7 +6,7 @@ import time
 from contextlib import asynccontextmanager, chdir
 from unittest import mock
 
-from gitdag.cli.board.app import Board
+from gitdag.board.app import Board
 from gitdag.ops.project import Project
 from tests.kit.user import PATIENCE
 

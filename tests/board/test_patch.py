@@ -1,5 +1,5 @@
-from gitdag.cli.board.patch import MOST_LINES, as_message, parse
-from gitdag.git.patch import read_patch
+from gitdag.board.patch import MOST_LINES, as_message, parse
+from gitdag.git.diff import read_patch
 from gitdag.git.repo import Repo
 
 

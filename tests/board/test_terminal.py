@@ -3,7 +3,7 @@ import shlex
 import sys
 
 FAULT = """\
-from gitdag.cli.board.screen import Overview
+from gitdag.board.screen import Overview
 from gitdag.cli.main import main
 
 Overview.on_surveyed = lambda self: 1 / 0

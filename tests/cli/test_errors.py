@@ -6,7 +6,7 @@ from importlib.metadata import version
 import pytest
 
 from gitdag.cli.exits import exit_code_of
-from gitdag.model.errors import Refusal
+from gitdag.errors import Refusal
 
 
 def test_every_way_in_is_the_same_program(user):

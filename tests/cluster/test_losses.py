@@ -69,9 +69,11 @@ def test_a_frozen_worker_s_agent_ends_and_what_it_says_later_is_refused(user, fa
 
 
 FAULTS = """
-from gitdag.model.rules.attempt import LimitsEnded, Noticed, Sealed
-from gitdag.runner.cluster import uplink
-from gitdag.runner.cluster.wire import Report, pack
+from gitdag.model.rules.attempt import LimitsEnded, Noticed
+from gitdag.model.rules.attempt import ResultCommitted
+from gitdag.cluster import remote_state
+from gitdag.cluster.wire import pack
+from gitdag.cluster.wire import Upload
 
 honest = uplink.Uplink.emit
 

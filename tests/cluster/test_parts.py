@@ -4,14 +4,14 @@ import sys
 
 import pytest
 
+from gitdag.cluster.address import normalized, require_dask
+from gitdag.errors import Refusal
 from gitdag.git import bundles
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
-from gitdag.model.errors import Refusal
 from gitdag.model.placement import CutOff, misreport, some_worker_fits
 from gitdag.model.records import Cause, Reason, Step, Task
 from gitdag.model.rules.attempt import SessionOpened, SetAside, Spent, Started, Stopped
-from gitdag.runner.cluster.address import normalized, require_dask
 from tests.model.scenes import Scene
 
 

@@ -44,8 +44,8 @@ def test_claude_passes_an_approval_and_resumes_on_another_worker(user, farm, hir
 
 DIES_ONCE_SEALED = """
 import os
-from gitdag.model.rules.attempt import Sealed
-from gitdag.runner.cluster.uplink import Uplink
+from gitdag.model.rules.attempt import ResultCommitted
+from gitdag.cluster.remote_state import RemoteState
 
 honest = Uplink.emit
 
@@ -76,7 +76,7 @@ def test_a_result_that_lands_at_once_brings_its_log_and_transcript(user, farm, h
 
 
 def test_the_owner_s_transcript_replaces_a_lost_attempt_s(dask, tmp_path, monkeypatch):
-    from gitdag.runner.cluster.worker import _take_transcript
+    from gitdag.cluster.worker import _take_transcript
 
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
     session = "00000000-0000-0000-0000-000000000000"

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from gitdag.config.files import available, locate, name_of
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
 
 
 def test_names_and_paths_find_one_file(project, monkeypatch):

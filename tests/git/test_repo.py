@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from gitdag.git import run, watch
+from gitdag.git import run
 from gitdag.git.errors import DiskFull, GitError
 from gitdag.git.repo import Repo
+from gitdag.workspace import outside_edits
 
 both_backends = pytest.mark.parametrize("project", ["files", "reftable"], indirect=True)
 
@@ -41,7 +42,7 @@ def test_discovery_from_anywhere(project, monkeypatch):
         Repo.discover(project.top / "home")
 
 
-def test_missing_and_old_git_are_named(tmp_path, monkeypatch):
+def test_missing_and_old_git_are_named(tmp_path, monkeypatch, scratch_home):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(GitError, match="Cannot run git") as raised:
         Repo.discover(tmp_path)
@@ -141,21 +142,21 @@ def test_maintenance_packs_in_the_foreground(project):
 @both_backends
 def test_a_vanished_stash_entry_is_put_back(project):
     repo = project.repo
-    assert watch.stash_entries(repo) == []
+    assert outside_edits.stash_entries(repo) == []
     project.sh("echo 1 >a; git stash -qm old; echo 2 >a; git stash -qm '$(é)'")
-    before = watch.stash_entries(repo)
+    before = outside_edits.stash_entries(repo)
     assert [message for _, message in before] == ["On trunk: $(é)", "On trunk: old"]
-    assert watch.restore_stash(repo, before) == []
+    assert outside_edits.restore_stash(repo, before) == []
     project.sh("git stash clear")
-    assert watch.restore_stash(repo, before) == ["On trunk: $(é)", "On trunk: old"]
-    assert watch.stash_entries(repo) == before
+    assert outside_edits.restore_stash(repo, before) == ["On trunk: $(é)", "On trunk: old"]
+    assert outside_edits.stash_entries(repo) == before
 
 
 def test_fingerprint_sees_edits_and_never_writes_the_index(project):
     project.sh("git config status.showUntrackedFiles no; echo 1 >a; touch -t 200101010000 src/b")
     index = (project.path / ".git/index").read_bytes()
-    before = watch.checkout_fingerprint(project.path)
+    before = outside_edits.checkout_fingerprint(project.path)
     project.sh("echo 22 >a; mkdir new .cdg; touch new/f .cdg/x x.log")
-    after = watch.checkout_fingerprint(project.path)
+    after = outside_edits.checkout_fingerprint(project.path)
     assert (set(before), set(after)) == ({"a"}, {"a", "new/f"}) and before["a"] != after["a"]
     assert (project.path / ".git/index").read_bytes() == index

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import msgspec
 
+from gitdag.errors import Refusal
 from gitdag.model import refs
 from gitdag.model.decide import commit_message
-from gitdag.model.errors import Refusal
 from gitdag.model.records import Phase
 from gitdag.model.records import Situation as S
 from gitdag.model.schedule import agenda

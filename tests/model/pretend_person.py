@@ -4,15 +4,15 @@ from msgspec.structs import replace
 
 from gitdag.model.definition import Definition, Settings
 from gitdag.model.placement import Relocated
-from gitdag.model.records import Owner, Result, Review
+from gitdag.model.records import Owner, Review, ReviewResult
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
-from gitdag.model.rules.attempt import Orphaned
+from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.control import Answered, ControlTask, ControlWorkflow, Replied
 from gitdag.model.rules.landing import Merged, UpdateArrived, UpdateDropped
 from gitdag.model.rules.review import ClearTasks, ResultReplaced, ReviewTasks, WorkSaved
-from gitdag.model.rules.submission import Amended, BaselineTaken, TakenOver
-from gitdag.model.rules.workflow_review import Heeded, ReviewWorkflow
+from gitdag.model.rules.submission import Amended, BaselineTaken, OwnerChanged
+from gitdag.model.rules.workflow_review import ReviewWorkflow, UpstreamDecided
 from gitdag.model.situations import ACTIVE
 from tests.model import pretend_runner as runner
 from tests.model.world import spec
@@ -22,7 +22,7 @@ DECISIONS = ("accept", "cancel", "defer", "request-changes", "rework", "revise")
 
 
 def orphaning(world):
-    return [] if world.alive else [Orphaned()]
+    return [] if world.alive else [RunnerLost()]
 
 
 def command(world, *events):
@@ -172,7 +172,11 @@ def from_outside(world, dice):
         return [ResultReplaced(task.id, world.new_work(task), False)]
     if not workflow.begun and dice.random() < 0.3:
         downstream = dice.choice(["hold", "hold", "cascade"])
-        return [Heeded("ahead", Review(Result.CANCELLED, world.now + 1, downstream=downstream))]
+        return [
+            UpstreamDecided(
+                "ahead", Review(ReviewResult.CANCELLED, world.now + 1, downstream=downstream)
+            )
+        ]
     match dice.randrange(6):
         case 0 | 1:
             edit_file(world, dice)
@@ -182,7 +186,7 @@ def from_outside(world, dice):
         case 4:
             return [Merged(workflow.integration, world.commit())]
     runner.crash(world)
-    return [TakenOver(Owner(f"clone{workflow.serial}", "host", "/other"), "/other")]
+    return [OwnerChanged(Owner(f"clone{workflow.serial}", "host", "/other"), "/other")]
 
 
 def hook(world, dice):
@@ -192,10 +196,10 @@ def hook(world, dice):
     headless = task.situation in ACTIVE and not task.in_person
     session = task.session or "viewed"
     if not headless and s.is_tracked_in_view(world.state, task):
-        events += [s.Housed(task.id, f"/pool/{task.id}"), s.ViewOpened(task.id, session)]
+        events += [s.WorkspaceAssigned(task.id, f"/pool/{task.id}"), s.ViewOpened(task.id, session)]
     key = (task.id, task.attempt, task.round if headless else None, session)
     told = [s.Notified(*key, "may I?"), s.Proceeded(*key), s.TurnBroken(*key)]
-    return [*events, dice.choice([*told, *[s.Prompted(*key), s.TurnEnded(*key, "over")] * 2])]
+    return [*events, dice.choice([*told, *[s.Prompted(*key), s.TurnEndReported(*key, "over")] * 2])]
 
 
 def _some_task(world, dice):

@@ -14,7 +14,7 @@ from gitdag.model.rules.landing import (
     is_next_to_land,
 )
 from gitdag.model.rules.submission import Begun, CannotBegin, wants_to_begin
-from gitdag.model.schedule import Job, agenda
+from gitdag.model.schedule import JobKind, agenda
 
 R = Reason
 BEFORE_START = (R.WORKSPACE_DIRTY, R.SETUP_FAILED, R.BRANCH_CONFLICT, R.AGENT_UNAVAILABLE)
@@ -62,11 +62,11 @@ def step(world, dice=None):
         dice.shuffle(in_hand)
     for task_id in in_hand:
         if events := next_report(world, task_id, dice):
-            if isinstance(events[-1], a.Sealed | a.Passed) and _odds(dice, 0.4):
+            if isinstance(events[-1], a.ResultCommitted | a.CheckPassed) and _odds(dice, 0.4):
                 events += _landing_at_once(world, task_id, events)
             try:
                 world.apply(*events)
-            except a.Late:
+            except a.StaleEvent:
                 assert isinstance(events[0], a.Started), events  # Only a start can lose a race.
                 del world.jobs[task_id]
             if isinstance(events[-1], Landed):
@@ -101,16 +101,16 @@ def next_report(world, task_id, dice):
         if _odds(dice, 0.08):
             return [a.CannotStart(*key, Cause(dice.choice(BEFORE_START)))]
         return [a.Started(*key, world.workflow.integration, None if remote else f"/pool/{task_id}")]
-    if job is Job.SALVAGE:
+    if job is JobKind.SALVAGE:
         return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
-    if task.claim is None and (job is Job.ATTEMPT or _odds(dice, 0.5)):
+    if task.claim is None and (job is JobKind.ATTEMPT or _odds(dice, 0.5)):
         return [a.Claimed(*key, f"/pool/{task_id}")]
-    if job is Job.LANDING:
+    if job is JobKind.LANDING:
         if _odds(dice, 0.25):
             return [CannotLand(*key, Cause(dice.choice((R.MERGE_CONFLICT, R.MERGE_CHECK_FAILED))))]
         onto = world.workflow.integration
         return [Landed(*key, onto, world.commit(onto, task.commit))]
-    if job is Job.HOOKS:
+    if job is JobKind.HOOKS:
         ran = HooksRan(*key, "red" if _odds(dice, 0.4) else None)
         dirty = _odds(dice, 0.15)
         return [LeftOver(task_id, world.commit(), "a.tmp"), ran] if dirty else [ran]
@@ -126,15 +126,19 @@ def _attempt(world, task, key, dice):
     if task.ask or (in_turn and task.in_person):
         return []
     if task.step is Step.CHECK:
-        return [a.Red(*key, "red", task.work) if _odds(dice, 0.35) else a.Passed(*key, task.commit)]
+        return [
+            a.CheckFailed(*key, "red", task.work)
+            if _odds(dice, 0.35)
+            else a.CheckPassed(*key, task.commit)
+        ]
     if in_turn and dice and (trouble := _during_turn(world, task, key, dice)):
         return trouble
     cost = task.session_cost_usd + 0.25 if dice else None
-    turn = [a.Spent(*key, 1.0, cost), a.Spoke(*key, "ok", _odds(dice, 0.05))] if in_turn else []
+    turn = [a.Spent(*key, 1.0, cost), a.TurnEnded(*key, "ok", _odds(dice, 0.05))] if in_turn else []
     if _odds(dice, 0.05):  # A commit hook says no.
-        return [*turn, a.Red(*key, "hook", world.new_work(task))]
+        return [*turn, a.CheckFailed(*key, "hook", world.new_work(task))]
     empty = task.work in (None, task.base) and _odds(dice, 0.15)
-    return [*turn, a.Sealed(*key, task.base if empty else world.new_work(task), empty)]
+    return [*turn, a.ResultCommitted(*key, task.base if empty else world.new_work(task), empty)]
 
 
 def _landing_at_once(world, task_id, events):

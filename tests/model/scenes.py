@@ -40,7 +40,7 @@ class Scene(World):
                 self.alive = False
                 return []
             case ["orphan"]:
-                return [a.Orphaned()]
+                return [a.RunnerLost()]
             case ["dag", "pause" | "unpause" | "kill" | "recover" as control]:
                 return [ControlWorkflow(control)]
             case ["dag", decision]:
@@ -61,10 +61,10 @@ class Scene(World):
             "refuse": lambda: a.CannotStart(*key, cause),
             "ask": lambda: a.Asked(*key, a.Ask("rm", "1")),
             "stop": lambda: a.Stopped(*key, self.new_work(task), Step.WORK, cause),
-            "seal": lambda: a.Sealed(*key, self.new_work(task), False),
-            "seal-empty": lambda: a.Sealed(*key, task.base, True),
-            "pass": lambda: a.Passed(*key, task.commit),
-            "red": lambda: a.Red(*key, "red", task.work),
+            "seal": lambda: a.ResultCommitted(*key, self.new_work(task), False),
+            "seal-empty": lambda: a.ResultCommitted(*key, task.base, True),
+            "pass": lambda: a.CheckPassed(*key, task.commit),
+            "red": lambda: a.CheckFailed(*key, "red", task.work),
             "land": lambda: Landed(*key, tip, self.commit(tip, task.commit)),
             "jam": lambda: CannotLand(*key, cause),
             "hooks-green": lambda: HooksRan(*key, None),

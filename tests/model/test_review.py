@@ -2,15 +2,15 @@
 
 import pytest
 
+from gitdag.errors import Refusal
 from gitdag.model import refs
 from gitdag.model.definition import Settings
-from gitdag.model.errors import Refusal
 from gitdag.model.records import Cause, Reason, Step
-from gitdag.model.rules.attempt import Late, LimitsEnded, Stopped, must_stop
+from gitdag.model.rules.attempt import LimitsEnded, StaleEvent, Stopped, must_stop
 from gitdag.model.rules.landing import UpdateArrived
 from gitdag.model.rules.session import Prompted, TurnBroken, ViewOpened
 from gitdag.model.rules.submission import CannotBegin
-from gitdag.model.schedule import Job, agenda
+from gitdag.model.schedule import JobKind, agenda
 from tests.model.scenes import Scene, chain
 from tests.model.world import spec
 
@@ -135,7 +135,7 @@ def test_an_update_lands_on_a_workflow_accepted_while_it_was_queued():
     scene = Scene().play(f"{LANDED}, cancel c, clear c")
     scene.apply(scene.submission())
     scene.play("dag accept").apply(UpdateArrived(scene.commit(), "New commits"))
-    assert [job for job, _ in agenda(scene.state).jobs] == [Job.LANDING]
+    assert [job for job, _ in agenda(scene.state).jobs] == [JobKind.LANDING]
 
 
 def test_a_pause_outlasts_a_usage_limit_or_an_answered_approval():
@@ -150,7 +150,7 @@ def test_a_prompt_straight_after_an_interrupt_keeps_the_turn_going():
     scene.apply(ViewOpened("a", "session"), Prompted(*key), TurnBroken(*key))
     halting = Stopped("a", scene.task("a").run, None, Step.WORK)
     scene.apply(Prompted(*key))
-    with pytest.raises(Late):
+    with pytest.raises(StaleEvent):
         scene.apply(halting)
     assert not must_stop(scene.task("a"))
 

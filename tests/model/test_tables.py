@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from gitdag import TaskState
 from gitdag.model import queue
 from gitdag.model.definition import Settings
-from gitdag.model.records import Cause, Owner, Phase, Reason, Result, Review, Workflow
+from gitdag.model.records import Cause, Owner, Phase, Reason, Review, ReviewResult, Workflow
 from gitdag.model.rules.landing import LeftOver
 from gitdag.model.rules.submission import Amended
-from gitdag.model.rules.workflow_review import Heeded
+from gitdag.model.rules.workflow_review import UpstreamDecided
 from gitdag.model.schedule import agenda
 from gitdag.model.summary import summarize
 from tests.model.scenes import Scene, chain
@@ -195,7 +195,7 @@ def test_a_queue_runs_one_workflow_at_a_time():
     assert queue.heads(everyone) == [foreign, first, beside]
     assert queue.ahead_of(second, everyone) == [first]
     assert queue.behind(first, everyone) == [second]
-    review = Review(Result.CANCELLED, 5.0, downstream="hold")
+    review = Review(ReviewResult.CANCELLED, 5.0, downstream="hold")
     decided = replace(first, phase=Phase.REVIEWED, review=review)
     assert queue.heads([decided, second]) == [second]
     assert queue.unheeded(second, [decided]) == [("first", review)]
@@ -211,9 +211,15 @@ def test_a_waiting_workflow_heeds_the_decision_ahead():
     shown = {(view.status, view.substatus) for view in (*world.views(), world.overview())}
     assert shown == {("pending", "blocked")}
     assert not agenda(world.state)
-    world.apply(Heeded("first", Review(Result.CANCELLED, world.now + 1, downstream="hold")))
+    world.apply(
+        UpstreamDecided("first", Review(ReviewResult.CANCELLED, world.now + 1, downstream="hold"))
+    )
     assert replace(world.workflow.hold, detail="") == Cause(Reason.UPSTREAM_HOLD)
     assert world.overview().substatus == "on-hold"
-    world.apply(Heeded("second", Review(Result.DEFERRED, world.now + 1, downstream="cascade")))
+    world.apply(
+        UpstreamDecided(
+            "second", Review(ReviewResult.DEFERRED, world.now + 1, downstream="cascade")
+        )
+    )
     assert world.overview().result == "deferred"
     assert {view.result for view in world.views()} == {"unreviewed"}

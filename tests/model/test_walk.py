@@ -10,11 +10,11 @@ from hypothesis import Phase as Stage
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from gitdag.errors import Refusal
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
-from gitdag.model.errors import Refusal
 from gitdag.model.records import Phase, Reason, Situation
-from gitdag.model.rules.attempt import JobEvent, Late
+from gitdag.model.rules.attempt import JobEvent, StaleEvent
 from gitdag.model.rules.session import HookEvent
 from gitdag.model.rules.stopping import (
     AsIfStopped,
@@ -121,7 +121,7 @@ class Walk:
         try:
             world.apply(*events) if by_hook else person.command(world, *events)
         except Refusal as refusal:
-            assert refusal.hint or isinstance(refusal, Late)
+            assert refusal.hint or isinstance(refusal, StaleEvent)
             assert (state.workflow, state.tasks, state.workflow.tally) == before
 
     def replay(self):
@@ -133,7 +133,7 @@ class Walk:
         elif isinstance(first, JobEvent):
             task = self.world.state.find(first.task)
             if not task or task.run > first.run:
-                with suppress(Late):
+                with suppress(StaleEvent):
                     self.world.apply(*events)
                     raise AssertionError(f"a late report was recorded: {events}")
 

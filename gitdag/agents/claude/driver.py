@@ -12,7 +12,6 @@ from gitdag.agents.programs import CLAUDE, locate
 from gitdag.agents.protocol import (
     Emit,
     Ended,
-    How,
     Lingering,
     Opened,
     Requested,
@@ -21,6 +20,7 @@ from gitdag.agents.protocol import (
     Withdrawn,
 )
 from gitdag.agents.turn import EndedEarly, ProcessTurn
+from gitdag.model.turns import How
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
 _GUARD = {"PreToolUse": [{"matcher": "Bash", "hookCallbackIds": ["guard"]}]}

@@ -5,7 +5,8 @@ import time
 from gitdag.agents.claude.wire import Message, RateLimit
 from gitdag.agents.output import describe_exit, last_line, last_words, one_line
 from gitdag.agents.programs import CLAUDE
-from gitdag.agents.protocol import Ended, How
+from gitdag.agents.protocol import Ended
+from gitdag.model.turns import How
 
 _PASSING_STATUSES = (408, 409, 429)
 _JUST_RESET = 60

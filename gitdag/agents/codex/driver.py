@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from gitdag.agents.codex import endings, options
 from gitdag.agents.output import JsonLines, last_words, one_line
 from gitdag.agents.programs import CODEX, locate
-from gitdag.agents.protocol import Emit, Ended, How, Opened, Running, Turn
+from gitdag.agents.protocol import Emit, Ended, Opened, Running, Turn
 from gitdag.agents.sessions import transcript_path
 from gitdag.agents.turn import EndedEarly, ProcessTurn
-from gitdag.model.errors import CdgError
+from gitdag.errors import CdgError
+from gitdag.model.turns import How
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
 _SPENT_WINDOW = re.compile(rb'"used_percent":1\d\d[^}]*"resets_at":(\d+)')

@@ -4,7 +4,8 @@ import re
 
 from gitdag.agents.output import describe_exit, last_line, one_line
 from gitdag.agents.programs import CODEX
-from gitdag.agents.protocol import Ended, How
+from gitdag.agents.protocol import Ended
+from gitdag.model.turns import How
 
 _QUESTION = re.compile(r"[*_` ]*QUESTION:[*_` ]*(.*)")
 _STATUS = re.compile(r"status:? (\d{3})")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gitdag.agents.protocol import Turn
+from gitdag.errors import CdgError
 from gitdag.model.definition import Settings
-from gitdag.model.errors import CdgError
 
 _AUTO = {"sandbox_mode": "workspace-write", "approval_policy": "never"}
 _MODES = {"auto": _AUTO, "yolo": _AUTO | {"sandbox_mode": "danger-full-access"}}

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from gitdag.cli.text import labelled, one_line, paint, safe, width
-from gitdag.model.advice import ADVICE
+from gitdag.model.hints import HINTS
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
 
-ZERO_OUTPUT = ADVICE[Reason.NO_OUTPUT].meaning
+ZERO_OUTPUT = HINTS[Reason.NO_OUTPUT].meaning
 
 # Red is kept for what is broken: to wait is not to fail.
 OUTCOME_COLOURS = {

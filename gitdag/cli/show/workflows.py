@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gitdag.cli.show import parts
 from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural
-from gitdag.model.records import Phase, Result
+from gitdag.model.records import Phase, ReviewResult
 from gitdag.model.views import TaskView, WorkflowView
 
 _WORKFLOW_HEADINGS = {
@@ -86,7 +86,7 @@ def task_row(task: TaskView, state: str, id_width: int) -> str:
 
 def _heading_of(task: TaskView) -> str:
     submitted, reviewed, unreviewed, planning = _TASK_HEADINGS
-    if task.result is Result.UNREVIEWED:
+    if task.result is ReviewResult.UNREVIEWED:
         return unreviewed
     return {Phase.SUBMITTED: submitted, Phase.REVIEWED: reviewed}.get(task.phase, planning)
 

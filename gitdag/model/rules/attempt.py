@@ -2,20 +2,20 @@
 
 from msgspec.structs import replace
 
+from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Ask, Cause, Reason, Result, Review, State, Step, Task
+from gitdag.model.records import Ask, Cause, Reason, Review, ReviewResult, State, Step, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.verdicts import accept
+from gitdag.model.rules.decisions import accept
 from gitdag.model.schedule import agent_name, free_slots, max_rounds, may_start, usage_limits
 from gitdag.model.situations import ACTIVE, FAILURES, RUNNING, describe
 
 _AFTER_ORDER = {"kill": S.KILLED, "pause": S.PAUSED, "restart": S.WAITING}
 
 
-class Late(Refusal):
+class StaleEvent(Refusal):
     """The event is about a run, round or session that is over."""
 
 
@@ -28,7 +28,7 @@ class JobEvent(Event, frozen=True):
     def held(self, draft: Draft, *situations: S) -> Task:
         task = draft.find(self.task)
         if not task or task.run != self.run or task.situation not in (situations or ACTIVE):
-            raise Late(f"Task {self.task} has moved on, so a late report was not recorded.")
+            raise StaleEvent(f"Task {self.task} has moved on, so a late report was not recorded.")
         return task
 
 
@@ -71,7 +71,7 @@ class Started(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, S.WAITING)
         if free_slots(draft) <= 0 or not may_start(draft, task, usage_limits(draft)):
-            raise Late(f"Task {task.id} may not start now; it is {describe(task)}.")
+            raise StaleEvent(f"Task {task.id} may not start now; it is {describe(task)}.")
         fresh = len(task.attempts[-1].history) == 1
         draft.move(
             task.id,
@@ -146,7 +146,7 @@ class Spent(JobEvent, frozen=True):
         draft.edit(task.id, attempts=attempts, session_cost_usd=total, granted_usd=None)
 
 
-class Spoke(JobEvent, frozen=True):
+class TurnEnded(JobEvent, frozen=True):
     """The agent finished a turn, so it has had its brief."""
 
     message: str
@@ -171,7 +171,7 @@ class Asked(JobEvent, frozen=True):
         draft.say(task.id, "waits for an approval" if self.ask else "goes on")
 
 
-class Sealed(JobEvent, frozen=True):
+class ResultCommitted(JobEvent, frozen=True):
     commit: str
     zero_output: bool
 
@@ -192,7 +192,7 @@ class Sealed(JobEvent, frozen=True):
             _finish(draft, task)
 
 
-class Passed(JobEvent, frozen=True):
+class CheckPassed(JobEvent, frozen=True):
     tree: str
 
     def apply(self, draft: Draft) -> None:
@@ -201,7 +201,7 @@ class Passed(JobEvent, frozen=True):
         _finish(draft, draft.edit(task.id, verified=self.tree))
 
 
-class Red(JobEvent, frozen=True):
+class CheckFailed(JobEvent, frozen=True):
     """A check or a commit hook said no. `work` is what the workspace holds."""
 
     detail: str
@@ -264,7 +264,7 @@ class LimitsEnded(Event, frozen=True):
                     draft.move(task.id, S.WAITING, "usage limit reset")
 
 
-class Orphaned(Event, frozen=True):
+class RunnerLost(Event, frozen=True):
     """No runner has what the state says one has. Only `recover` resumes these."""
 
     def apply(self, draft: Draft) -> None:
@@ -325,4 +325,4 @@ def _auto_acceptance(draft: Draft, task: Task) -> Review | None:
     empty = task.zero_output and not draft.workflow.shared
     if policy == "none" or empty or task.all_denied:
         return None
-    return Review(Result.AUTO_ACCEPTED, draft.now)
+    return Review(ReviewResult.AUTO_ACCEPTED, draft.now)

@@ -1,7 +1,7 @@
 """Which command applies in which situation, and the refusal when it does not."""
 
-from gitdag.model.advice import next_commands, reason_of, shows_on_hold
-from gitdag.model.errors import Refusal
+from gitdag.errors import Refusal
+from gitdag.model.hints import next_commands, reason_of, shows_on_hold
 from gitdag.model.records import Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import ACTIVE, REVIEWED, RUNNING, STOPPED, UNDECIDED, describe

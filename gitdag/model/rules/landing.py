@@ -1,8 +1,8 @@
 """Landing, completion hooks, and commits that come from outside the tasks."""
 
+from gitdag.errors import Refusal
 from gitdag.model.decide import lacks_only_its_decision
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import (
@@ -10,15 +10,15 @@ from gitdag.model.records import (
     Cause,
     Phase,
     Reason,
-    Result,
     Review,
+    ReviewResult,
     State,
     Task,
     Workflow,
 )
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.attempt import JobEvent, Late
-from gitdag.model.rules.verdicts import arrive, conclude
+from gitdag.model.rules.attempt import JobEvent, StaleEvent
+from gitdag.model.rules.decisions import arrive, conclude
 from gitdag.model.situations import describe
 
 
@@ -29,7 +29,7 @@ class Landed(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         self.held(draft, S.LANDING)
         if draft.workflow.integration != self.onto:
-            raise Late("The integration branch moved during the landing.")
+            raise StaleEvent("The integration branch moved during the landing.")
         arrive(draft, self.task, self.tip)
 
 
@@ -43,7 +43,7 @@ class LandedAtOnce(Landed, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if not is_next_to_land(draft, self.held(draft, S.LANDING)):
-            raise Late("Another result is to land first.")
+            raise StaleEvent("Another result is to land first.")
         super().apply(draft)
 
 
@@ -163,4 +163,4 @@ class Merged(Event, frozen=True):
             draft.edit_workflow(merged=self.commit)
             draft.say(WORKFLOW_ITSELF, f"merged at {self.commit[:7]}")
             if lacks_only_its_decision(draft):
-                conclude(draft, Review(Result.ACCEPTED, draft.now, self.by))
+                conclude(draft, Review(ReviewResult.ACCEPTED, draft.now, self.by))

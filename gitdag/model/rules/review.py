@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
 from gitdag.model.graph import can_be_held_back, descendants
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Code, Downstream, Phase, Result, Review, State, Step, Task
+from gitdag.model.records import Code, Downstream, Phase, Review, ReviewResult, State, Step, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.commands import refusal, require
-from gitdag.model.rules.verdicts import accept, drop, put_work_away
+from gitdag.model.rules.decisions import accept, drop, put_work_away
 from gitdag.model.situations import ACTIVE, LOST, ON_BRANCH, RUNNING, UNDECIDED, describe
 
 # The values of `--code` and `--downstream`, with the default first.
@@ -29,7 +29,11 @@ DOWNSTREAMS: dict[str, tuple[Downstream, ...]] = {
     "cancel": ("proceed", "hold", "cascade"),
     "defer": ("cascade", "proceed", "hold"),
 }
-RESULTS = {"accept": Result.ACCEPTED, "cancel": Result.CANCELLED, "defer": Result.DEFERRED}
+RESULTS = {
+    "accept": ReviewResult.ACCEPTED,
+    "cancel": ReviewResult.CANCELLED,
+    "defer": ReviewResult.DEFERRED,
+}
 
 
 def choose_code(state: State, decision: str, code: Code | None) -> Code:
@@ -219,7 +223,7 @@ def to_clear(state: State, task_ids: Sequence[str]) -> list[Task]:
     unreviewed = [
         task.id
         for task in state.tasks.values()
-        if task.review and task.review.result is Result.UNREVIEWED
+        if task.review and task.review.result is ReviewResult.UNREVIEWED
     ]
     chosen = {*task_ids, *unreviewed, *(task.id for task in descendants(state, task_ids))}
     return [t for t in state.in_order() if t.id in chosen and t.situation is not S.PLANNING]

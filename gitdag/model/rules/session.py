@@ -1,10 +1,10 @@
 """What an agent's own hooks report, from a headless turn or from `task view`."""
 
+from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
 from gitdag.model.records import Ask, Phase, State, Step, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.attempt import Late
+from gitdag.model.rules.attempt import StaleEvent
 from gitdag.model.rules.commands import refusal, require
 from gitdag.model.schedule import agent_name, free_slots
 from gitdag.model.situations import RUNNING, STOPPED, describe
@@ -53,7 +53,7 @@ class HookEvent(Event, frozen=True):
         else:
             current = has_own_agent_running(task) and task.round == self.round
         if not current or (task.attempt, task.session) != (self.attempt, self.session):
-            raise Late(f"This session no longer drives task {self.task}.")
+            raise StaleEvent(f"This session no longer drives task {self.task}.")
         return task
 
 
@@ -113,7 +113,7 @@ class Proceeded(HookEvent, frozen=True):
             _proceed(draft, task)
 
 
-class TurnEnded(HookEvent, frozen=True):
+class TurnEndReported(HookEvent, frozen=True):
     message: str
 
     def apply(self, draft: Draft) -> None:
@@ -147,7 +147,7 @@ class ViewOpened(Event, frozen=True):
             draft.say(self.task, "session opened by a person")
 
 
-class Housed(Event, frozen=True):
+class WorkspaceAssigned(Event, frozen=True):
     """A task that had no workspace here has one, for a person to work in."""
 
     task: str
@@ -156,7 +156,7 @@ class Housed(Event, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = draft.task(self.task)
         if not is_tracked_in_view(draft, task) or has_own_agent_running(task):
-            raise Late(f"Task {self.task} has moved on.", "Run the command again.")
+            raise StaleEvent(f"Task {self.task} has moved on.", "Run the command again.")
         if task.workspace != self.workspace:
             draft.edit(task.id, workspace=self.workspace)
             draft.say(task.id, "given a workspace")

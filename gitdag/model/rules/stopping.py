@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from gitdag.model.advice import shows_on_hold
 from gitdag.model.draft import Draft, Event
+from gitdag.model.hints import shows_on_hold
 from gitdag.model.records import Situation as S
 from gitdag.model.records import State, Step
 from gitdag.model.rules.attempt import Stopped
 from gitdag.model.rules.control import ControlTask
 from gitdag.model.situations import RUNNING
 
-Stop = Literal["kill", "pause"]
+StopMode = Literal["kill", "pause"]
 
 
 def running_among(state: State, task_ids: Iterable[str]) -> list[str]:
@@ -36,7 +36,7 @@ class AsIfStopped(Event, frozen=True):
 class StopForDecision(Event, frozen=True):
     """Those that wait are paused, or they would take the slots that come free."""
 
-    stop: Stop
+    stop: StopMode
     tasks: tuple[str, ...]
 
     def apply(self, draft: Draft) -> None:

@@ -6,15 +6,15 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gitdag.errors import Refusal
 from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import Refusal
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Cause, Owner, Phase, Reason, State, Task, Workflow
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.attempt import Orphaned
+from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.commands import require_submitted
-from gitdag.model.rules.verdicts import arrive
+from gitdag.model.rules.decisions import arrive
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, REVIEWED, SETTLED, describe
 
@@ -242,7 +242,7 @@ class Amended(Event, frozen=True):
                     draft.move(task.id, S.WAITING, "budget raised")
 
 
-class TakenOver(Event, frozen=True):
+class OwnerChanged(Event, frozen=True):
     """Another clone becomes the owner. The old owner's workspaces and runner mean nothing here."""
 
     owner: Owner
@@ -262,6 +262,6 @@ class TakenOver(Event, frozen=True):
             owner=self.owner, epoch=workflow.epoch + 1, checkout=checkout, cluster=None
         )
         draft.say(WORKFLOW_ITSELF, "taken over by another clone")
-        Orphaned().apply(draft)
+        RunnerLost().apply(draft)
         for task in (*draft.in_order(), *filter(None, [draft.workflow.update])):
             draft.edit(task.id, workspace=None)

@@ -1,12 +1,13 @@
 """A person's decision about a whole workflow, and its effect on those behind it."""
 
-from gitdag.model.advice import next_commands
+from gitdag.errors import CdgError, Refusal
 from gitdag.model.draft import Draft, Event
-from gitdag.model.errors import CdgError, Refusal
+from gitdag.model.hints import next_commands
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Cause, Code, Downstream, Phase, Reason, Review, State
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.commands import refusal, require_submitted
+from gitdag.model.rules.decisions import conclude, drop, put_work_away
 from gitdag.model.rules.landing import drop_update
 from gitdag.model.rules.review import (
     RESULTS,
@@ -17,7 +18,6 @@ from gitdag.model.rules.review import (
     require_quiet,
     return_to_planning,
 )
-from gitdag.model.rules.verdicts import conclude, drop, put_work_away
 from gitdag.model.situations import REVIEWED, RUNNING, SETTLED, UNDECIDED, describe
 
 
@@ -126,7 +126,7 @@ def _clear(draft: Draft) -> None:
     reopen(draft)
 
 
-class Heeded(Event, frozen=True):
+class UpstreamDecided(Event, frozen=True):
     """A workflow that waits applies the decision of one that was ahead of it."""
 
     ahead: str

@@ -1,0 +1,266 @@
+"""What each key asks of the operations. The core's tables and the views say what applies."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, cast
+
+from gitdag.board.lists import Subject
+from gitdag.board.patch import Comments, Patch, as_message
+from gitdag.board.poll import WorkflowRow
+from gitdag.cli.text import plural
+from gitdag.errors import Refusal
+from gitdag.model import queue
+from gitdag.model.graph import can_be_held_back, descendants
+from gitdag.model.records import Phase, State
+from gitdag.model.rules import commands
+from gitdag.model.rules.control import Control
+from gitdag.model.rules.review import DOWNSTREAMS, RESULTS, choose_downstream
+from gitdag.model.situations import RUNNING, describe
+from gitdag.ops import control, review
+from gitdag.ops.project import Done, Project
+
+
+class Action(NamedTuple):
+    name: str
+    key: str
+    label: str
+    help: str
+
+
+ACTIONS = (
+    Action("approve", "y", "approve", "allow the request, once"),
+    Action("always", "Y", "always", "allow it for the workflow"),
+    Action("deny", "n", "deny", "refuse the request"),
+    Action("answer", "m", "answer", "answer a question"),
+    Action("done", "t", "end turn", "end your manual turn"),
+    Action("recover", "r", "recover", "recover *"),
+    Action("unpause", "u", "unpause", "unpause *"),
+    Action("accept", "a", "accept", "accept the commit shown *"),
+    Action("request-changes", "s", "send back", "request changes"),
+    Action("pause", "p", "pause", "pause after this turn *"),
+    Action("kill", "K", "kill", "kill now, keeping the work *"),
+    Action("rework", "W", "rework", "rework from a clean base"),
+    Action("cancel", "X", "cancel", "cancel *"),
+    Action("defer", "F", "defer", "defer *"),
+)
+_CONTROLS = ("pause", "unpause", "kill", "recover")
+_ADVISED = {"approve": "approve", "always": "approve", "deny": "deny", "answer": "answer"}
+_ADVISED |= {"done": "done"}
+_EFFECTS = {
+    "accept": "It lands on the integration branch.",
+    "request-changes": "The same session goes on with this.",
+    "rework": "Its work is set aside on a snapshot, and a new attempt starts from a clean base.",
+    "cancel": "It will not land. Its work is set aside on a snapshot.",
+    "defer": "It is put off and will not land. Its work is set aside on a snapshot.",
+}
+_EFFECTS_ON_WORKFLOW = {
+    "accept": "Each undecided task that had begun is accepted with it, and the rest stay "
+    "unreviewed. Your own branch is not touched.",
+    "cancel": "The integration branch returns to the base. The work is set aside on snapshots.",
+}
+_EFFECTS_ON_WORKFLOW["defer"] = _EFFECTS_ON_WORKFLOW["cancel"]
+_MEANINGS = {
+    "proceed": "they go on",
+    "hold": "they are held until recovered",
+    "cascade": "they get the same result",
+    "pause": "its turn ends first",
+    "kill": "it is interrupted now",
+}
+
+
+class Choice(NamedTuple):
+    name: str  # The operation's parameter.
+    label: str
+    options: Mapping[str, str]  # Each with its meaning.
+    default: str | None  # With none, the form insists on a choice.
+
+
+class Form(NamedTuple):
+    title: str
+    body: str = ""
+    prompt: str | None = None  # With none, no text is asked for.
+    required: bool = False
+    choices: tuple[Choice, ...] = ()
+    read_all: bool = False  # Nobody should approve a command of which they saw only a part.
+
+
+class Request(NamedTuple):
+    """An operation, and what is asked before it runs with the text and the choices given."""
+
+    doing: str
+    form: Form | None
+    run: Callable[[Project, str, Mapping[str, Any]], Done]
+
+
+def offered(sheet: WorkflowRow, task_id: str | None) -> list[Action]:
+    """Those for the key line. What a view advises comes first."""
+    fitting = [action for action in ACTIONS if _applies(action.name, sheet, task_id)]
+    return sorted(fitting, key=lambda action: not _is_advised(action.name, sheet, task_id))
+
+
+def _is_advised(name: str, sheet: WorkflowRow, task_id: str | None) -> bool:
+    word = _ADVISED.get(name, name)
+    if task_id is None:
+        starts = (f"git cdg dag {word} ", f"git cdg dag review {word} ")
+        return any(command.startswith(starts) for command in sheet.workflow.next)
+    own = f"{word} -w {sheet.workflow.name} {task_id} "
+    starts = (f"git cdg task {own}", f"git cdg task review {own}")
+    return any(f"{command} ".startswith(starts) for command in sheet.tasks[task_id].next)
+
+
+def _applies(name: str, sheet: WorkflowRow, task_id: str | None) -> bool:
+    state = sheet.state
+    if not state or sheet.workflow.owner:
+        return False
+    if _is_advised(name, sheet, task_id):
+        return True
+    if sheet.workflow.phase is not Phase.SUBMITTED or name in _ADVISED:
+        return False
+    if task_id is not None:
+        return commands.applies(name, state.task(task_id))
+    if name in _CONTROLS:
+        return any(commands.applies(name, task) for task in state.tasks.values())
+    return name in RESULTS
+
+
+def request(
+    name: str,
+    sheets: Mapping[str, WorkflowRow],
+    subject: Subject,
+    comments: Comments,
+    patch: Patch | None,
+) -> Request:
+    """Raises the refusal that the operation would, where that is known before anything is typed."""
+    sheet, task_id = sheets[subject.workflow], subject.task
+    state = _state_of(sheet)
+    if name in _CONTROLS:
+        return _control(cast(Control, name), subject)
+    commands.require_submitted(state)
+    if task_id is None:
+        if name not in RESULTS:
+            raise Refusal(f"'{name}' is for a task, and {subject} is a workflow.", "Select a task.")
+        others = [other.state.workflow for other in sheets.values() if other.state]
+        return _decide_workflow(name, state, [w.name for w in queue.behind(state.workflow, others)])
+    task = state.task(task_id)
+    if name in _ADVISED:
+        if not _is_advised(name, sheet, task_id):
+            problem = f"is {describe(task)}, so '{_ADVISED[name]}' does not apply"
+            raise commands.refusal(state, task, problem)
+        return _reply(name, state, task_id, sheet.tasks[task_id].waiting or "")
+    if not (task.situation in RUNNING and name in commands.STOP_FIRST):
+        commands.require(state, task_id, name)
+    return _decide_task(name, state, task_id, comments, patch)
+
+
+def _state_of(sheet: WorkflowRow) -> State:
+    workflow = sheet.workflow
+    hint = f"Next: {workflow.next[0]}" if workflow.next else None
+    if workflow.owner:
+        raise Refusal(f"{workflow.name} belongs to the clone at {workflow.owner}.", hint)
+    if not sheet.state:
+        problem = "has not been submitted" if workflow.phase is Phase.PLANNING else "is not read"
+        raise Refusal(sheet.problem or f"{workflow.name} {problem} yet.", hint)
+    return sheet.state
+
+
+def _control(command: Control, subject: Subject) -> Request:
+    ids = [subject.task] if subject.task else None
+    what = str(subject) if ids else f"every task of {subject}"
+    forms = {"kill": Form(f"Kill {what}?", "It stops now. Its work and its session are kept.")}
+    if not ids:
+        forms["pause"] = Form(f"Pause {what}?", "Working tasks end their turns, and no more start.")
+    return Request(
+        f"{command} {subject}",
+        forms.get(command),
+        lambda project, *_: control.control(project, subject.workflow, command, ids),
+    )
+
+
+def _reply(name: str, state: State, task_id: str, waiting: str) -> Request:
+    subject, ask = Subject(state.name, task_id), state.task(task_id).ask
+    asked = f"It waits for {waiting}"
+    rules = ", ".join(ask.rules if ask else ()) or "nothing more; the agent suggests no rule"
+    forms = {
+        "approve": Form(f"Approve for {subject}?", asked, read_all=True),
+        "always": Form(
+            f"Always approve in {state.name}?", f"{asked}\n\nFrom now on: {rules}", read_all=True
+        ),
+        "deny": Form(f"Deny for {subject}?", asked, "Why, or what to do instead (optional)"),
+        "answer": Form(f"Answer {subject}", asked, "Your answer", required=True),
+        "done": Form(f"End your turn on {subject}?", "Its workspace is sealed and checked."),
+    }
+
+    def run(project: Project, text: str, _: object) -> Done:
+        if name == "answer":
+            return control.answer(project, state.name, [task_id], text)
+        if name == "done":
+            return control.declare_done(project, state.name, [task_id])
+        allow, always = name != "deny", name == "always"
+        return control.reply(project, state.name, [task_id], allow, always, text, seen=waiting)
+
+    return Request(f"{_ADVISED[name]} {subject}", forms[name], run)
+
+
+def _decide_task(
+    decision: str, state: State, task_id: str, comments: Comments, patch: Patch | None
+) -> Request:
+    subject, task = Subject(state.name, task_id), state.task(task_id)
+    running, told = task.situation in RUNNING, decision not in RESULTS
+    sent = dict(comments) if told else {}
+    body, commit = [task.title, _EFFECTS[decision]], None
+    if decision == "accept" and not state.workflow.shared:
+        commit = patch.commit if patch else None if running else task.work
+        read = f", whose diff is shown ({patch.size})" if patch else "; its diff is not open"
+        body += [f"Only commit {commit[:12]}{read}."] if commit else []
+    if sent:
+        body.append(f"\n{as_message(sent)}")
+    elif comments:
+        body.append(f"Not sent with this: your {plural(len(comments), 'line comment')}.")
+    choices = [_stop_choice()] if running else []
+    below = [other.id for other in descendants(state, [task_id]) if can_be_held_back(other)]
+    if below and not told:
+        choices.append(_downstream(decision, plural(len(below), "dependant"), below))
+    prompt = "What the agent is told" if told else "A note to keep with it (optional)"
+    title = f"Request changes to {subject}" if decision == "request-changes" else None
+    form = Form(
+        title or f"{decision.capitalize()} {subject}?",
+        "\n".join(body),
+        "Anything to add (optional)" if sent else prompt,
+        decision == "request-changes" and not sent,
+        tuple(choices),
+    )
+
+    def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Done:
+        message = as_message(sent, text) or None
+        return review.review_tasks(
+            project, state.name, decision, [task_id], message=message, commit=commit, **chosen
+        )
+
+    return Request(f"{decision} {subject}", form, run)
+
+
+def _decide_workflow(decision: str, state: State, behind: list[str]) -> Request:
+    subject, body = Subject(state.name), _EFFECTS_ON_WORKFLOW[decision]
+    choices = [_stop_choice()] if state.workflow.count(*RUNNING) else []
+    if behind:
+        body += f"\nBehind it in the queue: {', '.join(behind)}."
+        choices.append(_downstream(decision, f"{plural(len(behind), 'workflow')} behind", behind))
+    title = f"{decision.capitalize()} the whole workflow {subject}?"
+    note = "A note to keep with it (optional)"
+
+    def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Done:
+        return review.review_workflow(project, state.name, decision, message=text or None, **chosen)
+
+    form = Form(title, body, note, choices=tuple(choices))
+    return Request(f"{decision} {subject}", form, run)
+
+
+def _stop_choice() -> Choice:
+    return Choice("stop", "It is running", {w: _MEANINGS[w] for w in ("pause", "kill")}, "pause")
+
+
+def _downstream(decision: str, label: str, behind: list[str]) -> Choice:
+    try:
+        default: str | None = choose_downstream(decision, None, behind)
+    except Refusal:
+        default = None
+    return Choice("downstream", label, {w: _MEANINGS[w] for w in DOWNSTREAMS[decision]}, default)

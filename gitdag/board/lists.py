@@ -1,0 +1,232 @@
+"""The two lists: what needs a person, and the workflows with their graphs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from gitdag.board import words
+from gitdag.board.lines import Lines, Span, fit
+from gitdag.board.poll import WorkflowRow
+from gitdag.cli import graph_lanes
+from gitdag.cli.graph_formats import tone
+from gitdag.cli.text import one_line
+from gitdag.model.records import Phase, Reason
+from gitdag.model.views import TaskView
+
+_MOST_LANES = 5
+_WIDEST_ID = 14
+_STATE_WIDTH = 11
+_FEW = 3
+
+
+class Subject(NamedTuple):
+    """A task, or with no `task` a whole workflow."""
+
+    workflow: str
+    task: str | None = None
+
+    def __str__(self) -> str:
+        return one_line(f"task {self.task} of {self.workflow}" if self.task else self.workflow)
+
+
+class SubjectList(Lines):
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.subjects: list[Subject] = []
+        self.places: dict[Subject, int] = {}
+        self.selected: Subject | None = None
+        # Not a message, which the next key could overtake and so act on the row before.
+        self.moved: Callable[[SubjectList, int], None] = lambda within, beyond: None
+
+    def move_to(self, index: int, beyond: int = 0) -> None:
+        if self.count:
+            self.put_cursor(index)
+            self.moved(self, beyond)
+
+    def list_subjects(self, subjects: list[Subject]) -> None:
+        self.subjects = subjects
+        self.places = {subject: index for index, subject in enumerate(subjects)}
+        self.set_count(len(subjects))
+
+    def select(self, subject: Subject | None) -> None:
+        is_new, self.selected = subject != self.selected, subject
+        if subject in self.places and (is_new or self.cursor != self.places[subject]):
+            self.put_cursor(self.places[subject])
+        self.refresh()
+
+    def pointer(self, index: int) -> Span:
+        return ">" if self.subjects[index] == self.selected else " ", "bold"
+
+    def on_resize(self) -> None:
+        self.scroll_to(y=0, animate=False, force=True, immediate=True)
+        self.reveal_cursor()
+
+
+class Need(NamedTuple):
+    urgency: int
+    subject: Subject
+    state: Span
+    text: str
+
+
+def needs_of(sheet: WorkflowRow) -> list[Need]:
+    """Another clone's workflows need a person there, and those in planning need nobody yet."""
+    workflow = sheet.workflow
+    if workflow.phase is not Phase.SUBMITTED or workflow.owner:
+        return []
+    whole, found = Subject(workflow.name), []
+    if workflow.next:
+        text = workflow.diagnostic or workflow.detail or "every task is decided; accept it?"
+        found.append(Need(2, whole, (words.workflow_state(workflow)[0], "yellow"), text))
+    tasks = [task for task in sheet.tasks.values() if task.needs_person]
+    paused = [task for task in tasks if task.reason == Reason.PAUSED]
+    if len(paused) > _FEW:
+        tasks = [task for task in tasks if task.reason != Reason.PAUSED]
+        if not found:
+            found.append(Need(4, whole, ("paused", "yellow"), f"{len(paused):,} tasks are paused"))
+    for task in tasks:
+        subject, state = Subject(workflow.name, task.id), words.task_state(task, workflow)
+        found.append(Need(_urgency(task), subject, state, _what_it_needs(task)))
+    return found
+
+
+def _urgency(task: TaskView) -> int:
+    if task.waiting:
+        return 0
+    return 1 if task.reason == Reason.AWAITING_REVIEW else 2 if tone(task) == "broken" else 3
+
+
+def _what_it_needs(task: TaskView) -> str:
+    if task.waiting:
+        return task.waiting.removeprefix("approval for ").removeprefix("an answer to: ")
+    plain = task.reason in (Reason.AWAITING_REVIEW, Reason.PAUSED, Reason.KILLED)
+    return task.title if plain or not task.detail else f"{task.title}: {task.detail}"
+
+
+class NeedsList(SubjectList):
+    def __init__(self) -> None:
+        super().__init__("needs")
+        self._needs: list[Need] = []
+        self._widths = (0, 0)
+
+    def show(self, sheets: Mapping[str, WorkflowRow]) -> None:
+        needs = [need for sheet in sheets.values() for need in needs_of(sheet)]
+        self._needs = sorted(needs, key=lambda need: need.urgency)
+        self._widths = (
+            max((len(need.state[0]) for need in needs), default=0),
+            min(28, max((len(_name(need.subject)) for need in needs), default=0)),
+        )
+        self.list_subjects([need.subject for need in self._needs])
+        self.border_title = f"Needs you ({len(needs):,})"
+        self.display = bool(needs)
+
+    def spans(self, index: int) -> Sequence[Span]:
+        need, (states, names) = self._needs[index], self._widths
+        return [
+            self.pointer(index),
+            (f"{fit(need.state[0], states)}  ", need.state[1]),
+            (f"{fit(_name(need.subject), names)}  ", "bold"),
+            (fit(words.brief(need.text), self.columns - states - names - 5), ""),
+        ]
+
+
+def _name(subject: Subject) -> str:
+    return one_line(f"{subject.workflow} {subject.task or ''}")
+
+
+class _Drawing(NamedTuple):
+    of: list[tuple[str, tuple[str, ...]]]
+    rows: dict[str, graph_lanes.Row]
+    id_width: int
+
+
+class GraphList(SubjectList):
+    def __init__(self) -> None:
+        super().__init__("graph")
+        self.border_title = "Workflows"
+        self.unfolded: dict[str, bool] = {}
+        self._sheets: Mapping[str, WorkflowRow] = {}
+        self._has_costs = False
+        self._drawings: dict[str, _Drawing] = {}
+
+    def show(self, sheets: Mapping[str, WorkflowRow]) -> None:
+        self._sheets = sheets
+        self._has_costs = any(sheet.workflow.cost_usd for sheet in sheets.values())
+        subjects = []
+        for name, sheet in sheets.items():
+            if sheet.workflow.phase is Phase.SUBMITTED:  # It stays open once it is decided.
+                self.unfolded.setdefault(name, True)
+            subjects.append(Subject(name))
+            if self.unfolded.get(name):
+                subjects += (Subject(name, task_id) for task_id in self._draw(name, sheet).rows)
+        self.list_subjects(subjects)
+
+    def _draw(self, name: str, sheet: WorkflowRow) -> _Drawing:
+        shape = [(task.id, task.dependencies) for task in sheet.tasks.values()]
+        if name not in self._drawings or self._drawings[name].of != shape:
+            rows = {row.id: row for row in graph_lanes.draw(dict(shape), _MOST_LANES)}
+            widest = min(_WIDEST_ID, max(map(len, rows), default=0))
+            self._drawings[name] = _Drawing(shape, rows, widest)
+        return self._drawings[name]
+
+    def find(self, text: str) -> Subject | None:
+        """The next row after the cursor with this id, or else with this text in it."""
+        rows = self.subjects[self.cursor + 1 :] + self.subjects[: self.cursor + 1]
+        text = text.casefold()
+        named = (row for row in rows if (row.task or row.workflow).casefold() == text)
+        having = (row for row in rows if text in self._searched(row).casefold())
+        return next(named, None) or next(having, None)
+
+    def _searched(self, subject: Subject) -> str:
+        if subject.task is None:
+            return subject.workflow
+        sheet = self._sheets[subject.workflow]
+        task = sheet.tasks[subject.task]
+        return f"{task.id} {task.title} {words.task_state(task, sheet.workflow)[0]}"
+
+    def spans(self, index: int) -> Sequence[Span]:
+        subject = self.subjects[index]
+        sheet = self._sheets[subject.workflow]
+        if subject.task is None:
+            return [self.pointer(index), *self._workflow_row(sheet)]
+        return [self.pointer(index), *self._task_row(sheet, sheet.tasks[subject.task])]
+
+    def _workflow_row(self, sheet: WorkflowRow) -> list[Span]:
+        workflow = sheet.workflow
+        name = f"{'▾' if self.unfolded.get(workflow.name) else '▸'} {one_line(workflow.name)}"
+        name = name[: self.columns // 2]
+        facts = [
+            "" if workflow.phase is Phase.PLANNING else f"{workflow.landed:,}/{workflow.total:,}",
+            "another clone's" if workflow.owner else "",
+            f"behind {one_line(workflow.waits_for)}" if workflow.waits_for else "",
+        ]
+        state = ("invalid", "red") if sheet.problem else words.workflow_state(workflow)
+        text = [("  " + ", ".join(filter(None, facts)), "dim")]
+        spent = (words.workflow_time(sheet), words.cost(workflow))
+        return self._row([(name, "bold")], text, state, *spent)
+
+    def _task_row(self, sheet: WorkflowRow, task: TaskView) -> list[Span]:
+        drawing = self._drawings[sheet.workflow.name]
+        row, state = drawing.rows[task.id], words.task_state(task, sheet.workflow)
+        start = [
+            (f"  {row.before}", "dim"),
+            (row.node, state[1]),
+            (row.after, "dim"),
+            (f" {fit(one_line(task.id), drawing.id_width)} ", "bold"),
+        ]
+        undrawn = one_line(graph_lanes.also_after(row, most=2))
+        text = [(words.brief(task.title), ""), (f"  {undrawn}" if undrawn else "", "dim")]
+        return self._row(start, text, state, words.task_time(task), words.cost(task))
+
+    def _row(
+        self, start: list[Span], text: list[Span], state: Span, time: str, cost: str
+    ) -> list[Span]:
+        end = [(f" {state[0]:>{_STATE_WIDTH}}", state[1]), (f" {time:>6}", "dim")]
+        end += [(f" {cost:>7}", "dim")] if self._has_costs else []
+        room = self.columns - 1 - sum(len(part) for part, _ in (*start, *end))
+        middle = []
+        for part, style in text:
+            middle.append((fit(part, min(room, cell_len(part))), style))
+            room -= cell_len(middle[-1][0])
+        return [*start, *middle, (" " * room, ""), *end]

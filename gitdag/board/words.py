@@ -1,0 +1,150 @@
+"""How views read on the board."""
+
+import time
+from collections.abc import Iterable
+
+import click
+from rich.table import Table
+from rich.text import Text
+
+from gitdag.board.lines import Span
+from gitdag.board.poll import WorkflowRow
+from gitdag.cli.graph_formats import tone
+from gitdag.cli.show import parts
+from gitdag.cli.show.workflows import progress
+from gitdag.cli.text import dollars, duration, one_line, plural, safe
+from gitdag.model.records import Phase, Reason
+from gitdag.model.situations import Outcome
+from gitdag.model.views import TaskView, WorkflowView
+
+_COLOURS = {
+    "idle": "dim",
+    "running": "cyan",
+    "attention": "yellow",
+    "broken": "red",
+    "landed": "green",
+}
+_SHORT: dict[str, str] = {
+    Reason.DEPENDENCY_BLOCKED: "waiting",
+    Reason.AWAITING_REVIEW: "review",
+    Reason.NEEDS_APPROVAL: "approval",
+}
+_LONGEST_FIELD = 4000
+
+
+def task_state(task: TaskView, workflow: WorkflowView) -> Span:
+    """One or two words. The details give the board's pair, the lifecycle and the outcome."""
+    if workflow.owner and task.reason == Reason.STALE_OWNER:
+        return "elsewhere", "cyan"
+    if task.outcome is Outcome.DONE:
+        word = "landed"
+    elif task.reason:
+        word = _SHORT.get(task.reason, task.reason.replace("_", " "))
+    elif task.waiting:
+        word = "approval" if task.waiting.startswith("approval") else "your turn"
+    elif task.substatus == "draining":
+        word = "draining"
+    else:
+        word = (task.activity or task.phase).partition(",")[0]
+    return word, _COLOURS[tone(task)]
+
+
+def workflow_state(workflow: WorkflowView) -> Span:
+    if workflow.stale_owner:
+        return "stale owner", "yellow"
+    if workflow.result:
+        colour = "green" if workflow.result.accepts else "dim"
+        return "merged" if workflow.merged else workflow.result, colour
+    if workflow.waits_for:
+        return "queued", "dim"
+    colours = {"in-progress": "cyan", None: "dim"}
+    return workflow.substatus or workflow.phase, colours.get(workflow.status, "yellow")
+
+
+def task_time(task: TaskView) -> str:
+    end = time.time() if task.activity and not task.stopped_at else task.stopped_at
+    return duration(end - task.started_at) if task.started_at and end else ""
+
+
+def workflow_time(sheet: WorkflowRow) -> str:
+    tasks = sheet.tasks.values()
+    starts = [task.started_at for task in tasks if task.started_at]
+    ends = [time.time() if task.activity else task.stopped_at or 0 for task in tasks]
+    return duration(max(ends) - min(starts)) if starts and any(ends) else ""
+
+
+def cost(view: TaskView | WorkflowView) -> str:
+    return dollars(view.cost_usd) if view.cost_usd else ""
+
+
+def brief(text: str) -> str:
+    """For a row, which cannot show more."""
+    return one_line(text[:400])
+
+
+def task_details(sheet: WorkflowRow, task: TaskView) -> Table:
+    badge = click.unstyle(parts.task_badge(task, sheet.workflow.owner))
+    views = f"{badge}  lifecycle {task.lifecycle}, outcome {task.outcome or 'none yet'}"
+    attempt = f"attempt {task.attempt}" if task.attempt > 1 else ""
+    notes = parts.listed_notes(task)
+    return _table(
+        [
+            ("Task", task.title, "bold"),
+            *((label, text, "" if label == "Reason" else "yellow") for label, text in notes),
+            ("Next", "\n".join(task.next), "bold"),
+            ("Said", task.last_message, ""),
+            ("Board", badge if task.phase is Phase.PLANNING else views, ""),
+            ("Time", ", ".join(filter(None, [task_time(task), attempt])), ""),
+            ("Cost", cost(task), ""),
+            ("Notices", "\n".join(task.notices), "yellow"),
+            ("After", ", ".join(task.dependencies), ""),
+            ("Branch", task.branch, ""),
+            ("Commit", task.commit and task.commit[:12], ""),
+            ("Side-ref", task.side_ref, ""),
+            ("Snapshots", "\n".join(task.snapshots), ""),
+            ("Workspace", task.workspace, "dim"),
+        ]
+    )
+
+
+def workflow_details(sheet: WorkflowRow) -> Table:
+    workflow = sheet.workflow
+    planning = workflow.phase is Phase.PLANNING
+    size = workflow.total and plural(workflow.total, "task") if planning else progress(workflow)
+    return _table(
+        [
+            ("Workflow", workflow.name, "bold"),
+            ("Problem", sheet.problem, "red"),
+            ("Board", click.unstyle(parts.workflow_badge(workflow)), ""),
+            ("Reason", workflow.detail and parts.reason_text(workflow), "yellow"),
+            ("Diagnostic", workflow.diagnostic, "yellow"),
+            ("Next", "\n".join(workflow.next), "bold"),
+            ("Tasks", click.unstyle(size or ""), ""),
+            ("Time", workflow_time(sheet), ""),
+            ("Branch", workflow.branch, ""),
+            ("Base", workflow.base and f"{workflow.base_ref} at {workflow.base[:7]}", ""),
+            ("Owner", None if workflow.diagnostic else workflow.owner, ""),
+            ("Notices", "\n".join(sheet.notices), "yellow"),
+        ]
+    )
+
+
+def no_workflows() -> Table:
+    return _table(
+        [
+            ("", "No workflows yet. They appear here as soon as they are written.", ""),
+            ("Next", 'git cdg init\ngit cdg plan "GOAL"', "bold"),
+        ]
+    )
+
+
+def _table(fields: Iterable[tuple[str, str | None, str]]) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text, style in fields:
+        if text:
+            more = len(text) - _LONGEST_FIELD
+            shown = text[:_LONGEST_FIELD] + (f"… ({more:,} more characters)" if more > 0 else "")
+            table.add_row(Text(label), Text(safe(shown).strip("\n"), style))
+    return table

@@ -1,0 +1,132 @@
+"""A runner's connection to one scheduler, and what it knows of the workers there."""
+# mypy: allow-untyped-calls
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from distributed import Client, LocalCluster
+
+from gitdag.cluster import address
+from gitdag.cluster.channel import within
+from gitdag.errors import Refusal
+from gitdag.model.placement import some_worker_fits
+
+_LOOPBACK = "127.0.0.1"
+_FRESH = 1.0  # For how long a list of the workers is good.
+
+
+class Connection:
+    def __init__(self, place: str, slots: int) -> None:
+        for handler in logging.getLogger("distributed").handlers:
+            handler.addFilter(_in_one_line)
+        self.place = place
+        self.on_departure: dict[str, Callable[[str], None]] = {}
+        self._slots = slots
+        self._watched: set[str] = set()
+        self._lock = threading.Lock()
+        self._client: Client | None = None
+        self._own: LocalCluster | None = None
+        self._failure: tuple[float, Refusal] | None = None
+        self._offers: tuple[float, list[dict[str, float]]] = (0.0, [])
+        self._unfit_since: dict[frozenset[tuple[str, float]], float] = {}
+
+    def client(self) -> Client:
+        with self._lock:
+            if self._client and self._client.status == "running":
+                return self._client
+            began = time.monotonic()
+            if self._failure and began < self._failure[0]:
+                raise self._failure[1]
+            try:
+                self._client = self._connect()
+            except Refusal as refusal:
+                # If that took long, the tasks that are next in line do not each wait again.
+                self._failure = (2 * time.monotonic() - began, refusal)
+                raise
+            return self._client
+
+    def _connect(self) -> Client:
+        if self._client:
+            threading.Thread(target=_close, args=[self._client], daemon=True).start()
+            self._client = None
+        address.require_listener(self.place)
+        try:
+            target = self._start_own() if self.place == address.LOCAL else self.place
+            client = Client(target, timeout=address.CONNECT_SECONDS, set_as_default=False)
+        except Exception as error:  # Dask's own, such as for a missing TLS certificate, vary.
+            raise address.unusable(self.place, _root_of(error)) from error
+        self._watched.clear()
+        return client
+
+    def _start_own(self) -> str:
+        """In this process, so that it cannot outlive the runner."""
+        self._own = self._own or LocalCluster(
+            n_workers=1,
+            threads_per_worker=self._slots,
+            processes=False,
+            protocol="tcp",
+            host=_LOOPBACK,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            # Dask opens this port in any case, by default on every interface.
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+        )
+        return str(self._own.scheduler_address)
+
+    def watch(self, worker: str) -> None:
+        """Have `on_departure` told when the scheduler loses this worker."""
+        with self._lock:
+            if self._client and self._client.status == "running" and worker not in self._watched:
+                self._watched.add(worker)
+                self._client.subscribe_topic(worker, partial(self._hear, worker))
+
+    def _hear(self, worker: str, event: tuple[float, Any]) -> None:
+        news = event[1]
+        if isinstance(news, dict) and news.get("action") == "remove-worker":
+            for tell in list(self.on_departure.values()):
+                tell(worker)
+
+    def unfit_for(self, wanted: Mapping[str, float], patience: float) -> float:
+        """For how many seconds no worker has been seen to offer these resources."""
+        client = self.client()
+        with self._lock:
+            if time.monotonic() > self._offers[0]:
+                workers = within(patience, lambda: client.scheduler_info(n_workers=-1))["workers"]
+                offers = [worker["resources"] for worker in workers.values()]
+                self._offers = (time.monotonic() + _FRESH, offers)
+            key, now = frozenset(wanted.items()), time.monotonic()
+            if some_worker_fits(wanted, self._offers[1]):
+                self._unfit_since.pop(key, None)
+                return 0.0
+            return now - self._unfit_since.setdefault(key, now)
+
+    def close(self) -> None:
+        if self._client:
+            _close(self._client)
+        if self._own:
+            _close(self._own)
+
+
+def _root_of(error: BaseException) -> str:
+    """Dask wraps what went wrong in errors that only say that something did."""
+    while error.__cause__ and str(error.__cause__):
+        error = error.__cause__
+    return str(error) or type(error).__name__
+
+
+def _in_one_line(record: logging.LogRecord) -> bool:
+    """Dask logs tracebacks from many places when a peer goes, which a held task reports anyway."""
+    error, record.exc_info = record.exc_info, None
+    return not (error and error[0] is asyncio.CancelledError)  # It was closed as it reconnected.
+
+
+def _close(part: Client | LocalCluster) -> None:
+    with suppress(Exception):
+        within(address.CONNECT_SECONDS, part.close)

@@ -1,0 +1,77 @@
+"""The executor that sends attempts to a scheduler's workers."""
+
+import gc
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from gitdag.cluster import address
+from gitdag.cluster.worker_input import InputBuilder
+from gitdag.errors import Refusal
+from gitdag.model.placement import CutOff
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import StaleEvent
+from gitdag.runner.host import Host
+from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.store.store import Store
+
+if TYPE_CHECKING:
+    from gitdag.cluster.connection import Connection
+
+_WINDING_DOWN = 1.0
+
+
+@cache
+def _load_dask() -> None:
+    """The collector would spend a third of the time on objects that are all there to stay."""
+    gc.disable()
+    try:
+        import distributed  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+class ClusterExecutor:
+    def __init__(self, store: Store, host: Host, place: str) -> None:
+        self._store, self._host, self._place = store, host, place
+        self._outfitter = InputBuilder(store, host)
+        self._connection: Connection | None = None
+        self._change = threading.Condition()
+        self._sent = 0
+
+    def reserve(self, brief: JobInput, link: StateClient) -> Callable[[], None]:
+        """There is always room, as Dask keeps what its workers cannot take yet."""
+        return partial(self._run, brief, link)
+
+    def _run(self, brief: JobInput, link: StateClient) -> None:
+        slots = brief.definition.max_concurrency
+        try:
+            address.require_dask()
+        except Refusal as refusal:
+            cause = Cause(Reason.WORKER_LOST, f"{refusal.message} {refusal.hint}")
+            with suppress(StaleEvent):
+                link.emit(CutOff(brief.task.id, brief.task.run, cause))
+            return
+        with self._change:
+            _load_dask()
+            from gitdag.cluster.connection import Connection
+            from gitdag.cluster.remote import RemoteAttempt
+
+            connection = self._connection = self._connection or Connection(self._place, slots)
+            # A task gives up its slot in the state a moment before its thread on the worker. Sent
+            # in that moment, the next would be put in line at whichever worker Dask picks.
+            self._change.wait_for(lambda: self._sent < slots, _WINDING_DOWN)
+            self._sent += 1
+        try:
+            RemoteAttempt(self._store, self._host, connection, self._outfitter, brief, link)()
+        finally:
+            with self._change:
+                self._sent -= 1
+                self._change.notify()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()

@@ -1,0 +1,101 @@
+"""A worker's line to the owner, which holds for as long as the owner renews its lease."""
+
+import threading
+import uuid
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+from distributed import get_client, get_worker
+from msgspec.structs import replace
+
+from gitdag.agents.protocol import AgentEvent
+from gitdag.cluster import wire
+from gitdag.cluster.channel import Channel
+from gitdag.cluster.guard import clock
+from gitdag.errors import Refusal
+from gitdag.runner.state_client import JobState
+
+GLANCE = 0.25
+_PINGS_PER_LEASE = 6
+
+
+class Heartbeat:
+    """Once it is cut it stays so: by then the task may be another worker's."""
+
+    def __init__(self, ticket: wire.Ticket) -> None:
+        self.execution = uuid.uuid4().hex
+        self.inbox: SimpleQueue[AgentEvent | None] = SimpleQueue()
+        self.on_renewal: Callable[[float], None] = lambda until: None
+        self.until = clock() + ticket.lease
+        self._ticket, self._worker = ticket, get_worker()
+        self.address: str = self._worker.address
+        self._standing = JobState(None)
+        self._why_cut: str | None = None
+        self._answers: SimpleQueue[wire.WireMessage] = SimpleQueue()
+        self._asking, self._asked = threading.Lock(), 0
+        self._over = threading.Event()
+        names = (f"{ticket.key}-down", f"{ticket.key}-up")
+        self._channel = Channel(
+            get_client(), names, ticket.lease, self._hear, self._break, speaks_first=True
+        )
+        threading.Thread(target=self._keep_up, daemon=True).start()
+
+    @property
+    def why_cut(self) -> str | None:
+        # A little early, so that the guard never ends an agent that is thought to be alive.
+        if clock() > self.until - GLANCE:
+            self._cut(f"it did not hear from this clone for {self._ticket.lease:g}s")
+        return self._why_cut
+
+    def standing(self) -> JobState:
+        return JobState(None) if self.why_cut else self._standing
+
+    def ask(self, request: wire.WireMessage) -> wire.WireMessage:
+        with self._asking:
+            self._asked += 1
+            if not self.why_cut:
+                self._channel.send(replace(request, execution=self.execution, number=self._asked))
+            while not self.why_cut:
+                try:
+                    return self._answers.get(timeout=GLANCE)
+                except Empty:
+                    continue
+        raise Refusal(f"The owner has let go of the task: {self.why_cut}.")
+
+    def hang_up(self, bye: wire.Bye) -> None:
+        self._over.set()
+        self._channel.send(replace(bye, execution=self.execution))
+        self._channel.close()
+        self._channel.flush()
+
+    def _hear(self, message: wire.WireMessage) -> None:
+        if message.execution != self.execution or self.why_cut:
+            return
+        if isinstance(message, wire.Ping):
+            # Counted from when it was asked for, so it ends no later than the owner thinks.
+            self.until = message.at + self._ticket.lease
+            self.on_renewal(self.until)
+        elif isinstance(message, wire.WorkerInput | wire.Answer) and message.standing:
+            self._standing = message.standing
+            self.inbox.put(None)
+        if message.number:
+            self._answers.put(message)
+
+    def _break(self, error: BaseException) -> None:
+        self._cut("it lost the scheduler")
+
+    def _cut(self, why: str) -> None:
+        if not self._why_cut:
+            self._why_cut = why
+            self.inbox.put(None)
+
+    def _keep_up(self) -> None:
+        pinged = clock()
+        while not self._over.wait(GLANCE) and not self.why_cut:
+            # Dask cannot stop a task that runs, but marks it when its client lets go or dies.
+            task = self._worker.state.tasks.get(self._ticket.key)
+            if task and task.state == "cancelled":
+                self._cut("the attempt was called off")
+            elif clock() >= pinged + self._ticket.lease / _PINGS_PER_LEASE:
+                pinged = clock()
+                self._channel.send(wire.Ping(pinged, execution=self.execution))

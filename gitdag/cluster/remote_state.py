@@ -1,0 +1,142 @@
+"""The `Link` of an attempt on a worker. What it records goes with its commits, log and session."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gitdag.agents import sessions
+from gitdag.cluster import wire
+from gitdag.cluster.cache import Cache
+from gitdag.cluster.heartbeat import GLANCE, Heartbeat
+from gitdag.errors import CdgError, Refusal
+from gitdag.git import bundles
+from gitdag.git.files import Stamp, stamp
+from gitdag.model import refs
+from gitdag.model.draft import Event
+from gitdag.model.schedule import agent_name
+from gitdag.runner.host import Host
+from gitdag.runner.state_client import JobInput, JobState
+from gitdag.runner.supervise import Stop
+
+
+class RemoteState:
+    def __init__(
+        self, line: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, brief: JobInput
+    ) -> None:
+        self.inbox = line.inbox
+        self._line, self._cache, self._ticket, self._host = line, cache, ticket, host
+        self._agent, self._session = agent_name(brief.spec), brief.task.session
+        self._shared = {brief.tip, *refs.task_commits(brief.task)}  # What the owner has.
+        self._log = host.logs / f"{brief.task.id}.log"
+        self._log_sent = 0
+        self._feedback = self._log.with_suffix(".feedback")
+        self._feedback_sent = stamp(self._feedback)
+        self._transcript_sent: Stamp | None = None
+        self._sending = threading.Lock()
+        self._over = threading.Event()
+        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._follower.start()
+
+    def standing(self) -> JobState:
+        return self._line.standing()
+
+    def emit(self, *events: Event) -> None:
+        commits = list(filter(None, map(wire.commit_in, events)))
+        report = wire.Upload(events=list(map(wire.pack, events)))
+        try:
+            self._report(report, commits)
+        except Exception:
+            # The workspace counts as saved, and no later report will carry these commits.
+            if self._line.why_cut or wire.says_stopped(report):
+                for commit in set(commits) - self._shared:
+                    self.keep_apart(commit)
+            raise
+
+    def keep_live(self, commit: str) -> None:
+        with suppress(Stop):  # As at home, a snapshot that cannot be kept does not stop the turn.
+            self._report(wire.Upload(live=commit), [commit])
+
+    def keep_apart(self, commit: str) -> None:
+        """It goes to the owner with this workflow's next attempt here."""
+        self._cache.keep_unsent(self._ticket, commit)
+
+    def close(self) -> bytes:
+        """Send what is left, and return the last piece of the log."""
+        self._over.set()
+        self._follower.join()
+        with suppress(CdgError, Stop, OSError):
+            if (report := self._with_session(wire.Upload())) != wire.Upload():
+                self._ask(report)
+            return self._last_of_log()
+        return b""
+
+    def _follow(self) -> None:
+        """Pass on the log as it grows, and the session as often as the files."""
+        due = time.monotonic() + self._host.snapshot_every
+        while not self._over.wait(GLANCE) and not self._line.why_cut:
+            with self._sending, suppress(CdgError, Stop, OSError):
+                report = wire.Upload(log=self._last_of_log())
+                if time.monotonic() >= due:
+                    due = time.monotonic() + self._host.snapshot_every
+                    report = self._with_session(report)
+                if report != wire.Upload():
+                    self._ask(report)
+
+    def _report(self, report: wire.Upload, commits: Sequence[str]) -> None:
+        with self._sending:
+            bundle = self._last_of_bundle(set(commits) - self._shared)
+            report = replace(report, bundle=bundle, log=self._last_of_log())
+            self._ask(self._with_session(report))
+            self._shared.update(commits)
+
+    def _ask(self, report: wire.Upload) -> None:
+        answer = self._line.ask(report)
+        assert isinstance(answer, wire.Answer)
+        if answer.standing and answer.standing.task:
+            self._session = answer.standing.task.session
+        if answer.refusal:
+            raise Refusal(answer.refusal)
+        if answer.halt:
+            raise Stop(answer.halt)
+
+    def _last_of_bundle(self, commits: set[str]) -> bytes:
+        """Send a bundle, but for its last piece, which goes with what needs it."""
+        if not commits:
+            return b""
+        with tempfile.TemporaryFile(dir=self._host.logs) as file:
+            bundles.create(self._host.repo, commits, self._shared, file)
+            piece = file.read(wire.PIECE)
+            while following := file.read(wire.PIECE):
+                self._ask(wire.Upload(bundle=piece))
+                piece = following
+        return piece
+
+    def _last_of_log(self) -> bytes:
+        """Likewise for the log as it is now. An agent that prints on cannot hold a report up."""
+        size = (stamp(self._log) or (0, 0, 0))[1]
+        if size <= self._log_sent:
+            return b""
+        with self._log.open("rb") as file:
+            file.seek(self._log_sent)
+            while True:
+                piece = file.read(min(wire.PIECE, size - self._log_sent))
+                self._log_sent += len(piece)
+                if len(piece) < wire.PIECE:
+                    return piece
+                self._ask(wire.Upload(log=piece))
+
+    def _with_session(self, report: wire.Upload) -> wire.Upload:
+        """With what the next turn needs, wherever that runs, if it has changed."""
+        if (now := stamp(self._feedback)) != self._feedback_sent:
+            report, self._feedback_sent = replace(report, feedback=self._feedback.read_bytes()), now
+        agent, session = self._agent, self._session
+        path = sessions.transcript_path(agent, session, os.environ) if session else None
+        if session and path and (now := stamp(path)) != self._transcript_sent:
+            if data := sessions.export_transcript(agent, session, os.environ):
+                report, self._transcript_sent = replace(report, transcript=(session, data)), now
+        return report

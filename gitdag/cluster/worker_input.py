@@ -1,0 +1,80 @@
+"""What the owner gives a worker for one attempt."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from gitdag.agents import sessions
+from gitdag.cluster import git_config, wire
+from gitdag.git import bundles
+from gitdag.model import refs
+from gitdag.model.rules.review import found_in_workspace
+from gitdag.model.schedule import agent_name
+from gitdag.runner.host import Host
+from gitdag.runner.state_client import JobInput, JobState
+from gitdag.store.store import Store
+from gitdag.workspace.pooled import Workspace
+
+NOT_COPIED = (
+    "`copy` files were not sent to the worker; to send them: git config cdg.clusterCopy true"
+)
+
+
+class InputBuilder:
+    def __init__(self, store: Store, host: Host) -> None:
+        self._store, self._host, self._repo = store, host, host.repo
+        self._checking = threading.Lock()
+        self._portable: str | None = None  # The last commit that was found to be.
+
+    def welcome(self, task_id: str, has: list[str], bundle: IO[bytes]) -> wire.WorkerInput:
+        """The rest of the bundle is left to be read from `bundle`."""
+        self._take_hand_edits(task_id)
+        state, repo = self._store.read(), self._repo
+        brief = JobInput.of(state, state.task(task_id))
+        task, feedback = brief.task, None
+        self._require_portable(task.work or task.base or brief.tip)
+        habits = git_config.git_config_of(repo)
+        known = set(filter(repo.objects.is_commit, has))
+        if wanted := {brief.tip, *refs.task_commits(task)} - known:
+            bundles.create(repo, wanted, known, bundle)
+        with suppress(FileNotFoundError):
+            feedback = self._store.files.log(task.id).with_suffix(".feedback").read_bytes()
+        agent = agent_name(brief.spec)
+        return wire.WorkerInput(
+            brief,
+            JobState.of(state, task_id),
+            habits,
+            self._host.snapshot_every,
+            bundle.read(wire.PIECE),
+            feedback,
+            sessions.export_transcript(agent, task.session, os.environ) if task.session else None,
+            self._copies(brief),
+        )
+
+    def _take_hand_edits(self, task_id: str) -> None:
+        """The task leaves the workspace that a person gave it here, with what they did in it."""
+        state = self._store.read()
+        task = state.task(task_id)
+        if not task.started or not self._host.pool.owns(task.workspace):
+            return
+        workspace = Workspace(self._repo, Path(task.workspace or ""), JobInput.of(state, task))
+        if workspace.is_inhabited() and (found := workspace.unsaved()):
+            self._store.apply(found_in_workspace(task, found.commit))
+            workspace.mark_saved(self._repo.objects.tree_of(found.commit))
+
+    def _require_portable(self, commit: str) -> None:
+        with self._checking:
+            last = self._portable
+            if commit == last:
+                return
+            if not last or git_config.has_rules(self._repo.changed_paths(last, commit)):
+                git_config.require_portable(self._repo, commit)
+            self._portable = commit
+
+    def _copies(self, brief: JobInput) -> list[git_config.File] | None:
+        globs, source = brief.spec.settings.copy, self._host.copy_from
+        if globs and source and self._repo.settings.is_on("cdg.clusterCopy"):
+            return git_config.private_files(source, globs)
+        return None

@@ -1,0 +1,161 @@
+"""What the owner takes from a worker: the events of that job, with their commits."""
+
+import os
+import tempfile
+from contextlib import suppress
+from typing import IO
+
+import msgspec
+from msgspec.structs import replace
+
+from gitdag.agents import sessions
+from gitdag.cluster import git_config, wire
+from gitdag.cluster.worker_input import NOT_COPIED
+from gitdag.errors import CdgError
+from gitdag.git import bundles
+from gitdag.git.branches import branch_in_the_way
+from gitdag.git.errors import DiskFull, GitError
+from gitdag.model.draft import Event
+from gitdag.model.placement import misreport
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import (
+    CheckFailed,
+    CheckPassed,
+    Noticed,
+    ResultCommitted,
+    StaleEvent,
+    Started,
+)
+from gitdag.model.schedule import agent_name
+from gitdag.runner.host import Host
+from gitdag.runner.state_client import JobState, StateClient
+from gitdag.runner.supervise import Stop
+
+
+class Misreport(Exception):
+    """The worker said something that is no part of its job."""
+
+
+class WorkerReports:
+    def __init__(self, host: Host, link: StateClient, welcome: wire.WorkerInput) -> None:
+        self._host, self._link, self._repo, self._brief = host, link, host.repo, welcome.brief
+        self._task, self._tip = welcome.brief.task, welcome.brief.tip
+        self._base = self._task.base or self._tip
+        self._uncopied = bool(self._brief.spec.settings.copy) and welcome.copies is None
+        self._log = host.logs / f"{self._task.id}.log"
+        self._bundle: IO[bytes] | None = None
+        self._has_live = False
+        self._signed: dict[str, str] = {}  # The worker's commits, and what stands for each here.
+
+    def standing(self) -> JobState:
+        """As the worker has to see it, which knows nothing of the signed copies."""
+        standing = self._link.standing()
+        if not (task := standing.task) or not self._signed:
+            return standing
+        theirs: dict[str | None, str] = {ours: commit for commit, ours in self._signed.items()}
+        commit, work = theirs.get(task.commit, task.commit), theirs.get(task.work, task.work)
+        return replace(standing, task=replace(task, commit=commit, work=work))
+
+    def write_log(self, piece: bytes) -> None:
+        if piece:
+            with suppress(OSError), self._log.open("ab") as file:
+                file.write(piece)
+
+    def take(self, report: wire.Upload) -> None:
+        """Raises `Refusal` if it comes too late, and `Misreport` if it is not the job's."""
+        self.write_log(report.log)
+        self._keep_session(report)
+        try:
+            events = [wire.unpack(*packed) for packed in report.events]
+            if report.bundle:
+                self._bundle = self._bundle or tempfile.TemporaryFile(dir=self._host.logs)  # noqa: SIM115
+                self._bundle.write(report.bundle)
+        except msgspec.DecodeError as error:
+            raise Misreport(f"what cannot be read ({error})") from None
+        except OSError:
+            self.close()
+            raise
+        for event in events:
+            if problem := misreport(event, self._task, self._base):
+                raise Misreport(problem)
+        added = self._receive({*filter(None, [report.live, *map(wire.commit_in, events)])})
+        if live := report.live or self._newer_than_live(events):
+            self._link.keep_live(live)
+            self._has_live = True
+        if events:
+            self._link.emit(*(ours for event in events for ours in self._adopted(event, added)))
+
+    def close(self) -> None:
+        bundle, self._bundle = self._bundle, None
+        if bundle:
+            with suppress(OSError):
+                bundle.close()
+
+    def _newer_than_live(self, events: list[Event]) -> str | None:
+        """If the worker is lost in a later round, an earlier snapshot must not be the last word."""
+        kinds = (ResultCommitted, CheckFailed) if self._has_live else (CheckFailed,)
+        return next((wire.commit_in(event) for event in events if isinstance(event, kinds)), None)
+
+    def _keep_session(self, report: wire.Upload) -> None:
+        """Without these the next turn knows less, and says so. They must not stop this one."""
+        with suppress(OSError, CdgError):
+            if report.feedback is not None:
+                self._log.with_suffix(".feedback").write_bytes(report.feedback)
+            task = self._link.standing().task if report.transcript else None
+            if task and report.transcript and task.session == report.transcript[0]:
+                agent, place = agent_name(self._brief.spec), self._host.pool.root
+                sessions.import_transcript(agent, *report.transcript, place, os.environ)
+
+    def _receive(self, commits: set[str]) -> list[str]:
+        """Returns the paths that the commits add."""
+        if not commits:
+            return []
+        try:
+            if self._bundle:
+                bundles.unpack(self._repo, self._bundle)
+            return bundles.require_whole(self._repo, commits, {self._base, self._tip})
+        except DiskFull:
+            raise
+        except GitError as error:
+            raise Misreport(f"work that is not whole ({error.message})") from None
+        finally:
+            self.close()
+
+    def _adopted(self, event: Event, added: list[str]) -> list[Event]:
+        """The event as it is recorded, after the checks that only this clone can make."""
+        if isinstance(event, Started):
+            self._require_as_briefed()
+            self._require_own_branch()
+            return [event, Noticed(event.task, NOT_COPIED)] if self._uncopied else [event]
+        if isinstance(event, ResultCommitted):
+            self._take_result(event, added)
+        if isinstance(event, CheckPassed):
+            task = self._link.standing().task
+            if task and task.commit and event.tree != self._repo.objects.tree_of(task.commit):
+                raise Misreport("checks of a tree that is not its result")
+        signed = self._signed.get(wire.commit_in(event) or "")
+        return [wire.with_commit(event, signed) if signed else event]
+
+    def _take_result(self, sealed: ResultCommitted, added: list[str]) -> None:
+        repo, objects = self._repo, self._repo.objects
+        empty = objects.tree_of(sealed.commit) == objects.tree_of(self._base)
+        if not objects.is_ancestor(self._base, sealed.commit) or empty != sealed.zero_output:
+            raise Misreport("a result that does not fit its base")
+        self._require_own_branch()
+        if git_config.has_rules(added):
+            git_config.require_portable(repo, sealed.commit)
+        if repo.settings.is_on("commit.gpgSign"):
+            git_config.signed_copy(repo, sealed.commit, [self._base, self._tip], self._signed)
+
+    def _require_as_briefed(self) -> None:
+        now, then = self._link.standing().task, self._task
+        if now and (now.work, now.step, now.attempt) != (then.work, then.step, then.attempt):
+            raise StaleEvent("The task changed while the worker made ready.")
+
+    def _require_own_branch(self) -> None:
+        branch = self._brief.spec.branch_name
+        task = self._link.standing().task if branch else None
+        if branch and task and not task.commit:
+            if other := branch_in_the_way(self._repo, branch):
+                detail = f"the branch {other} exists already; rename it, or amend `branchName`"
+                raise Stop(Cause(Reason.BRANCH_CONFLICT, detail))

@@ -1,0 +1,1 @@
+"""Pull and merge requests, through `gh` and `glab`."""

@@ -1,0 +1,55 @@
+"""Finding and removing what is left lying in a git directory."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from gitdag.git import locks, run
+from gitdag.git.files import read_text
+from gitdag.git.refs import OID
+from gitdag.git.repo import Repo
+
+_OUR_REFS = ("refs/heads/cdg", "refs/cdg")
+
+
+def delete_refs(repo: Repo, refs: Mapping[str, str]) -> None:
+    """Delete all of these refs, or none if one has moved. One process does any number."""
+    names = [*refs, "packed-refs", "reftable/tables.list"]
+    locks.await_locks((repo.common_dir / f"{name}.lock" for name in names), repo.places())
+    orders = "".join(f"delete {name}\0{oid}\0" for name, oid in refs.items())
+    repo.bare_git(*run.NO_HOOKS, "update-ref", "--no-deref", "-z", "--stdin", input=orders)
+
+
+def _our_ref_files(repo: Repo) -> list[Path]:
+    found = (path for folder in _OUR_REFS for path in (repo.common_dir / folder).rglob("*"))
+    notes = (repo.common_dir / "refs/notes" / name for name in ("cdg", "cdg.lock"))
+    return [path for path in (*found, *notes) if path.is_file()]
+
+
+def damaged_refs(repo: Repo) -> list[Path]:
+    """Files of our refs that name no commit, as a power cut can leave them."""
+    texts = {path: read_text(path) for path in _our_ref_files(repo) if path.suffix != ".lock"}
+    return [
+        path
+        for path, text in texts.items()
+        if text is not None and not OID.fullmatch(text.strip()) and not text.startswith("ref: ")
+    ]
+
+
+def stale_locks(repo: Repo, git_dirs: Iterable[Path]) -> list[Path]:
+    """Locks on our refs, or in these worktrees' git directories, that no process can hold."""
+    shared = ("packed-refs.lock", "reftable/tables.list.lock")
+    found = [path for path in _our_ref_files(repo) if path.suffix == ".lock"]
+    found += (repo.common_dir / name for name in shared)
+    found += (lock for git_dir in git_dirs for lock in git_dir.glob("*.lock"))
+    return [lock for lock in found if _is_stale(repo, lock)]
+
+
+def _is_stale(repo: Repo, lock: Path) -> bool:
+    with suppress(FileNotFoundError):
+        status = os.stat(lock)
+        is_old = abs(time.time() - status.st_mtime) >= locks.STALE_AFTER
+        return is_old and not locks.may_be_held(lock.resolve(), status.st_ctime, repo.places())
+    return False

@@ -1,0 +1,70 @@
+"""Git's configuration, read by one process and again only when a file of it changes."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from gitdag.git.files import Stamp, stamp
+from gitdag.git.run import Completed, checked, fields
+
+FALLBACK_NAME = "git cdg"
+FALLBACK_EMAIL = "git-cdg@localhost"
+
+
+class Config:
+    def __init__(self, git: Callable[..., Completed], files: Sequence[Path]) -> None:
+        home = Path(os.path.expanduser("~"))
+        xdg = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+        personal = Path(os.environ.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig")
+        self._git = git
+        self._files = {*files, personal, xdg / "git/config"}
+        self._known: tuple[dict[Path, Stamp | None], dict[str, str]] | None = None
+        self._variables: tuple[dict[str, str], str] | None = None
+
+    def all(self) -> dict[str, str]:
+        known = self._known
+        if known and all(stamp(path) == seen for path, seen in known[0].items()):
+            return known[1]
+        stamps = {path: stamp(path) for path in self._files}
+        args = ("config", "--list", "--show-origin", "-z")
+        listing = fields(checked(self._git(*args), args))
+        values = {}
+        for origin, entry in zip(listing[::2], listing[1::2], strict=True):
+            key, has_value, value = entry.partition("\n")
+            values[key] = value if has_value else "true"
+            if origin.startswith("file:"):
+                path = Path(origin.removeprefix("file:"))
+                stamps.setdefault(path, stamp(path))
+        self._known = stamps, values
+        return values
+
+    def get(self, key: str) -> str | None:
+        parts = key.split(".")
+        parts[0], parts[-1] = parts[0].lower(), parts[-1].lower()
+        return self.all().get(".".join(parts))
+
+    def is_on(self, key: str, default: bool = False) -> bool:
+        value = self.get(key)
+        return default if value is None else value.lower() not in ("false", "no", "off", "0", "")
+
+    def commits_as(self, identity: tuple[str, str]) -> bool:
+        """Whether git would make this person both the author and the committer."""
+        values = self.all()
+        if not self._variables or self._variables[0] is not values:
+            self._variables = values, "\n" + self._git("var", "-l").out
+        told, who = self._variables[1], "{} <{}> ".format(*identity)
+        return all(f"\nGIT_{role}_IDENT={who}" in told for role in ("AUTHOR", "COMMITTER"))
+
+    def identity(self) -> tuple[str, str]:
+        """The user's name and address, or fixed ones where they have set none."""
+        values, env = self.all(), os.environ
+
+        def part(key: str) -> str:
+            chosen = (
+                env.get(f"GIT_COMMITTER_{key.upper()}")
+                or values.get(f"committer.{key}")
+                or values.get(f"user.{key}", "")
+            )
+            return chosen.translate(dict.fromkeys(b"<>\n")).strip()
+
+        return part("name") or FALLBACK_NAME, part("email") or FALLBACK_EMAIL

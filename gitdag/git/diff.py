@@ -1,0 +1,98 @@
+"""Differences between trees, whatever the user's settings for `git diff` are."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from gitdag.git import run
+from gitdag.git.errors import GitError
+from gitdag.git.repo import Repo
+from gitdag.git.status import pathspecs
+
+_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames")
+_HOW = ("-r", "--patch", "--find-renames", "--no-ext-diff", "--ignore-submodules=none")
+_PLAIN = run.options("core.quotePath=false", "diff.suppressBlankEmpty=false")
+
+
+def patch(repo: Repo, old: str, new: str, limit: int) -> str:
+    """The start of a diff, however large the whole is."""
+    args = ["diff-tree", "-r", "-p", "--stat", "-M", old, new]
+    with run.start(repo.common_dir, args, repo.bare_env) as process:
+        assert process.stdout
+        text = process.stdout.read(limit)
+        process.kill()
+    return text.decode(errors="replace")
+
+
+def paths_outside(repo: Repo, old: str, new: str, globs: Sequence[str]) -> list[str]:
+    return _names(repo, old, new, "--", *pathspecs(globs, exclude=True))
+
+
+def paths_altered(repo: Repo, old: str, new: str) -> list[str]:
+    """Files that `old` has and `new` changes or lacks."""
+    return _names(repo, "--diff-filter=a", old, new, "--")
+
+
+def _names(repo: Repo, *args: str) -> list[str]:
+    return [run.printable(path) for path in run.fields(repo.bare_git(*_NAMES, *args))]
+
+
+def unmerged_paths(worktree: Path) -> set[str]:
+    entries = run.fields(run.git(worktree, "ls-files", "--unmerged", "-z"))
+    return {run.printable(entry.partition("\t")[2]) for entry in entries}
+
+
+def merge_head(worktree: Path) -> str | None:
+    return run.try_git(worktree, "rev-parse", "--quiet", "--verify", "MERGE_HEAD").out or None
+
+
+def blob_at(repo: Repo, tree: str, path: str) -> str | None:
+    """`path` is in its printable form."""
+    found: str | None = tree
+    for part in path.split("/"):
+        try:
+            entries = repo.objects.tree(found) if found else {}
+        except GitError:  # A file has taken the folder's place.
+            return None
+        found = next((oid for name, oid in entries.items() if run.printable(name) == part), None)
+    return found
+
+
+def is_on_our_branches(repo: Repo, commit: str) -> bool:
+    holders = ("for-each-ref", "--count=1", "--contains", commit, "refs/heads/cdg", "refs/cdg")
+    return bool(repo.bare_git(*holders))
+
+
+def change_files(repo: Repo, checkout: Path, old: str, new: str) -> None:
+    """Take a checkout's files from one tree to another, all or none. Its index stays as it is."""
+    how = ("-r", "-p", "--binary", "--no-renames", "--ignore-submodules")
+    if patch := repo.bare_git("diff-tree", *how, old, new, "--"):
+        run.git(checkout, "apply", "--whitespace=nowarn", input=f"{patch}\n")
+
+
+def is_ignored(repo: Repo, path: Path) -> bool:
+    return repo.try_git("check-ignore", "--quiet", "--", str(path)).status == 0
+
+
+def by_new_folder(repo: Repo, commit: str, paths: Sequence[str]) -> list[str]:
+    """The paths, with each folder that `commit` lacks standing for all that is in it."""
+    known = set(run.fields(repo.bare_git("ls-tree", "-r", "-d", "-z", "--name-only", commit)))
+
+    def shortest(path: str) -> str:
+        folders = map(str, reversed(PurePosixPath(path).parents[:-1]))
+        return next((f"{folder}/" for folder in folders if folder not in known), path)
+
+    return list(dict.fromkeys(map(shortest, paths)))
+
+
+def read_patch(repo: Repo, old: str, new: str, limit: int) -> tuple[str, bool]:
+    """At most `limit` bytes of the patch, and whether there was more."""
+    args = [*_PLAIN, "diff-tree", *_HOW, "--end-of-options", old, new, "--"]
+    with run.start(repo.common_dir, args, repo.bare_env) as process:
+        assert process.stdout
+        data = process.stdout.read(limit + 1)
+        if cut := len(data) > limit:
+            process.kill()
+        else:
+            errors = run.words(process.communicate()[1])
+            run.checked(run.Completed(process.returncode, "", errors), args)
+    return data[:limit].decode(errors="replace"), cut

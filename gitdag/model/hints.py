@@ -1,0 +1,127 @@
+"""For each reason: what it means, and the commands that deal with it."""
+
+from typing import NamedTuple
+
+from gitdag.model.graph import unmet
+from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import Phase, State, Step, Task
+from gitdag.model.records import Reason as R
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import ACTIVE, RUNNING, SETTLED, SITUATIONS
+
+
+class Hint(NamedTuple):
+    meaning: str
+    commands: tuple[str, ...]  # `{task}` is "-w WORKFLOW ID", and `{dag}` is the workflow.
+    broken: bool = False  # Otherwise it waits on a person or on other tasks.
+
+
+_RECOVER = "task recover {task}"
+_DAG_RECOVER = "dag recover {dag}"
+_ACCEPT = "task review accept {task}"
+_CLEAR = "task review clear {task}"
+_MEND = (_RECOVER, _CLEAR)
+HINTS: dict[R, Hint] = {
+    R.DEPENDENCY_BLOCKED: Hint("a dependency has not landed", ()),
+    R.QUEUED: Hint("it waits for a slot, a workspace or the queue", ()),
+    R.STALE_OWNER: Hint("its runner is gone", (_RECOVER,), broken=True),
+    R.PAUSED: Hint("it was paused", ("task unpause {task}",)),
+    R.KILLED: Hint("it was killed, and its work is saved", (_RECOVER,)),
+    R.AWAITING_REVIEW: Hint(
+        "it is finished and waits for review",
+        (_ACCEPT, "task review request-changes {task} -m MESSAGE"),
+    ),
+    R.NO_OUTPUT: Hint(
+        "zero output, awaiting manual review",
+        (_ACCEPT, "task review request-changes {task} -m MESSAGE"),
+        broken=True,
+    ),
+    R.HOOK_FAILED: Hint("it landed, and a completion hook is red", (_RECOVER,), broken=True),
+    R.WORKSPACE_DIRTY: Hint("its workspace holds changes that are no task's", (_RECOVER,)),
+    R.MERGE_CONFLICT: Hint("the result conflicts with the integration branch", _MEND),
+    R.MERGE_CHECK_FAILED: Hint("`verify` is red on the merged tree", _MEND),
+    R.UPSTREAM_HOLD: Hint("a decision upstream holds it", (_RECOVER,)),
+    R.UPSTREAM_HOOK_FAILED: Hint("a dependency's completion hook is red", (_RECOVER,)),
+    R.QUESTION: Hint("the agent asked a question", ("task answer {task} -m ANSWER",)),
+    R.NEEDS_APPROVAL: Hint(
+        "an approval waited longer than `parkAfter`", ("task approve {task}", "task deny {task}")
+    ),
+    R.BACKGROUND_WORK: Hint("background work outlasted `parkAfter`", (_RECOVER, _ACCEPT)),
+    R.AGENT_API_ERROR: Hint("the agent's API kept failing", (_RECOVER,)),
+    R.USAGE_LIMIT: Hint("the agent is at a usage limit; it resumes at the reset", (_RECOVER,)),
+    R.BUDGET: Hint("`budgetUsd` is spent; raise it in the file first", ("dag amend {dag}",)),
+    R.AGENT_UNAVAILABLE: Hint("the agent is missing, logged out or too old", (_RECOVER,)),
+    R.COMMIT_REJECTED: Hint("git could not sign or make the result commit", (_RECOVER,)),
+    R.BRANCH_CONFLICT: Hint("its `branchName` is taken; rename one of the two", (_RECOVER,)),
+    R.DISK_FULL: Hint("the disk is full; free some space first", (_RECOVER,)),
+    R.WORKER_LOST: Hint("its cluster worker or scheduler is missing", (_RECOVER,)),
+    R.DIRTY_EXIT: Hint("checks or hooks left files behind", (_DAG_RECOVER,), broken=True),
+    R.BASE_MISSING: Hint("`baseRef` names no commit; create it or amend it", (_DAG_RECOVER,)),
+    R.TIMEOUT: Hint("it ran longer than `timeout`", (_RECOVER,), broken=True),
+    R.REVIEW_EXHAUSTED: Hint("its checks were still red after `maxRounds`", (_RECOVER,), True),
+    R.RUNNER_FAILED: Hint("its command or agent exited non-zero or crashed", (_RECOVER,), True),
+    R.SETUP_FAILED: Hint("a `setup` command failed", (_RECOVER,), broken=True),
+}
+
+
+def spell(templates: tuple[str, ...], workflow: str, task_id: str = "") -> list[str]:
+    task = f"-w {workflow} {task_id}"
+    return [f"git cdg {template.format(task=task, dag=workflow)}" for template in templates]
+
+
+def workflow_commands(workflow: str, reason: R) -> list[str]:
+    """What deals with a hold on the workflow itself."""
+    return spell(HINTS[reason].commands if reason is R.BUDGET else (_DAG_RECOVER,), workflow)
+
+
+def reason_of(state: State, task: Task, stale: bool = False) -> R | None:
+    if stale or task.claim == "lost":
+        return R.STALE_OWNER
+    if task.cause:
+        return task.cause.reason
+    if task.situation in ACTIVE and not state.workflow.begun:  # Resubmitted, to land again.
+        return R.QUEUED
+    if task.situation is S.WAITING:
+        workflow = state.workflow
+        if workflow.begun and unmet(state, task):
+            return R.DEPENDENCY_BLOCKED
+        if workflow.hold and not task.verdict:
+            return workflow.hold.reason
+    if task.situation is S.DONE and task.zero_output and not task.disposition:
+        return R.AWAITING_REVIEW if state.workflow.shared else R.NO_OUTPUT
+    return SITUATIONS[task.situation].reason
+
+
+def shows_on_hold(state: State, task: Task) -> bool:
+    """Whether only a hold on its workflow keeps a task waiting."""
+    waits = task.situation is S.WAITING
+    return waits and reason_of(state, task) not in (R.DEPENDENCY_BLOCKED, R.QUEUED)
+
+
+def next_commands(state: State, task: Task, stale: bool = False) -> list[str]:
+    """The commands that move a task on, the likeliest first. None if it needs nobody."""
+    reason = reason_of(state, task, stale)
+    if task.id == WORKFLOW_ITSELF:
+        return spell((_DAG_RECOVER, "dag update --abort {dag}"), state.name) if reason else []
+    if state.workflow.phase is Phase.PLANNING:
+        return [] if task.situation in SETTLED else spell(("run {dag}",), state.name)
+    if reason is None:
+        return spell(_while_running(task), state.name, task.id)
+    if shows_on_hold(state, task):
+        return workflow_commands(state.name, reason)
+    busy = state.workflow.count(*ACTIVE)  # Nothing can be cleared meanwhile.
+    usable = tuple(line for line in HINTS[reason].commands if not (busy and line == _CLEAR))
+    own = spell(usable, state.name, task.id)
+    if task.cause and task.cause.upstream:
+        upstream = state.task(task.cause.upstream)
+        theirs = next_commands(state, upstream)
+        return theirs if upstream.situation is S.UNLANDABLE else theirs + own
+    return own
+
+
+def _while_running(task: Task) -> tuple[str, ...]:
+    if task.situation not in RUNNING:
+        return ()
+    if task.in_person:
+        return ("task done {task}",) if task.step is Step.WORK else ()
+    return HINTS[R.NEEDS_APPROVAL].commands if task.ask else ()

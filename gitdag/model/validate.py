@@ -1,0 +1,57 @@
+"""What holds for every state that `decide` makes, and so is asked of one from elsewhere."""
+
+from collections import Counter
+from graphlib import CycleError, TopologicalSorter
+
+from gitdag.model.records import Phase, State, Task
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import REVIEWED, RUNNING, lifecycle_after, marks
+
+
+def first_problem(state: State) -> str | None:
+    """The first way in which the parts of a state do not fit together."""
+    workflow, tasks = state.workflow, dict(state.tasks.items())
+    if set(tasks) != set(state.specs):
+        return "its tasks and their definitions do not match"
+    if len({task_id.lower() for task_id in tasks}) < len(tasks):
+        return "two of its task ids differ only by letter case"
+    if workflow.shared != state.definition.shared:
+        return "its checkout does not fit its execution mode"
+    if workflow.begun and not (workflow.base and workflow.integration):
+        return "it has begun without a base"
+    if workflow.phase is Phase.REVIEWED and not workflow.review:
+        return "it is reviewed without a result"
+    if any(len(part.encode()) > 255 for part in (workflow.base_ref or "").split("/")):
+        return "its base is not the name of a ref"
+    everything = [*tasks.values(), *filter(None, [workflow.update])]
+    for task in everything:
+        if problem := _task_flaw(state, task):
+            return f"task {task.id} {problem}"
+    if workflow.tally != Counter(mark for task in everything for mark in marks(task)):
+        return "its tally does not match its tasks"
+    try:
+        TopologicalSorter({task.id: task.dependencies for task in tasks.values()}).prepare()
+    except CycleError:
+        return "its tasks form a cycle"
+    return None
+
+
+def _task_flaw(state: State, task: Task) -> str | None:
+    spec, cause = state.spec(task.id), task.cause
+    if any(other not in state.tasks for other in task.dependencies):
+        return "depends on a task that is not there"
+    if (task.dependencies, task.branch_name) != (spec.dependencies, spec.branch_name):
+        return "does not match its definition"
+    if cause and cause.upstream is not None:
+        can_hold = cause.upstream in task.dependencies and task.situation not in REVIEWED
+        if not can_hold or state.tasks[cause.upstream].situation not in REVIEWED:
+            return "is held by a task that cannot hold it"
+    if lifecycle_after(task) is not task.lifecycle:
+        return f"cannot be both {task.situation} and {task.lifecycle}"
+    if task.situation in (S.HELD, S.FAILED, S.UNLANDABLE, S.HOOK_FAILED) and not cause:
+        return "has stopped without a cause"
+    if task.situation in (S.LANDING, S.UNLANDABLE, S.DONE) and not task.commit:
+        return "has finished without a result"
+    if task.situation in RUNNING and not (task.started and state.workflow.integration):
+        return "runs without a base"
+    return None

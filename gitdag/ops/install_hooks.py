@@ -1,0 +1,181 @@
+"""Installing the git hooks beside whatever hooks a repository has, and taking them out."""
+
+import itertools
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from gitdag.git.repo import Repo
+from gitdag.store import local
+from gitdag.store.hook_scripts import earlier_folder, is_ours, script, wrapper
+
+HOOKS = ("post-commit", "post-merge")
+_CALL = (
+    'cdg="$(git rev-parse --git-common-dir)/cdg/git-hook"; if [ -f "$cdg" ]; then sh "$cdg" %s; fi'
+)
+_LEFTHOOK_FILES = tuple(
+    f"{prefix}lefthook.{suffix}"
+    for prefix in ("", ".", ".config/")
+    for suffix in ("yml", "yaml", "toml", "json")
+)
+
+
+class GitHooks:
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self.folder = repo.common_dir / "hooks"
+        self.script = local.home(repo) / "git-hook"
+        self._program = local.home(repo) / "program"
+        self._earlier = earlier_folder(self.folder)
+
+    def install(self) -> list[str]:
+        """Returns what was done, or the lines to add where someone else owns the hooks."""
+        with local.locked(local.home(self._repo) / "hooks.lock"):
+            _put(self.script, script())
+            self._program.unlink(missing_ok=True)
+            if program := _this_program():
+                self._program.symlink_to(program)
+            if lines := self.lines_to_add():
+                return lines
+            self.folder.mkdir(exist_ok=True)
+            told = [line for name in HOOKS for line in self._install(name)]
+            self._mirror()
+        return told or ["The git hooks were already installed."]
+
+    def _install(self, name: str) -> list[str]:
+        hook, told = self.folder / name, f"Installed the {name} hook."
+        if is_ours(hook):
+            # It only calls our script, so it needs no update, and the user's additions stay.
+            return [f"Made the {name} hook executable."] if _put(hook, hook.read_bytes()) else []
+        if os.path.lexists(hook):
+            self._earlier.mkdir(exist_ok=True)
+            kept = self._earlier / name
+            told += f" The one that was there runs first, from {kept}"
+            if os.path.lexists(kept):  # Something has since been written over ours.
+                numbered = (kept.with_name(f"{name}.{n}") for n in itertools.count(1))
+                older = kept.rename(next(p for p in numbered if not os.path.lexists(p)))
+                told += f"; the one that it replaced is now {older.name} there"
+            hook.rename(kept)
+        _put(hook, wrapper(name))
+        return [told]
+
+    def _mirror(self) -> None:
+        """A moved hook may look for helpers in its own folder, so that has a link to each."""
+        for link, target in self._missing_links().items():
+            link.symlink_to(target)
+
+    def _missing_links(self) -> dict[Path, Path]:
+        if not self._earlier.is_dir() or not self.folder.is_dir():
+            return {}
+        names = (n for n in os.listdir(self.folder) if n not in HOOKS and not n.endswith(".sample"))
+        links = {self._earlier / name: self._link_target(name) for name in names}
+        return {link: target for link, target in links.items() if not os.path.lexists(link)}
+
+    def _link_target(self, name: str) -> Path:
+        """Another hook that is a link to a moved one now leads to ours, which has to pass it on."""
+        real = Path(os.path.realpath(self.folder / name))
+        if real.parent == self.folder and real.name in HOOKS:
+            return Path(real.name)
+        return Path("..", self.folder.name, name)
+
+    def remove(self) -> list[str]:
+        told = []
+        for name in HOOKS:
+            hook, kept = self.folder / name, self._earlier / name
+            if is_ours(hook) and hook.read_bytes() != wrapper(name):
+                told.append(f"Left {hook}, as you have edited it. Our part of it now does nothing.")
+            elif is_ours(hook):
+                hook.unlink()
+                told.append(f"Removed the {name} hook.")
+            if os.path.lexists(kept) and not os.path.lexists(hook):
+                self.folder.mkdir(exist_ok=True)
+                kept.rename(hook)
+                told.append(f"Put back the earlier {name} hook.")
+        if self._earlier.is_dir():
+            for link in self._earlier.iterdir():
+                ours = (Path("..", self.folder.name, link.name), *map(Path, HOOKS))
+                if link.is_symlink() and link.readlink() in ours:
+                    link.unlink()
+            if any(self._earlier.iterdir()):
+                told.append(f"Earlier hooks that could not be put back are in {self._earlier}")
+            else:
+                self._earlier.rmdir()
+        if self.script.exists() and not told:
+            told.append("Any lines that you added to your own hooks now do nothing.")
+        stamps = (git_dir / "cdg-seen" for git_dir in self._repo.worktrees())
+        for path in (self.script, self._program, local.home(self._repo) / "hooks.lock", *stamps):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
+            local.home(self._repo).rmdir()
+        return told or ["No git hooks were installed."]
+
+    def lines_to_add(self) -> list[str]:
+        """Empty unless a hook manager or the user's own set-up owns the hooks."""
+        top = self._repo.checkout or self._repo.common_dir
+        named = self._repo.config("core.hooksPath")
+        chosen = top / os.path.expanduser(named) if named is not None else self.folder
+        lefthook = next((name for name in _LEFTHOOK_FILES if (top / name).is_file()), None)
+        if lefthook:
+            return [
+                f"lefthook owns the git hooks here. Add these jobs to {lefthook} (shown as YAML), "
+                "then run: lefthook install",
+                *(line for name in HOOKS for line in _lefthook_job(name)),
+            ]
+        if ".husky" in Path(named or "").parts or (named is None and (top / ".husky").is_dir()):
+            owner, place = "husky", Path(".husky")
+        elif chosen.resolve() != self.folder:
+            owner = f"The link {self.folder}" if named is None else "core.hooksPath"
+            place = chosen.resolve()
+            if named == "" or place.is_char_device():
+                return ["core.hooksPath turns git's hooks off, so none were installed."]
+        else:
+            return []
+        return [
+            f"{owner} owns the git hooks here. Add one line to each of these executable scripts:",
+            *(line for name in HOOKS for line in (f"  {place / name}", f"    {_CALL % name}")),
+        ]
+
+    def faults(self) -> list[str]:
+        """What installing again would mend. Hooks that were never installed have no faults."""
+        installed = [name for name in HOOKS if is_ours(self.folder / name)]
+        if not installed and not self.script.exists():
+            return []
+        found = []
+        if not _holds(self.script, script()):
+            found.append(f"{self.script} is missing or from another version")
+        if not self.lines_to_add():
+            for name in HOOKS:
+                if name not in installed:
+                    found.append(f"the {name} hook has been removed or replaced")
+                elif not os.access(self.folder / name, os.X_OK):
+                    found.append(f"the {name} hook is not executable")
+            if self._missing_links():
+                found.append("an earlier hook cannot see files that were since added beside it")
+        return found
+
+
+def _lefthook_job(name: str) -> list[str]:
+    return [f"{name}:", "  commands:", "    cdg:", f"      run: {_CALL % name}"]
+
+
+def _this_program() -> str | None:
+    started_as = Path(sys.argv[0])
+    found = started_as if started_as.name in ("git-cdg", "cdg") else shutil.which("git-cdg")
+    return os.path.abspath(found) if found else None
+
+
+def _holds(path: Path, text: bytes) -> bool:
+    return os.access(path, os.X_OK) and path.read_bytes() == text
+
+
+def _put(path: Path, text: bytes) -> bool:
+    """Write a script whole, as a shell may be reading the old one. Says whether it differed."""
+    if _holds(path, text):
+        return False
+    draft = path.with_name(f".{path.name}.new")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777), "wb") as file:
+        file.write(text)
+    draft.replace(path)
+    return True

@@ -1,0 +1,43 @@
+"""The machine that jobs run on."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from gitdag.git.repo import Repo
+from gitdag.runner.state_client import JobInput
+from gitdag.store.store import Store
+from gitdag.workspace.pool import Lease, Pool
+
+SNAPSHOT_EVERY = 45.0
+
+
+class Host(Struct, frozen=True):
+    repo: Repo
+    pool: Pool
+    logs: Path
+    copy_from: Path | None  # The user's checkout, where the `copy` files are.
+    is_owner: bool = True  # Whether the state is here, for hooks to write and people to visit.
+    snapshot_every: float = SNAPSHOT_EVERY
+
+    def lease(self, brief: JobInput, limit: int | None = None) -> Lease | None:
+        if brief.checkout:
+            return Lease(Path(brief.checkout))
+        return self.pool.lease(brief.workflow, brief.task.id, brief.task.workspace, limit)
+
+
+def local_host(store: Store) -> Host:
+    repo = store.repo
+    checkout = store.files.checkout.resolve()
+    return Host(
+        repo,
+        Pool(repo, store=store),
+        store.files.logs,
+        checkout if checkout.is_dir() else repo.main_checkout,
+        snapshot_every=max(1, seconds_set(repo, "cdg.snapshotSeconds", SNAPSHOT_EVERY)),
+    )
+
+
+def seconds_set(repo: Repo, key: str, default: float) -> float:
+    seconds = repo.config(key) or ""
+    return int(seconds) if seconds.isdecimal() else default

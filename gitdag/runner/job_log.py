@@ -1,0 +1,98 @@
+"""What a job tells the state, the log and the agent's next turn."""
+
+import errno
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from gitdag.errors import CdgError
+from gitdag.git.errors import CommitRejected, DiskFull, HookRefused, Unsavable
+from gitdag.git.run import clean_env
+from gitdag.model.draft import Event
+from gitdag.model.records import Cause, Reason, Task
+from gitdag.model.rules.attempt import Noticed
+from gitdag.redact import Redactor
+from gitdag.runner.host import Host
+from gitdag.runner.prompts import failure_note
+from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.supervise import Stop, require_task
+from gitdag.text import one_line
+
+
+class Failure(Struct, frozen=True):
+    """Something that did not pass. Only `detail` is fit for the state."""
+
+    detail: str
+    output: str
+
+
+def cause_of(error: Exception, otherwise: Reason) -> Cause:
+    """The hold or failure that an error amounts to."""
+    if isinstance(error, Stop) and error.cause:
+        return error.cause
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    reason = otherwise
+    if full or isinstance(error, DiskFull):
+        reason = Reason.DISK_FULL
+    elif isinstance(error, CommitRejected | Unsavable):
+        reason = Reason.COMMIT_REJECTED
+    if isinstance(error, CdgError):
+        return Cause(reason, " ".join(filter(None, [error.message, error.hint])))
+    return Cause(reason, f"{type(error).__name__}: {error}")
+
+
+class JobLog:
+    def __init__(self, host: Host, brief: JobInput, link: StateClient) -> None:
+        self._host, self._brief, self._link = host, brief, link
+        self._facts: list[Event] = []
+        self.log = host.logs / f"{brief.task.id}.log"
+        # Output is kept beside the log and not in the state, as it may hold secrets.
+        self._feedback = self.log.with_suffix(".feedback")
+
+    @property
+    def task(self) -> Task:
+        """The task as it is now. Raises `Late` if it is no longer this job's."""
+        return require_task(self._link.standing(), self._brief.task.run)
+
+    def note(self, *events: Event) -> None:
+        """Facts that ride along with the next transition."""
+        self._facts += events
+
+    def notice(self, text: str) -> None:
+        self.note(Noticed(self._brief.task.id, self.redact(text)))
+
+    def emit(self, *events: Event) -> None:
+        self._link.emit(*self._facts, *events)
+        self._facts = []
+
+    def say(self, heading: str) -> None:
+        with suppress(OSError), self.log.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"== {time.strftime('%H:%M:%S')} {heading}\n")
+
+    def redact(self, text: str) -> str:
+        source = self._host.copy_from or self._host.logs
+        return Redactor(source, self._brief.spec.settings.copy, clean_env())(text)
+
+    def refusal(self, refused: HookRefused) -> Failure:
+        """A commit hook's refusal, which also goes to the log."""
+        self.say(f"a commit hook refused:\n{refused.message}")
+        last = self.redact(refused.message.strip().splitlines()[-1])
+        return Failure(f"a commit hook refused: {one_line(last, 300)}", refused.message)
+
+    def keep(self, failure: Failure, left_out: Sequence[str] = (), request: str = "") -> None:
+        """Keep a failure's output for the turn that hears of it."""
+        note = Failure(failure.detail, failure_note(failure.output, left_out, request))
+        with suppress(OSError):  # The agent can run the command again.
+            self._feedback.write_bytes(msgspec.json.encode(note))
+
+    def in_full(self, told: str) -> str:
+        """What the agent is told next, with the output of the failure that it mentions."""
+        with suppress(OSError, msgspec.DecodeError):
+            kept = msgspec.json.decode(self._feedback.read_bytes(), type=Failure)
+            before, detail, after = told.rpartition(kept.detail)
+            if detail and kept.output:
+                return f"{before}{detail}\n\n{kept.output}{after}"
+        return told

@@ -1,0 +1,1 @@
+"""What the runner does, each in a thread of its own."""

@@ -1,0 +1,40 @@
+"""A fresh, read-only agent judges a result by the task's `acceptance`."""
+
+import re
+
+from msgspec.structs import replace
+
+from gitdag.git.diff import patch
+from gitdag.model.turns import How
+from gitdag.runner import prompts
+from gitdag.runner.conversation import Conversation
+from gitdag.runner.job_log import Failure
+from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.supervise import Stop
+
+# A line that names both words only repeats the question.
+_VERDICT = re.compile(
+    r"^[^\w\n]*VERDICT\W*(PASS(?!.*(?-i:\bFAIL\b))|FAIL)\b[*_`.]*", re.IGNORECASE | re.MULTILINE
+)
+
+
+def judge(job: BaseJob, base: str, commit: str) -> Failure | None:
+    """Only a verdict of PASS passes. The workspace is at `commit`."""
+    settings, report = job.settings, job.report
+    if settings.agent == "manual":
+        settings = replace(settings, agent="claude")
+    report.say(f"acceptance: {settings.agent}")
+    diff = patch(job.repo, base, commit, prompts.MAX_DIFF + 1)
+    reviewer = Conversation(job, settings)
+    ended = reviewer.consult(prompts.judging(job.brief, report.task, diff), "reviewer")
+    job.clear_leftovers(commit, "the reviewer")
+    if ended.how not in (How.FINISHED, How.QUESTION):
+        raise Stop(reviewer.cause_of(ended, "the reviewer did not finish: "))
+    said = ended.output if reviewer.is_command else ended.message
+    verdicts = [word.upper() for word in _VERDICT.findall(said)]
+    if verdicts[-1:] == ["PASS"]:
+        return None
+    finding = "found `acceptance` unmet" if verdicts else "gave no verdict"
+    words = _VERDICT.sub("", said).strip()
+    detail = report.redact(f"the reviewer {finding}: {words or 'it gave no reason'}")
+    return Failure(detail, "" if words in detail else words)

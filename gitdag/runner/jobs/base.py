@@ -1,0 +1,215 @@
+"""What attempts, landings and hooks share: a workspace that is made ready and left clean."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from queue import Empty
+
+from gitdag.errors import CdgError, Refusal
+from gitdag.git import gc
+from gitdag.git.diff import by_new_folder
+from gitdag.git.errors import GitError
+from gitdag.git.files import is_disk_full
+from gitdag.model import refs
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import SetAside
+from gitdag.model.rules.landing import LeftOver
+from gitdag.model.situations import FAILURES
+from gitdag.runner.host import Host
+from gitdag.runner.job_log import Failure, JobLog, cause_of
+from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.supervise import Stop
+from gitdag.runner.turns import Turns
+from gitdag.text import listing
+from gitdag.workspace.pool import Lease
+from gitdag.workspace.pooled import Workspace, workspace_for
+from gitdag.workspace.processes import reap
+from gitdag.workspace.worktree import Committed
+
+_SNAGS = (
+    Reason.MERGE_CONFLICT,
+    Reason.MERGE_CHECK_FAILED,
+    Reason.HOOK_FAILED,
+    Reason.COMMIT_REJECTED,
+)
+
+
+class BaseJob:
+    """Work on one task, by one thread. Subclasses say what the work is."""
+
+    workspace: Workspace  # These two are there once it has called `occupy`.
+    turns: Turns
+
+    def __init__(self, host: Host, brief: JobInput, link: StateClient) -> None:
+        self.host, self.brief, self.link = host, brief, link
+        self.repo, self.spec, self.settings = host.repo, brief.spec, brief.spec.settings
+        self.id, self.run = brief.task.id, brief.task.run
+        self.report = JobLog(host, brief, link)
+        self._held = ExitStack()
+        self._snapshot_at = time.monotonic() + host.snapshot_every
+
+    def __call__(self) -> None:
+        with self._held:
+            self.host.logs.mkdir(parents=True, exist_ok=True)
+            if self.run:  # An earlier runner may have died and left its agent running.
+                reap(self.brief.token)
+            try:
+                self.work()
+            except Refusal:
+                self.retry_after_gc(self.abandon)
+            except Exception as error:
+                with suppress(Refusal):
+                    self.retry_after_gc(partial(self.stop, error))
+
+    def work(self) -> None:
+        raise NotImplementedError
+
+    def stop(self, error: Exception) -> None:
+        """Record why the work cannot go on."""
+        raise NotImplementedError
+
+    def retry_after_gc(self, step: Callable[[], None]) -> None:
+        """For a step that writes objects and records them, and is safe to do again."""
+        gc.retry_after_gc(self.repo, step, self._forget_pruned)
+
+    def _forget_pruned(self) -> None:
+        if self.has_workspace:
+            self.workspace.forget_pruned()
+
+    def is_disk_full(self) -> bool:
+        places = [self.repo.common_dir, *([self.workspace.path] if self.has_workspace else [])]
+        return any(map(is_disk_full, places))
+
+    def blame(self, error: Exception, otherwise: Reason) -> Cause:
+        """What stopped the work. Programs that meet a full disk, git too, often do not say so."""
+        cause = cause_of(error, otherwise)
+        is_fault = cause.reason in FAILURES or cause.reason in _SNAGS
+        return Cause(Reason.DISK_FULL, cause.detail) if is_fault and self.is_disk_full() else cause
+
+    def require_space(self, failure: Failure) -> None:
+        """No further round or mender can mend what a full disk made red."""
+        if self.is_disk_full():
+            raise Stop(Cause(Reason.DISK_FULL, failure.detail))
+
+    def abandon(self) -> None:
+        """The task was taken from this job. What the workspace holds must not be lost."""
+        if not self.has_workspace or not self.workspace.is_inhabited():
+            return
+        task = self.link.standing().task
+        if task and task.workspace == str(self.workspace.path):
+            return
+        saved = self.workspace.peek(f"Unfinished work of task {self.id}")
+        known = filter(None, (self.brief.tip, *refs.task_commits(self.brief.task)))
+        if saved.tree not in map(self.repo.objects.tree_of, known):
+            try:
+                self.link.emit(SetAside(self.id, saved.commit, "stopped by a decision"))
+            except Refusal:  # Another clone owns the state now.
+                self.link.keep_apart(saved.commit)
+        self.workspace.mark_saved(saved.tree)
+
+    def wait(self, seconds: float) -> None:
+        """Until the time is up or the standing changes."""
+        with suppress(Empty):
+            self.link.inbox.get(timeout=min(seconds, self.snapshot()))
+
+    @property
+    def has_workspace(self) -> bool:
+        return hasattr(self, "workspace")
+
+    def occupy(self, lease: Lease | None = None) -> Workspace:
+        host, brief = self.host, self.brief
+        lease = lease or host.lease(brief)
+        if not lease:
+            raise CdgError("No workspace is free.", "Remove idle ones with: git cdg prune")
+        self._held.enter_context(lease)
+        self.workspace = workspace_for(self.repo, lease.path, brief)
+        self.turns = Turns(
+            host,
+            brief,
+            self.link,
+            self.report,
+            cwd=lease.path,
+            held=self._held,
+            snapshot=self.snapshot,
+        )
+        return self.workspace
+
+    @property
+    def recorded_path(self) -> str | None:
+        return str(self.workspace.path) if self.host.is_owner else None
+
+    def switch_to(self, commit: str, why: str) -> None:
+        """Put the workspace at a commit. Anything unsaved in it gets a snapshot first."""
+        if found := self.workspace.enter(commit):
+            self.report.emit(SetAside(self.id, found.commit, why))
+            self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
+            self.workspace.enter(commit)
+
+    def make_ready(self) -> None:
+        """Do what `copy` and `setup` say, unless that is done."""
+        workspace, report = self.workspace, self.report
+        if workspace.stay.ready:
+            return
+        isolated = not self.brief.checkout
+        if isolated and self.settings.copy and self.host.copy_from:
+            if missing := workspace.worktree.copy_in(self.host.copy_from):
+                report.notice(f"`copy` found nothing for: {listing(missing)}")
+        if self.settings.setup:
+            if failure := self.turns.run_commands("setup", self.settings.setup):
+                report.keep(failure)
+                raise Stop(Cause(Reason.SETUP_FAILED, failure.detail))
+            # Where someone has been at work, their new files could be taken for its output.
+            if isolated and workspace.is_fresh and not report.task.in_person:
+                if edited := workspace.worktree.undo_setup_edits():
+                    report.notice(
+                        f"`setup` changed tracked files, which were put back: {listing(edited)}; "
+                        "to keep such changes in the workspace, list the files in `allowDirty`"
+                    )
+                workspace.worktree.note_setup_output()
+        if isolated and (warning := workspace.worktree.hooks_warning()):
+            report.notice(warning)
+        workspace.mark_ready()
+
+    def seal(self, base: str, message: str, paths: Sequence[str]) -> Committed:
+        """Commit the workspace. What stays out of the commit rides on the next transition."""
+        with self.turns.committing():
+            sealed = self.workspace.seal(base, message, paths)
+        if sealed.outside:
+            fate = "" if self.brief.checkout else ", which were set aside"
+            self.report.notice(f"changes outside `paths`{fate}: {listing(sealed.outside)}")
+        if sealed.set_aside:
+            why = "changes outside `paths`" if sealed.outside else "commits that it left behind"
+            self.report.note(SetAside(self.id, sealed.set_aside, why))
+        return sealed
+
+    def verify(self, commit: str) -> Failure | None:
+        """Run `verify` in the workspace, which is at `commit`."""
+        failure = self.turns.run_commands("verify", self.settings.verify)
+        if self.settings.verify:
+            self.retry_after_gc(lambda: self.clear_leftovers(commit, "`verify`"))
+        if failure:
+            self.require_space(failure)
+        return failure
+
+    def clear_leftovers(self, commit: str, source: str) -> None:
+        """Files that checks leave behind belong to no result, and hold the workflow."""
+        if self.brief.checkout and self.brief.definition.max_concurrency > 1:
+            return  # They cannot be told from another task's work.
+        if found := self.workspace.leftovers(commit):
+            left = listing(by_new_folder(self.repo, commit, found.paths), 5) or "commits"
+            detail = f"{source} of task {self.id} left {left} behind"
+            hint = "list such files in .gitignore or `allowDirty`"
+            self.report.emit(LeftOver(self.id, found.commit, f"{detail}; {hint}"))
+            self.workspace.reset(commit)
+
+    def snapshot(self) -> float:
+        """Take a live snapshot if one is due. Returns the seconds until the next."""
+        if time.monotonic() >= self._snapshot_at:
+            with suppress(GitError, OSError):  # The agent may be changing what we read.
+                gc.retry_after_gc(self.repo, self.take_snapshot)
+            self._snapshot_at = time.monotonic() + self.host.snapshot_every
+        return max(0.0, self._snapshot_at - time.monotonic())
+
+    def take_snapshot(self) -> None:
+        """Only an attempt has live snapshots."""

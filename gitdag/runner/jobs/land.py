@@ -1,0 +1,239 @@
+"""Landing one accepted result. The integration branch takes no conflict marker and no red tree."""
+
+from contextlib import suppress
+
+from gitdag.errors import CdgError
+from gitdag.git.errors import HookRefused
+from gitdag.git.history import merge_base
+from gitdag.git.merge import clean_merge, conflict_markers, merge_trees, signed_commit
+from gitdag.model import merge_problems
+from gitdag.model.conflict_agent import Mender
+from gitdag.model.merge_problems import MergeProblem
+from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.records import Cause, Reason
+from gitdag.model.rules.attempt import Claimed, SetAside
+from gitdag.model.rules.landing import CannotLand, Landed
+from gitdag.model.turns import How
+from gitdag.runner import prompts
+from gitdag.runner.conversation import Conversation
+from gitdag.runner.host import Host
+from gitdag.runner.job_log import Failure
+from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.supervise import Stop
+from gitdag.text import listing
+
+_OWN_REASONS = (Reason.COMMIT_REJECTED, Reason.DISK_FULL)  # No work on the merge helps these.
+
+
+class LandJob(BaseJob):
+    def __init__(
+        self, host: Host, brief: JobInput, link: StateClient, mender: Mender | None
+    ) -> None:
+        super().__init__(host, brief, link)
+        assert brief.task.commit
+        self.tip, self.result = brief.tip, brief.task.commit
+        self._objects = self.repo.objects
+        self._mender = mender
+        # What comes from outside the tasks is the user's own, whatever it looks like.
+        self._is_the_users = self.id == WORKFLOW_ITSELF
+        self._tries_left = self.settings.max_rounds if mender else 0
+        self._message = prompts.commit_message(brief, "Land: ")
+        self._snag: MergeProblem | None = (
+            None  # What is in the way, while that is in the workspace.
+        )
+        self._merging = False  # Whether the workspace holds the merge.
+        self._worth_keeping = False  # Whether a person or the mender has worked on it.
+        self._mid_turn = False  # Whether the mender began a turn and did not finish it.
+
+    def work(self) -> None:
+        self.retry_after_gc(self._land)
+        if self._worth_keeping:  # Not before, or a crash would lose the mending.
+            with suppress(CdgError, OSError):  # The next tenant finds it on the branch.
+                head = self.workspace.worktree.head()
+                self.workspace.mark_saved(self._objects.tree_of(head))
+
+    def _land(self) -> None:
+        assert self.brief.task.commit
+        self.result = self.brief.task.commit
+        if self._objects.is_ancestor(self.result, self.tip):
+            merged = self.tip
+        else:
+            candidate = self._mended_by_hand() if self.brief.task.retry else None
+            if not candidate:
+                candidate = self.result = self._on_its_own()
+            merged = self._verified(self._merged(candidate))
+        self.report.emit(Landed(self.id, self.run, self.tip, merged))
+
+    def _take_workspace(self) -> None:
+        if not self.has_workspace:
+            self.occupy()
+        self.report.emit(Claimed(self.id, self.run, self.recorded_path))
+
+    def _mended_by_hand(self) -> str | None:
+        """What a person made of the held merge, unless they gave it up."""
+        self._take_workspace()
+        workspace, stay = self.workspace, self.workspace.stay
+        at_home = self.brief.task.workspace == str(workspace.path) and workspace.is_inhabited()
+        # Where no merge was left for them, their edits would only be additions to the result.
+        if not (at_home and stay.mending and stay.base and workspace.has_merged(stay.mending)):
+            return None
+        self._merging, self.result = True, stay.mending
+        untouched = workspace.peek("A merge in progress").tree == stay.conflicted
+        if untouched and self._unresolved():
+            return stay.theirs  # Begin again: the tip may have moved on.
+        self._worth_keeping = True
+        mended = self._concluded(stay.base, by_hand=True)
+        if mended and not self._objects.is_ancestor(self.tip, mended):  # It is about to leave here.
+            self.report.emit(SetAside(self.id, mended, "its landing as mended on an earlier tip"))
+        return mended
+
+    def _merged(self, commit: str) -> str:
+        """A commit that holds both the tip and `commit`."""
+        merged = clean_merge(
+            self.repo, self.tip, commit, self._message, self._base(), self._is_the_users
+        )
+        return merged or self._resolved(commit)
+
+    def _base(self) -> str | None:
+        """The result's own base, if the branch has since been taken back behind it."""
+        task = self.brief.task
+        if self.result != task.commit or not task.base:
+            return None
+        return None if self._objects.is_ancestor(task.base, self.tip) else task.base
+
+    def _on_its_own(self) -> str:
+        """The result, or a copy without the landings under it that the branch no longer has."""
+        if base := self._base():
+            for parent in filter(None, [self.tip, merge_base(self.repo, self.tip, base)]):
+                merge = merge_trees(self.repo, parent, self.result, base)
+                if merge.conflicts:
+                    continue
+                if merge.tree == self._objects.tree_of(parent):
+                    return parent
+                message = prompts.commit_message(self.brief)
+                return signed_commit(self.repo, merge.tree, [parent], message)
+        return self.result
+
+    def _markers(self, tree: str) -> list[str]:
+        trusted = [self.tip, self.result] if self._is_the_users else [self.tip]
+        return conflict_markers(self.repo, tree, trusted)
+
+    def _resolved(self, commit: str) -> str:
+        self._take_workspace()
+        self._begin_merge(commit)
+        while not (merged := self._concluded(self.tip)):
+            self._begin_merge(commit)  # Given up. The next to come must find the conflict.
+        return merged
+
+    def _begin_merge(self, commit: str) -> None:
+        self.switch_to(self.tip, "an unfinished merge")
+        self._worth_keeping = self._merging = False
+        try:
+            if self._tries_left:  # Before the merge, as `setup` may read a conflicted file.
+                self.make_ready()
+        finally:
+            self.workspace.begin_merge(commit)
+            self._merging = True  # Not before: unless its conflicts are noted, no edit mends them.
+
+    def _concluded(self, base: str, by_hand: bool = False) -> str | None:
+        """Commit the workspace once no conflict is left. None if the merge was given up."""
+        paths = () if by_hand else self.spec.paths  # A mender may change what the task could.
+        while self.workspace.has_merged(self.result):
+            if snag := self._unresolved():
+                self._mend(snag)
+                continue
+            try:
+                sealed = self.seal(base, self._message, paths)
+            except HookRefused as refused:
+                self._mend(merge_problems.refused(self.report.refusal(refused)))
+                continue
+            self._worth_keeping = True
+            self.workspace.mark_ready(False)  # The merge may have brought new dependencies.
+            if sealed.set_aside:
+                self.report.emit()
+            if markers := self._markers(sealed.tree):  # A hook or `paths` changed the tree.
+                self._mend(merge_problems.conflict(markers, []))
+            elif self._objects.is_ancestor(self.result, sealed.commit):
+                self._snag = None
+                return sealed.commit
+        self.report.notice("the conflict agent gave the merge up, so it was begun again")
+        return None
+
+    def _unresolved(self) -> MergeProblem | None:
+        tree = self.workspace.peek("A merge in progress").tree
+        marked = self._markers(tree)
+        unmarked = sorted(self.workspace.untouched_conflicts(tree).difference(marked))
+        sides = [self.tip, self.result]
+        if marked and not unmarked and not conflict_markers(self.repo, tree, sides):
+            return merge_problems.own_markers(marked)
+        return merge_problems.conflict(marked, unmarked) if marked or unmarked else None
+
+    def _verified(self, commit: str) -> str:
+        if not self.settings.verify or self._objects.tree_of(commit) == self.brief.task.verified:
+            return commit
+        self._take_workspace()
+        if not self.workspace.is_at(commit):
+            self.switch_to(commit, "changes made after the review")
+        self._merging = True
+        while True:
+            self._snag = merge_problems.UNCHECKED
+            self.make_ready()
+            if not (failure := self.verify(commit)):
+                return commit
+            self._mend(merge_problems.red(failure))
+            if mended := self._concluded(commit):
+                commit = mended
+            else:
+                self.switch_to(commit, "an unfinished merge")
+
+    def _mend(self, snag: MergeProblem) -> None:
+        """Give the mender a turn, or hold the landing if there is none to give."""
+        self._snag = snag
+        self.require_space(Failure(snag.problem, ""))
+        if not self._mender or not self._tries_left:
+            raise Stop(Cause(snag.reason))
+        settings, command = self._mender
+        self._tries_left -= 1
+        self.report.say(f"mending the merge: {command or settings.agent}")
+        self._worth_keeping = self._mid_turn = True
+        mender = Conversation(self, settings, command)
+        ended = mender.consult(prompts.mending(self.brief, snag.told, snag.remedy), "mender")
+        if ended.denied:
+            self.report.notice(f"denied to the conflict agent: {listing(ended.denied)}")
+        if ended.how is not How.FINISHED:
+            cause = mender.cause_of(ended, "the conflict agent did not finish: ")
+            raise Stop(Cause(snag.reason, cause.detail, cause.until))
+        self._mid_turn = False
+
+    def stop(self, error: Exception) -> None:
+        cause = self._hold(self.blame(error, Reason.MERGE_CONFLICT))
+        self.report.say(f"cannot land ({cause.reason}): {cause.detail}")
+        with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
+            if self._merging:
+                # A file that a full disk cut short has no markers left, and would pass for mended.
+                spoiled = self._mid_turn and cause.reason is Reason.DISK_FULL
+                self.workspace.mark_mending(None if spoiled else self.result)
+            if self._worth_keeping:
+                saved = self.workspace.peek("An unfinished landing")
+                self.report.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
+                self.workspace.mark_saved(saved.tree)
+        self.report.emit(CannotLand(self.id, self.run, cause))
+
+    def _hold(self, cause: Cause) -> Cause:
+        """What is wrong and, on a line that is never cut, what to do about it and where."""
+        place = str(self.workspace.path) if self.has_workspace else self.brief.task.workspace
+        trouble = cause.detail or ("`budgetUsd` is spent" if cause.reason is Reason.BUDGET else "")
+        if cause.reason is Reason.SETUP_FAILED:
+            trouble = f"`setup` failed: {trouble}"
+        snag = self._snag or (merge_problems.UNMERGED if self._merging else None)
+        if not snag or cause.reason in _OWN_REASONS:
+            reason = cause.reason if cause.reason in _OWN_REASONS else Reason.MERGE_CONFLICT
+            spared = f" Nothing needs mending in {place}." if place else ""
+            problem = self.report.redact(trouble)
+            return Cause(reason, f"{problem}\nPut that right, then recover.{spared}")
+        problem = self.report.redact("; ".join(filter(None, [snag.problem, trouble])))
+        if cause.until is not None:
+            words = f"{problem}\nThe merge waits in {place} for the usage limit to end"
+            return Cause(snag.reason, words, cause.until)
+        return Cause(snag.reason, f"{problem}\nIn {place}:\n{snag.remedy} Then recover.")

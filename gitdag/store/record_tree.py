@@ -1,0 +1,125 @@
+"""A sharded folder of records, as a mapping that reads only what is asked for."""
+
+from collections.abc import Iterator, Mapping, ValuesView
+from typing import Generic
+
+from gitdag.git.errors import GitError
+from gitdag.git.objects import ObjectStore
+from gitdag.store import format
+from gitdag.store.format import BadState, R
+
+_BATCH = 256
+_SMALL = 256 << 10  # Files up to this size are read a batch at a time.
+_SHARDS = 256
+_MAX_SHARD_BYTES = 128 << 10  # Four times its share of the most tasks, with the longest ids.
+_MAX_TOTAL_BYTES = 128 << 20
+
+
+class RecordTree(Mapping[str, R], Generic[R]):
+    def __init__(
+        self, objects: ObjectStore, workflow: str, folder: str, kind: type[R], tree: str | None
+    ) -> None:
+        self._objects, self._workflow, self._folder, self._kind = objects, workflow, folder, kind
+        self._tree = tree
+        self._known: dict[str, R] = {}
+        self._whole = tree is None
+
+    def __getitem__(self, task_id: str) -> R:
+        if task_id in self._known or self._whole:
+            return self._known[task_id]
+        shard = format.shard(task_id)
+        blob = self._listing(self._listing(self._tree).get(shard))[f"{task_id}.toml"]
+        self._known |= self._read({(shard, f"{task_id}.toml"): blob})
+        return self._known[task_id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all())
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def values(self) -> ValuesView[R]:
+        return self._all().values()
+
+    def at(
+        self, tree: str | None, changes: Mapping[str, R | None] | None = None
+    ) -> "RecordTree[R]":
+        """The records at another tree. Only what differs is read, unless it is given."""
+        if tree == self._tree:
+            return self
+        records = RecordTree(self._objects, self._workflow, self._folder, self._kind, tree)
+        if changes is None and self._whole and self._tree:
+            changes = self._differences(tree)
+        if changes is not None:
+            records._known, records._whole = dict(self._known), self._whole
+            for task_id, record in changes.items():
+                if record is None:
+                    records._known.pop(task_id, None)
+                else:
+                    records._known[task_id] = record
+        return records
+
+    def _all(self) -> dict[str, R]:
+        if not self._whole:
+            self._known, self._whole = self._read(self._files(self._listing(self._tree))), True
+        return self._known
+
+    def _differences(self, tree: str | None) -> dict[str, R | None]:
+        ours, theirs = self._listing(self._tree), self._listing(tree)
+        old = self._files({name: oid for name, oid in ours.items() if theirs.get(name) != oid})
+        new = self._files({name: oid for name, oid in theirs.items() if ours.get(name) != oid})
+        gone = {name.removesuffix(".toml"): None for _, name in old.keys() - new.keys()}
+        return {**gone, **self._read({key: oid for key, oid in new.items() if old.get(key) != oid})}
+
+    def _listing(self, tree: str | None) -> dict[str, str]:
+        try:
+            return self._objects.tree(tree) if tree else {}
+        except GitError as error:
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: GitError) -> BadState:
+        said = error.message.rstrip(".")
+        return BadState(self._workflow, f"its {self._folder} cannot be read ({said})")
+
+    def _files(self, shards: Mapping[str, str]) -> dict[tuple[str, str], str]:
+        if len(shards) > _SHARDS:
+            raise BadState(self._workflow, f"its {self._folder} are in too many folders")
+        files: dict[tuple[str, str], str] = {}
+        try:
+            listings = self._objects.trees(list(shards.values()), _MAX_SHARD_BYTES)
+        except GitError as error:
+            raise self._unreadable(error) from error
+        for shard, listing in zip(shards, listings, strict=True):
+            files |= {(shard, name): blob for name, blob in listing.items()}
+            if len(files) > format.MAX_TASKS:
+                raise BadState(self._workflow, f"it has more than {format.MAX_TASKS:,} tasks")
+        return files
+
+    def _read(self, files: Mapping[tuple[str, str], str]) -> dict[str, R]:
+        # Parsing is the slow part, so the sizes are added up first.
+        contents, total = [], 0
+        for data in self._blobs(list(files.values())):
+            contents.append(data)
+            total += len(data)
+            if total > _MAX_TOTAL_BYTES:
+                raise BadState(self._workflow, f"its {self._folder} are too large")
+        return {
+            name.removesuffix(".toml"): format.decode(
+                self._workflow, f"{self._folder}/{shard}/{name}", data, self._kind
+            )
+            for (shard, name), data in zip(files, contents, strict=True)
+        }
+
+    def _blobs(self, oids: list[str]) -> Iterator[bytes]:
+        for first in range(0, len(oids), _BATCH):
+            batch = oids[first : first + _BATCH]
+            try:
+                yield from self._objects.blobs(batch, _SMALL)
+            except GitError:
+                yield from map(self._large_blob, batch)
+
+    def _large_blob(self, oid: str) -> bytes:
+        try:
+            return self._objects.blobs([oid], format.MAX_FILE_BYTES)[0]
+        except GitError as error:
+            raise self._unreadable(error) from error

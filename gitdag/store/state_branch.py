@@ -1,0 +1,101 @@
+"""Reading and writing the commits of a state branch."""
+
+from collections.abc import Mapping, Sequence
+
+from gitdag.git.errors import GitError
+from gitdag.git.objects import ObjectStore
+from gitdag.model import refs
+from gitdag.model.decide import commit_message
+from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.draft import Draft
+from gitdag.model.records import State, Task, Workflow
+from gitdag.store import format
+from gitdag.store.format import DEFINITION, MAX_FILE_BYTES, SPECS, TASKS, WORKFLOW, BadState
+from gitdag.store.record_tree import RecordTree
+
+
+class Stored(State):
+    """The state at one commit."""
+
+    tasks: RecordTree[Task]
+    specs: RecordTree[TaskSpec]
+
+    def __init__(
+        self,
+        tip: str,
+        commands: str,
+        workflow: Workflow,
+        definition: Definition,
+        tasks: RecordTree[Task],
+        specs: RecordTree[TaskSpec],
+    ) -> None:
+        super().__init__(workflow, definition, tasks, specs)
+        self.tip = tip
+        self.commands = commands
+
+
+def commands_in(root: Mapping[str, str]) -> str:
+    """Stands for every command and prompt in a state's tree."""
+    return f"{root.get(DEFINITION)} {root.get(SPECS)}"
+
+
+def read_workflow(objects: ObjectStore, name: str, tip: str) -> Workflow:
+    """The workflow's own record, which is all that a listing needs."""
+    return format.decode(name, WORKFLOW, _file(objects, name, tip, WORKFLOW), Workflow)
+
+
+def read_state(objects: ObjectStore, name: str, tip: str, earlier: Stored | None = None) -> Stored:
+    workflow = read_workflow(objects, name, tip)
+    definition = format.decode(name, DEFINITION, _file(objects, name, tip, DEFINITION), Definition)
+    root = objects.tree(tip)
+    tasks, specs = (earlier.tasks, earlier.specs) if earlier else _empty_trees(objects, name)
+    tasks, specs = tasks.at(root.get(TASKS)), specs.at(root.get(SPECS))
+    return Stored(tip, commands_in(root), workflow, definition, tasks, specs)
+
+
+def write_state(objects: ObjectStore, draft: Draft, joining: Sequence[str] = ()) -> Stored:
+    """Commit a draft on top of the state that it was made from. No ref moves."""
+    before = draft.before if isinstance(draft.before, Stored) else None
+    files: dict[str, bytes | None] = {WORKFLOW: format.encode(draft.workflow)}
+    if not before or draft.definition != before.definition:
+        files[DEFINITION] = format.encode(draft.definition)
+    for folder, changes in ((TASKS, draft.tasks.changes), (SPECS, draft.specs.changes)):
+        for task_id, record in changes.items():
+            files[format.record_path(folder, task_id)] = format.encode(record) if record else None
+    parent = before.tip if before else None
+    parents = [parent, *_newly_named(draft), *joining] if parent else []
+    tip = objects.commit(parents, parent, files, commit_message(draft))
+    root = objects.tree(tip)
+    tasks, specs = (before.tasks, before.specs) if before else _empty_trees(objects, draft.name)
+    return Stored(
+        tip,
+        commands_in(root),
+        draft.workflow,
+        draft.definition,
+        tasks.at(root.get(TASKS), draft.tasks.changes),
+        specs.at(root.get(SPECS), draft.specs.changes),
+    )
+
+
+def _newly_named(draft: Draft) -> list[str]:
+    """As parents, work commits survive gc and travel with the branch."""
+    old = set(refs.workflow_commits(draft.before.workflow))
+    new = refs.workflow_commits(draft.workflow)
+    for task_id, task in draft.tasks.changes.items():
+        old.update(refs.task_commits(draft.before.tasks.get(task_id)))
+        new += refs.task_commits(task)
+    return [commit for commit in dict.fromkeys(new) if commit not in old]
+
+
+def _empty_trees(objects: ObjectStore, name: str) -> tuple[RecordTree[Task], RecordTree[TaskSpec]]:
+    return RecordTree(objects, name, TASKS, Task, None), RecordTree(
+        objects, name, SPECS, TaskSpec, None
+    )
+
+
+def _file(objects: ObjectStore, name: str, tip: str, path: str) -> bytes | None:
+    limit = format.MAX_WORKFLOW_BYTES if path == WORKFLOW else MAX_FILE_BYTES
+    try:
+        return objects.read(tip, path, limit)
+    except GitError as error:
+        raise BadState(name, f"{path} cannot be read ({error.message.rstrip('.')})") from error

@@ -1,0 +1,1 @@
+"""Pushing and fetching the state, restoring it in a clone, and changing its owner."""

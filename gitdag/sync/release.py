@@ -1,0 +1,96 @@
+"""What an owner leaves behind: a runner, agents, and workspaces with work in them."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gitdag.git.linked_worktrees import reconnect
+from gitdag.git.repo import Repo
+from gitdag.model import names, refs
+from gitdag.model.records import State, Task
+from gitdag.model.situations import ACTIVE
+from gitdag.runner.state_client import JobInput
+from gitdag.store.state_branch import Stored
+from gitdag.store.store import Store
+from gitdag.sync import restore
+from gitdag.workspace.pooled import Workspace
+from gitdag.workspace.processes import reap
+
+_RUNNER_PATIENCE = 30.0
+
+
+def release(store: Store, theirs: Stored) -> list[str]:
+    """Give a workflow up to the clone that took it over. Returns words for what was kept."""
+    repo, name = store.repo, store.name
+    with store.locked():
+        ours = store.read()
+        if not store.owned:
+            return []
+        before = _snapshots(repo, name)
+        restore.remember_branches(repo, ours)
+        # In this order, a crash leaves a state that is not ours and can be adopted again.
+        store.files.distrust()
+        restore.place(repo, theirs)
+        restore.rebuild(repo, theirs)
+    store.files.wake_runner()
+    if not await_runner(store):
+        end_runner(store)
+    end_agents(ours)
+    for task, workspace in workspaces(repo, ours):
+        if found := workspace.unsaved():
+            restore.keep_apart(repo, name, task.id, found.commit)
+            workspace.mark_saved(repo.objects.tree_of(found.commit))
+    kept = _snapshots(repo, name) - before - set(refs.all_branches(theirs))
+    return [f"{branch} keeps work that the new owner lacks" for branch in sorted(kept)]
+
+
+def _snapshots(repo: Repo, name: str) -> set[str]:
+    found = repo.objects.refs(f"{names.HEADS}{names.prefix(name)}snapshot/")
+    return {ref.removeprefix(names.HEADS) for ref in found}
+
+
+def await_runner(store: Store) -> bool:
+    deadline = time.monotonic() + _RUNNER_PATIENCE
+    while (alive := store.files.runner_alive()) and time.monotonic() < deadline:
+        time.sleep(0.03)
+    return not alive
+
+
+def end_runner(store: Store) -> None:
+    """Kill the runner that has this clone's lock. To the state that is a crash like any other."""
+    if not store.files.runner_alive():
+        return
+    import psutil
+
+    lock = str(store.files.runner_lock)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and "gitdag.runner" in process.cmdline():
+                if any(file.path == lock for file in process.open_files()):
+                    process.kill()
+                    await_runner(store)
+
+
+def end_agents(state: State) -> None:
+    """Only for a state that was written here: its tokens say which processes end."""
+    for task in _tasks(state):
+        if task.situation in ACTIVE:
+            reap(JobInput.of(state, task).token)
+
+
+def workspaces(repo: Repo, state: State) -> Iterator[tuple[Task, Workspace]]:
+    """The workspaces that the tasks keep. A recorded path counts only if git lists it too."""
+    listed = {str(folder): git_dir for git_dir, folder in repo.worktrees().items()}
+    for task in _tasks(state):
+        if task.workspace in listed and state.workflow.integration and not state.workflow.shared:
+            path = Path(task.workspace)
+            reconnect(listed[task.workspace], path)
+            workspace = Workspace(repo, path, JobInput.of(state, task))
+            if workspace.worktree.exists():
+                yield task, workspace
+
+
+def _tasks(state: State) -> list[Task]:
+    return [*state.in_order(), *filter(None, [state.workflow.update])]

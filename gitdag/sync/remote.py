@@ -1,0 +1,241 @@
+"""One exchange with a remote: fetch and check what it has, then push what this clone owns."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from gitdag.errors import CdgError
+from gitdag.git.errors import GitError
+from gitdag.git.history import merge_notes
+from gitdag.git.repo import Repo
+from gitdag.git.transport import RefUpdate, Rejected, Remote, remote_names
+from gitdag.model import names
+from gitdag.model.decide import decide
+from gitdag.model.draft import Event
+from gitdag.model.names import HEADS, NOTES_REF
+from gitdag.model.rules.attempt import SetAside
+from gitdag.model.rules.takeover import Joined
+from gitdag.store import catalog, local, notes
+from gitdag.store.state_branch import Stored, write_state
+from gitdag.store.store import Store
+from gitdag.sync import pushed, restore
+
+_RACES = 5
+
+
+class TakenOver(Rejected):
+    """Another clone has taken the workflow over."""
+
+    def __init__(self, remote: str, theirs: Stored) -> None:
+        name = theirs.name
+        super().__init__(
+            f"{names.state_branch(name)} was not pushed to {remote}: the clone at "
+            f"{theirs.workflow.owner} has taken {name} over, so it has stopped here.",
+            f"Go on there, or take it back: git cdg dag recover --take-over {name}",
+        )
+        self.theirs = theirs
+
+
+class Sync:
+    """`only` is the one workflow that matters, if there is one."""
+
+    def __init__(self, remote: Remote, only: str | None = None) -> None:
+        self.remote, self.repo, self._only = remote, remote.repo, only
+        self.there: dict[str, str] = {}
+        self.fetched: list[str] = []  # Workflows with a state that is new here.
+        self.refused: dict[str, CdgError] = {}
+
+    # Fetching
+
+    def fetch(self) -> None:
+        """A remote-tracking branch moves only for a workflow whose state passes its checks."""
+        remote, objects = self.remote, self.repo.objects
+        self.there = remote.listing()
+        branches: dict[str, dict[str, str]] = {}
+        for ref, oid in self.there.items():
+            name = ref.removeprefix(HEADS).split("/")[1]
+            if ref.startswith(HEADS) and self._only in (None, name):
+                if objects.ref(remote.tracking(ref)) != oid:
+                    branches.setdefault(name, {})[ref] = oid
+        new = [ref for moved in branches.values() for ref in moved]
+        if self.there.get(NOTES_REF) not in (None, objects.ref(NOTES_REF)):
+            new.append(NOTES_REF)
+        remote.fetch(new)
+        for name, moved in branches.items():
+            with self.refusing(name):
+                tip = moved.get(catalog.state_ref(name))
+                if tip and tip != restore.local_tip(self.repo, name):
+                    restore.verified(self.repo, name, tip)
+                    self.fetched.append(name)
+                for ref, oid in moved.items():
+                    if objects.is_commit(oid):  # Or else it moved between the two questions.
+                        remote.track(ref, oid)
+                self._drop_live_snapshots(name)
+
+    def _drop_live_snapshots(self, name: str) -> None:
+        """One that the remote no longer has could pass for a later turn's."""
+        live = HEADS + names.live_branch(name, "*")
+        for tracking in self.repo.objects.refs(self.remote.tracking(live)):
+            ref = HEADS + tracking.split("/", 3)[3]
+            if ref not in self.there:
+                self.remote.track(ref, None)
+
+    @contextmanager
+    def refusing(self, name: str) -> Iterator[None]:
+        """Trouble with one workflow leaves the others alone."""
+        try:
+            yield
+        except CdgError as error:
+            self.refused[name] = error
+
+    # Pushing
+
+    def push(self, store: Store) -> bool:
+        """Push a workflow of ours, and say whether that was needed. Raises `TakenOver`."""
+        try:
+            return self._despite_races(lambda: self._push(store))
+        except TakenOver:
+            raise
+        except CdgError as error:
+            pushed.record_failure(self.repo, store.name, self.remote.name, error.message)
+            raise
+
+    def _despite_races(self, push: Callable[[], bool]) -> bool:
+        """Decide again if the remote has changed since it was read."""
+        for _ in range(_RACES):
+            try:
+                return push()
+            except Rejected as rejection:
+                before = self.there
+                if not isinstance(rejection, TakenOver):
+                    with suppress(GitError):
+                        self.fetch()
+                if self.there == before:
+                    raise
+        return push()
+
+    def _push(self, store: Store) -> bool:
+        name = store.name
+        ref = catalog.state_ref(name)
+        if error := self.refused.get(name):
+            raise self._rejection(ref, error.message, error.hint)
+        theirs = self.there.get(ref)
+        if theirs and not self.repo.objects.is_ancestor(theirs, store.require_owned().tip):
+            self._settle(store, restore.verified(self.repo, name, theirs))
+        return self.send(store.require_owned())
+
+    def send(self, state: Stored) -> bool:
+        """Push `state` and `integration` together."""
+        workflow, objects = state.workflow, self.repo.objects
+        ref, integration = catalog.state_ref(state.name), names.integration_branch(state.name)
+        wanted = {
+            ref: state.tip,
+            HEADS + integration: None if workflow.shared else workflow.integration,
+        }
+        found = self.there.get(HEADS + integration)
+        # The state's history holds every tip that the branch has had.
+        if found and not objects.is_ancestor(found, state.tip):
+            theirs = f"{self.remote.name}/{integration}"
+            raise self._rejection(
+                HEADS + integration,
+                "It has commits there that this workflow lacks.",
+                f"Merge {theirs} into {integration} here, then: git cdg dag recover {state.name}\n"
+                f"Or move them aside: git push {self.remote.name} "
+                f"{theirs}:refs/heads/NEW-NAME :{integration}",
+            )
+        updates = [
+            RefUpdate(name, oid, None if name == ref else found)
+            for name, oid in wanted.items()
+            if self.there.get(name) != oid
+        ]
+        if updates:
+            self.remote.push(updates)
+        pushed.record(self.repo, state.name, self.remote.name, wanted, workflow.serial)
+        return bool(updates)
+
+    def _settle(self, store: Store, theirs: Stored) -> None:
+        """The remote has a state that ours does not come from. The later take-over wins."""
+        name, ref = store.name, catalog.state_ref(store.name)
+        with store.locked():
+            ours = store.require_owned()
+            if not restore.is_same_workflow(self.repo, ours.tip, theirs.tip):
+                raise self._rejection(
+                    ref,
+                    f"It holds another workflow named {name}, from {theirs.workflow.owner}.",
+                    "Push to another remote, or prune that one in its own clone: "
+                    f"git cdg prune --remote {name}",
+                )
+            mine, other = ours.workflow, theirs.workflow
+            if (other.epoch, other.owner.id) == (mine.epoch, mine.owner.id):
+                raise self._rejection(
+                    ref,
+                    "It has commits there that this clone lacks.",
+                    f"Look at them: git log {self.remote.name}/{names.state_branch(name)}\n"
+                    f"To take them in: git cdg dag recover --take-over {name}",
+                )
+            if other.epoch >= mine.epoch:
+                raise TakenOver(self.remote.name, theirs)
+            draft = decide(ours, [Joined(), *set_aside(self.repo, theirs, ours)], time.time())
+            restore.place(self.repo, write_state(self.repo.objects, draft, [theirs.tip]))
+            store.repair()
+
+    def _rejection(self, ref: str, why: str, hint: str | None) -> Rejected:
+        return Rejected(f"{ref} was not pushed to {self.remote.name}. {why}", hint)
+
+    def trade_notes(self) -> bool:
+        """Merge the remote's notes into ours, and push the result. Says whether it pushed."""
+        return self._despite_races(self._trade_notes)
+
+    def _trade_notes(self) -> bool:
+        objects, theirs = self.repo.objects, self.there.get(NOTES_REF)
+        ours = objects.ref(NOTES_REF)
+        if theirs and not (ours and objects.is_ancestor(theirs, ours)):
+            try:
+                with local.locked(local.home(self.repo) / "notes.lock"):
+                    merge_notes(self.repo, NOTES_REF, theirs)
+            except GitError as error:
+                why = f"The notes there cannot be merged. {error.message}"
+                raise self._rejection(NOTES_REF, why, "Mend or delete that ref there.") from error
+            if ours:
+                self._correct_notes()
+        ours = objects.ref(NOTES_REF)
+        if ours != theirs:
+            self.remote.push([RefUpdate(NOTES_REF, ours)])
+        return ours != theirs
+
+    def _correct_notes(self) -> None:
+        """Two clones may have noted one result at different times. The state knows best."""
+        for entry in catalog.survey(self.repo)[0]:
+            name = entry.workflow.name
+            if restore.local_tip(self.repo, name):
+                with suppress(CdgError):
+                    state = Store(self.repo, name).read()
+                    notes.write(self.repo, state, state.tasks)
+
+
+def set_aside(repo: Repo, loser: Stored, winner: Stored) -> list[Event]:
+    """Snapshots of what only the losing one of two diverged states has."""
+    why = f"work done meanwhile at {loser.workflow.owner}"
+    return [SetAside(*found, why) for found in restore.work_beyond(repo, loser, winner.tip)]
+
+
+def delete_pushed(repo: Repo, workflow: str) -> list[str]:
+    """Delete what this clone pushed of a workflow, from each remote that still has it just so.
+
+    Returns a line for each ref. If any has moved, another clone relies on them, and all stay.
+    """
+    lines = []
+    known = pushed.read(repo, workflow)
+    for name in [name for name in known if name in remote_names(repo)]:
+        remote, ours = Remote(repo, name, attended=os.isatty(0)), known[name].refs
+        there = {ref: oid for ref, oid in remote.listing().items() if ref in ours}
+        if moved := [ref for ref, oid in there.items() if oid != ours[ref]]:
+            lines.append(f"kept {workflow} on {name}: {moved[0]} has moved since it was pushed")
+            continue
+        if there:
+            remote.push([RefUpdate(ref, None, oid) for ref, oid in there.items()])
+        lines += [f"deleted {ref.removeprefix(HEADS)} on {name}" for ref in there]
+        del known[name]
+        pushed.write(repo, workflow, known)
+    return lines

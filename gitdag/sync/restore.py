@@ -1,0 +1,152 @@
+"""Bringing a fetched state into this clone's own refs. Nothing here makes it ours, or runs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from gitdag.git.branches import branch_in_the_way
+from gitdag.git.errors import GitError
+from gitdag.git.history import first_commit, not_reached
+from gitdag.git.repo import Repo
+from gitdag.model import names, refs
+from gitdag.model.names import HEADS, WORKFLOW_ITSELF
+from gitdag.model.records import State
+from gitdag.store import branches, catalog, format, local, notes
+from gitdag.store import tip as tips
+from gitdag.store.format import BadState
+from gitdag.store.state_branch import Stored, read_state
+
+
+def verified(repo: Repo, name: str, tip: str) -> Stored:
+    """The state at `tip`, once all of it has been read and it is known to hold its work."""
+    if not repo.objects.is_commit(tip):
+        raise BadState(name, "its branch is not at a commit")
+    state = read_state(repo.objects, name, tip)
+    format.check_whole(state)
+    named = {*refs.workflow_commits(state.workflow)}
+    named.update(commit for task in state.tasks.values() for commit in refs.task_commits(task))
+    if missing := not_reached(repo, tip, named):
+        shallow = (repo.common_dir / "shallow").exists()
+        hint = (
+            "This clone is shallow. Get the rest with: git fetch --unshallow" if shallow else None
+        )
+        raise BadState(name, f"it names {missing[0][:12]}, which is not in its history", hint)
+    return state
+
+
+def is_same_workflow(repo: Repo, one: str, other: str) -> bool:
+    """Two clones can each submit a workflow under one name."""
+    return first_commit(repo, one) == first_commit(repo, other)
+
+
+def work_beyond(repo: Repo, state: State, tip: str) -> list[tuple[str, str]]:
+    """The work of `state` that the history of `tip` lacks, each with its task."""
+    owners = {commit: task_id for task_id, commit in _work(state) if commit}
+    return [(owners[commit], commit) for commit in not_reached(repo, tip, owners)]
+
+
+def _work(state: State) -> Iterator[tuple[str, str | None]]:
+    workflow = state.workflow
+    whole = (workflow.integration, workflow.result, workflow.update and workflow.update.work)
+    for commit in (*whole, *(snapshot.commit for snapshot in workflow.snapshots)):
+        yield WORKFLOW_ITSELF, commit or None
+    for task in state.tasks.values():
+        for commit in (task.work, task.commit, *(snapshot.commit for snapshot in task.snapshots)):
+            yield task.id, commit
+
+
+def local_tip(repo: Repo, name: str) -> str | None:
+    found = repo.objects.ref(catalog.fallback_ref(name)) or repo.objects.ref(
+        catalog.state_ref(name)
+    )
+    return tips.true_tip(repo, name, found)
+
+
+def keep_apart(repo: Repo, workflow: str, task_id: str, commit: str) -> str:
+    """Give a commit a snapshot branch that no state has to know of."""
+    branch = names.snapshot_branch(workflow, task_id, commit[:12])
+    repo.objects.set_ref(HEADS + branch, commit, None)
+    return branch
+
+
+def place(repo: Repo, state: Stored) -> list[str]:
+    """Make this the local state. Returns the branches that keep what it lacks of the last one."""
+    name, objects = state.name, repo.objects
+    branch, fallback = catalog.state_ref(name), catalog.fallback_ref(name)
+    kept = []
+    for old in dict.fromkeys(filter(None, (local_tip(repo, name), objects.ref(branch)))):
+        if not objects.is_ancestor(old, state.tip):
+            kept.append(keep_apart(repo, name, WORKFLOW_ITSELF, old))
+            with suppress(BadState):  # Its work is in its history all the same.
+                beyond = work_beyond(repo, verified(repo, name, old), state.tip)
+                kept += [keep_apart(repo, name, task_id, commit) for task_id, commit in beyond]
+    ref = fallback if branch in repo.checked_out() else branch
+    if objects.ref(branch) == state.tip:
+        ref = branch
+    if not objects.set_ref(ref, state.tip, objects.ref(ref)):
+        raise GitError(f"{ref} moved meanwhile.", "Run the command again.")
+    if ref == branch:
+        objects.set_ref(fallback, None, objects.ref(fallback))
+    tips.remember(repo, name, state.tip)
+    return kept
+
+
+def rebuild(repo: Repo, state: Stored) -> list[str]:
+    """Point the branches and notes as the state says. Returns words for what is unusual."""
+    objects, busy = repo.objects, repo.checked_out()
+    lines = []
+    for move in branches.moves_to_repair(repo, state):
+        ref = HEADS + move.branch
+        current = objects.ref(ref)
+        if not move.branch.startswith("cdg/"):
+            if not may_use(repo, state, move.branch):
+                lines.append(f"{move.branch} was left as it is, since that name is taken here")
+                continue
+            _record_use(repo, state.name, [move.branch])
+        if ref in busy:
+            lines.append(f"{move.branch} was left as it is, since it is checked out")
+            continue
+        if current and not objects.is_ancestor(current, state.tip):
+            kept = keep_apart(repo, state.name, _task_of(move.branch), current)
+            lines.append(f"{kept} keeps what was on {move.branch}")
+        objects.set_ref(ref, move.wanted, current)
+    notes.write(repo, state, state.tasks)
+    return lines
+
+
+def _task_of(branch: str) -> str:
+    name = branch.rpartition("/")[2]
+    for ending in ("-live", "-failed", "-blocked"):
+        name = name.removesuffix(ending)
+    return name if branch.count("/") == 3 and not names.name_problem(name) else WORKFLOW_ITSELF
+
+
+def may_use(repo: Repo, state: Stored, branch: str) -> bool:
+    """Whether a `branchName` from elsewhere can neither move nor hide a ref of the user's."""
+    objects = repo.objects
+    if current := objects.ref(HEADS + branch):
+        return branch in _used(repo, state.name) and objects.is_ancestor(current, state.tip)
+    if branch_in_the_way(repo, branch) or repo.resolve(branch):
+        return False
+    if HEADS + branch in repo.checked_out() or branch == state.workflow.base_ref:
+        return False
+    # `git switch` would take it for the remote's branch of that name, so the two have to agree.
+    ours = refs.all_branches(state).get(branch)
+    theirs = objects.refs(f"refs/remotes/*/{branch}").values()
+    looks_remote = objects.refs(f"refs/remotes/{branch.partition('/')[0]}/")
+    return not looks_remote and all(commit == ours for commit in theirs)
+
+
+def _used(repo: Repo, workflow: str) -> list[str]:
+    with suppress(FileNotFoundError):
+        return local.WorkflowFiles(repo, workflow).branches.read_text("utf-8").split("\n")
+    return []
+
+
+def remember_branches(repo: Repo, ours: State) -> None:
+    """The `branchName` branches of a state that was written here stay the workflow's to move."""
+    _record_use(repo, ours.name, [b for b in refs.all_branches(ours) if not b.startswith("cdg/")])
+
+
+def _record_use(repo: Repo, workflow: str, branches: list[str]) -> None:
+    with local.WorkflowFiles(repo, workflow).branches.open("a", encoding="utf-8") as file:
+        file.writelines(f"{branch}\n" for branch in branches)

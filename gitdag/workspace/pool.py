@@ -1,0 +1,136 @@
+"""The pool of workspaces that a clone's workflows share."""
+
+import fcntl
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain, count, islice
+from pathlib import Path
+
+import platformdirs
+
+from gitdag.errors import CdgError
+from gitdag.git.repo import Repo
+from gitdag.model.situations import workspace_mark
+from gitdag.store import catalog, local
+from gitdag.store.store import Store
+from gitdag.workspace.worktree import Worktree
+
+_SLOT = re.compile(r"w[1-9][0-9]{0,5}")
+
+
+def data_folder() -> Path:
+    return platformdirs.user_data_path("git-cdg")
+
+
+class Lease:
+    """While a lease on it is open, or a task's record names it, a workspace is not given away."""
+
+    def __init__(self, path: Path, descriptor: int | None = None) -> None:
+        self.path, self._descriptor = path, descriptor
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            # Closing is not enough: a process that another thread is starting has a copy.
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def __enter__(self) -> "Lease":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class Pool:
+    def __init__(
+        self,
+        repo: Repo,
+        is_kept: Callable[[str, Path], bool] | None = None,
+        store: Store | None = None,
+    ) -> None:
+        """`store` spares it from looking up a workflow whose state is at hand."""
+        clone = local.this_clone(repo, create=True)
+        assert clone
+        label = re.sub(r"[^A-Za-z0-9_-]+", "-", Path(clone.path).name).strip("-")[:40]
+        # Outside the repository, as Claude Code asks before every edit under `.git`.
+        self.root = (data_folder() / "workspaces" / f"{label}-{clone.id}").resolve()
+        self.repo, self._store = repo, store
+        self._locks = local.home(repo) / "workspaces"
+        self._is_kept = is_kept or self.is_kept_by
+
+    def owns(self, path: str | None) -> bool:
+        """Whether a recorded path is one of this pool's. Nothing else is ever reset or deleted."""
+        place = Path(path or "")
+        inside = place.parent == self.root and _SLOT.fullmatch(place.name)
+        return bool(inside) and not place.is_symlink()
+
+    def lease(
+        self, workflow: str, task_id: str, recorded: str | None, limit: int | None
+    ) -> Lease | None:
+        """The task's own workspace, or else a free one of the first `limit`."""
+        tenant = f"{workflow}/{task_id}"
+        with local.locked(self._locks / "pool.lock"):
+            own = Path(recorded or "")
+            if self.owns(recorded) and self._tenant(own) == tenant and self._is_usable(own):
+                descriptor = local.open_lock(self._locks / own.name)
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+                return Lease(own, descriptor)
+            known = self.slots()
+            # A session remembers paths, so a task gets its last workspace back if it can.
+            last = [path for path in known if self._tenant(path) == tenant]
+            numbered = (self.root / f"w{number}" for number in count(1))
+            first = islice(filter(self._is_usable, numbered), limit or len(known) + 1)
+            for path in chain(filter(self._is_usable, last), first):
+                if lease := self._take_if_free(path, tenant):
+                    return lease
+        return None
+
+    def lease_if_free(self, path: Path) -> Lease | None:
+        with local.locked(self._locks / "pool.lock"):
+            return self._take_if_free(path, self._tenant(path))
+
+    def slots(self) -> list[Path]:
+        """Every workspace that has been handed out."""
+        with suppress(FileNotFoundError):
+            return [self.root / name for name in os.listdir(self._locks) if _SLOT.fullmatch(name)]
+        return []
+
+    def is_kept_by(self, workflow: str, path: Path) -> bool:
+        mark, store = workspace_mark(str(path)), self._store
+        try:
+            if store and store.name == workflow:
+                return bool(store.read().workflow.count(mark) and store.owned)
+            entry = catalog.look_up(self.repo, workflow)
+        except CdgError:
+            return True
+        return bool(entry and entry.owned and entry.workflow.count(mark))
+
+    def _is_usable(self, path: Path) -> bool:
+        """What someone else has put in a workspace's place is left alone, and holds no task."""
+        if not Worktree(self.repo, path).is_foreign():
+            return True
+        # One that is leased only looks so: it is half made, or its agent removed `.git`.
+        descriptor = local.open_lock(self._locks / path.name)
+        with Lease(path, descriptor):
+            return not local.attempt(descriptor, fcntl.LOCK_EX)
+
+    def _tenant(self, path: Path) -> str:
+        with suppress(FileNotFoundError):
+            return (self._locks / path.name).read_text(encoding="utf-8", errors="replace")
+        return ""
+
+    def _take_if_free(self, path: Path, tenant: str) -> Lease | None:
+        descriptor = local.open_lock(self._locks / path.name)
+        lease = Lease(path, descriptor)
+        if local.attempt(descriptor, fcntl.LOCK_EX) and not path.is_symlink():
+            last_workflow = self._tenant(path).partition("/")[0]
+            if not last_workflow or not self._is_kept(last_workflow, path):
+                os.ftruncate(descriptor, os.pwrite(descriptor, tenant.encode(), 0))
+                os.fsync(descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+                return lease
+        lease.close()
+        return None

@@ -1,0 +1,83 @@
+"""Format 1 stays readable: a saved repository, the stored fields, and the documented recipes."""
+
+import json
+import re
+from collections import Counter
+
+import msgspec
+
+from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.records import Task, Workflow
+from gitdag.model.validate import first_problem
+from gitdag.store.format import record_path
+from tests.kit.user import PROJECT
+from tests.model.test_walk import Walk
+
+FIXTURE = PROJECT / "fixtures/format-1"
+WORKFLOWS = ("finished", "wf", "queued", "shared")
+BOARD = ("phase", "status", "substatus", "result", "reason")
+OF_A_TASK = (
+    *("id", "title", *BOARD, "lifecycle", "outcome", "attempt", "workspace", "branch", "commit"),
+    *("sideRef", "staleOwner", "zeroOutput", "costUsd", "snapshots"),
+)
+
+
+def what_is_shown(clone, name):
+    """The facts in a workflow's JSON, without the wording."""
+    shown = clone.json(f"dag status {name}")
+    tasks = [{key: task[key] for key in OF_A_TASK} for task in shown["tasks"]]
+    return {key: shown[key] for key in (*BOARD, "base", "owner")} | {"tasks": tasks}
+
+
+def stored_fields():
+    """For each record its fields, with type and default, and for each enum its words."""
+    _, schemas = msgspec.json.schema_components([Workflow, Definition, Task, TaskSpec])
+    found = {name: schema["enum"] for name, schema in schemas.items() if "enum" in schema}
+    for name, schema in schemas.items():
+        for field, kind in schema.get("properties", {}).items():
+            required = field in schema.get("required", ())
+            kind = {key: value for key, value in kind.items() if key != "description"}
+            found[f"{name}.{field}"] = json.dumps({**kind, "required": required}, sort_keys=True)
+    return dict(sorted(found.items()))
+
+
+def test_the_stored_fields_and_their_defaults_are_those_of_format_1():
+    # A default is not written, so changing one changes what every saved state means. An older
+    # git cdg drops a field that it does not know, so a new one needs a new format too.
+    assert stored_fields() == json.loads((FIXTURE / "fields.json").read_text())
+    assert record_path("tasks", "docs") == "tasks/b7/docs.toml"
+
+
+def test_no_state_that_the_core_makes_would_be_refused_in_a_clone():
+    for seed in range(20):
+        walk = Walk(seed, Counter())
+        for _ in range(100):
+            walk.move()
+            assert first_problem(walk.world.state) is None, seed
+
+
+def test_a_saved_repository_opens_and_its_run_can_be_finished(user):
+    clone = user.clone(FIXTURE / "repository.bundle")
+    expected = json.loads((FIXTURE / "expected.json").read_text())
+    assert {name: what_is_shown(clone, name) for name in WORKFLOWS} == expected
+    clone.cdg("restore")
+
+    clone.cdg("dag recover --take-over wf")
+    clone.cdg("task review accept -w wf review empty")
+    assert clone.json("wait wf")["counts"]["done"] >= 12
+    workspace = clone.task("conflict")["workspace"]
+    clone.sh("echo mended > both; git commit -qam Mend", cwd=workspace)
+    clone.cdg("dag recover wf")
+    assert clone.json("wait wf", code=0)["counts"]["done"] == 14
+    assert {"running", "killed", "asked", "g", "i"} < clone.files()
+    assert (clone.show("last"), clone.show("both")) == ("b\ntry\ntry", "mended")
+    clone.git("fsck --strict")
+
+    page = (PROJECT / "docs/refs.md").read_text()
+    recipes = re.findall(r"^```console\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(recipes), re.MULTILINE)
+    assert len(steps) >= 8
+    for command, output in steps:
+        pattern = ".*".join(map(re.escape, output.strip().split("...")))
+        said = clone.sh(command)
+        assert re.fullmatch(pattern, said, re.DOTALL), f"{command}\n{said}"

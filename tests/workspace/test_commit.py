@@ -1,0 +1,275 @@
+"""Saving and sealing whatever an agent leaves."""
+
+import os
+import sys
+
+import pytest
+
+from gitdag.git.errors import CommitRejected, HookRefused
+from gitdag.git.merge import conflict_markers
+from gitdag.workspace.worktree import Worktree
+
+both_backends = pytest.mark.parametrize("project", ["files", "reftable"], indirect=True)
+UNUSUAL_SETTINGS = """
+    status.showUntrackedFiles=no status.renames=copies status.showStash=true status.branch=true
+    core.autocrlf=input core.safecrlf=true core.quotePath=true core.splitIndex=true
+    core.ignoreStat=true core.logAllRefUpdates=false diff.noprefix=true diff.external=false
+    diff.ignoreSubmodules=all merge.ff=only merge.conflictStyle=diff3 merge.verifySignatures=true
+    merge.autoStash=true commit.cleanup=strip commit.verbose=true rerere.enabled=true
+    rerere.autoUpdate=true submodule.recurse=true color.ui=always color.status=always
+    log.showSignature=true i18n.commitEncoding=latin1 core.editor=false"""
+
+
+def commit(name, text=None):
+    return f"echo {text or name} >{name}; git add -A; git commit -qm {name};"
+
+
+def unusual(project):
+    settings = (setting.replace("=", " ") for setting in UNUSUAL_SETTINGS.split())
+    project.sh(";".join(f"git config --global {setting}" for setting in settings))
+
+
+def seal(project, space, base=None, **options):
+    """Seal, and check what holds for every result."""
+    base, refs = base or project.base, project.sh("git for-each-ref")
+    sealed = space.seal(base, "Work", **options)
+    assert project.sh("git rev-parse HEAD HEAD^{tree} --abbrev-ref HEAD", space).split() == [
+        *(sealed.commit, sealed.tree, "HEAD")
+    ]
+    assert space.dirt() == [] and project.sh("git for-each-ref") == refs
+    assert project.repo.objects.is_ancestor(base, sealed.commit)
+    assert "Cdg-Saved" not in project.sh(f"git log {sealed.commit}")
+    return sealed
+
+
+@pytest.mark.parametrize("project", ["files", "sha256", "reftable"], indirect=True)
+def test_every_kind_of_change_survives_unusual_settings(project):
+    base = project.commit("touch gone tool hidden skipped")
+    unusual(project)
+    space = project.workspace(base)
+    odd = {"-rf", ":(glob)*", "new\nline", "é x "}
+    odd |= {os.fsdecode(b"\xff")} if sys.platform == "linux" else set()
+    for name in odd:
+        (space.path / name).write_bytes(b"1\r\n")
+    project.sh(
+        """rm -r a src gone; mkdir a; touch a/in x.log; ln -s a src; chmod +x tool
+        git update-index --assume-unchanged hidden; git update-index --skip-worktree skipped
+        echo h >hidden; echo s >skipped; git init -q empty
+        git init -q nest; git init -q nest/deep; touch nest/f nest/no.log nest/deep/g""",
+        space,
+    )
+    assert "".join(space.dirt()).encode()
+    saved = space.save("Save")
+    space.reset(base)
+    space.restore(saved.commit)
+    assert space.head() == base and space.save("Again").tree == saved.tree
+    message = "# $(é) [red]  \n\n\n\nCdg-Task: 1"
+    sealed = space.seal(base, message)
+    assert sealed.tree == saved.tree and project.repo.objects.parents(sealed.commit) == [base]
+    assert project.repo.objects.message(sealed.commit).removesuffix("\n") == message
+    kept = {".gitignore", "a/in", "src", "tool", "hidden", "skipped", "nest/f", "nest/deep/g"}
+    assert project.files(sealed.commit) == odd | kept
+    modes = project.sh(f"git ls-tree --format='%(objectmode)' {sealed.commit} src tool")
+    assert modes.split() == ["120000", "100755"]
+    assert project.show(sealed.commit, "hidden") + project.show(sealed.commit, "skipped") == "hs"
+
+
+def test_a_nested_repository_is_sealed_as_files_even_if_committed_as_a_link(project):
+    space = project.workspace()
+    project.sh(f"git init -q n; (cd n; {commit('f')}); {commit('g')} git init -q empty", space)
+    project.sh("git update-index --assume-unchanged a; echo h >a; git init -q m; touch m/f", space)
+    saved, sealed = space.save("Save"), seal(project, space)
+    assert saved.tree == sealed.tree
+    assert project.repo.changed_paths(project.base, sealed.commit) == ["a", "g", "m/f", "n/f"]
+
+
+def test_save_touches_nothing_and_cannot_be_refused(project, no_identity):
+    project.hook("pre-commit", "exit 1")
+    mine = Worktree(project.repo, project.path, allow_dirty=[".cdg"])
+    project.sh("mkdir .cdg; touch .cdg/f; git config commit.gpgSign true")
+    project.sh("git update-index --skip-worktree src/b; echo local >src/b")
+    assert mine.dirt() == [] and mine.save("Save").commit == project.base
+    project.sh("echo staged >a; git add a .cdg; echo later >a; touch new .git/index.lock")
+    look = "cat .git/index .git/HEAD .git/logs/HEAD a | cksum; ls .git"
+    before = project.sh(look)
+    saved = mine.save("Save")
+    assert saved.dirty and project.sh(look) == before
+    assert project.repo.changed_paths(project.base, saved.commit) == ["a", "new"]
+    staged = project.repo.objects.parents(saved.commit)[1]
+    assert project.repo.changed_paths(project.base, staged) == ["a"]
+    assert [project.show(saved.commit + up, "a") for up in ("", "^2")] == ["later", "staged"]
+
+
+def test_no_net_change_is_the_base(project):
+    space = project.workspace()
+    for script in (":", "echo x >a; git add a; seq 9 >a", "git rm -q --cached a"):
+        project.sh(script, space)
+        assert seal(project, space).commit == project.base
+
+
+@both_backends
+@pytest.mark.parametrize(
+    ("script", "changed", "subjects"),
+    [
+        (f"git checkout -qb mine; {commit('x')} touch y", ["x", "y"], {"Work", "x"}),
+        (commit("x"), ["x"], {"x"}),
+        (f"git checkout -q HEAD~; {commit('x')}", ["x"], {"Work", "x"}),
+        ("git checkout -q HEAD~", [], set()),
+        ("git reset -q HEAD~; touch x", ["x"], {"Work"}),
+        ("echo x >late; git commit -qa --amend -m x", ["late"], {"Work", "x"}),
+        ("git checkout -q --orphan new; touch x", ["x"], {"Work"}),
+        (f"git checkout -q --orphan new; {commit('x')}", ["x"], {"Work", "x"}),
+        (f"{commit('x')} git reset -q --soft HEAD~; git commit -qm y", ["x"], {"y"}),
+        (f"{commit('x')} {commit('y')} git rebase -x false HEAD~2 || :", ["x", "y"], {"Work", "x"}),
+    ],
+)
+def test_the_result_holds_the_work_wherever_head_was_left(project, script, changed, subjects):
+    base = project.commit("echo late >late")
+    space = project.workspace(base)
+    project.sh(script, space)
+    sealed = seal(project, space, base)
+    assert project.repo.changed_paths(base, sealed.commit) == changed
+    assert set(project.sh(f"git log --format=%s {base}..{sealed.commit}").split()) == subjects
+    assert sealed.set_aside is None
+
+
+@both_backends
+def test_commits_left_on_another_branch_are_set_aside(project):
+    unusual(project)
+    space = project.workspace()
+    project.sh(f"git checkout -qb mine; {commit('x')} git checkout -q {project.base}", space)
+    saved = space.save("Save")
+    assert not saved.dirty and project.show(f"{saved.commit}^2", "x") == "x"
+    sealed = seal(project, space)
+    assert sealed.commit == project.base and project.show(sealed.set_aside, "x") == "x"
+    project.sh(f"{commit('y')}", space)
+    space.reset(project.base)
+    assert space.save("Save").commit == project.base and seal(project, space).set_aside is None
+
+
+@both_backends
+def test_a_rebase_stopped_at_a_conflict_loses_no_commit(project):
+    other = project.branch("echo other >a")
+    space = project.workspace()
+    project.sh(f"git checkout -qb mine; {commit('a', 'mine')} {commit('later')}", space)
+    project.sh(f"git rebase {other} || :; echo both >a", space)
+    assert project.show(f"{space.save('Save').commit}^2", "later") == "later"
+    sealed = seal(project, space)
+    assert [project.show(sealed.commit, path) for path in ("a", "later")] == ["both", "later"]
+
+
+@both_backends
+def test_a_merge_is_begun_saved_restored_and_concluded(project):
+    ours = project.branch("echo ours >a")
+    theirs = project.branch("echo theirs >a; touch book t")
+    unusual(project)
+    space = project.workspace(ours, allow_dirty=["book"])
+    assert space.begin_merge(theirs) == ["a"]
+    saved = space.save("Save")
+    assert conflict_markers(project.repo, saved.commit, [ours, theirs]) == ["a"]
+    assert project.repo.objects.parents(saved.commit) == [ours, theirs]
+    space.restore(saved.commit)
+    project.sh("echo ours >a", space)
+    sealed = seal(project, space, ours)
+    assert project.repo.objects.parents(sealed.commit) == [ours, theirs]
+    assert project.repo.changed_paths(ours, sealed.commit) == ["book", "t"]
+
+    space.reset(ours)
+    space.begin_merge(theirs)
+    project.sh("git merge --abort", space)
+    assert seal(project, space, ours).commit == ours
+
+
+def test_changes_outside_paths_are_set_aside_whole(project):
+    space = project.workspace()
+    project.sh(f"{commit('own')} echo x >src/b; rm a; mkdir -p d/e; touch d/e/f doc.md", space)
+    whole = space.save("Save").tree
+    sealed = seal(project, space, paths=["src/", "*.md"])
+    assert project.repo.changed_paths(project.base, sealed.commit) == ["doc.md", "src/b"]
+    assert sealed.outside == ("a", "d/e/f", "own")
+    assert project.repo.objects.tree_of(sealed.set_aside) == whole
+    assert seal(project, space, paths=["src/", "*.md"]) == sealed
+    project.sh(f"git branch snapshot {sealed.set_aside}")
+    assert seal(project, space, paths=["src/", "*.md"]).set_aside is None
+
+    space.reset(project.base)
+    project.sh("echo x >a", space)
+    only_outside = seal(project, space, paths=["src"])
+    assert (only_outside.commit, only_outside.outside) == (project.base, ("a",))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git add -A",
+        f"{commit('y')} git rm -q --cached .env; git commit -qm hide",
+        f"{commit('y')} git checkout -q HEAD~; echo SECRET >.env",
+        "echo 'git add -A' >../../home/pre-commit; chmod +x ../../home/pre-commit",
+    ],
+)
+def test_private_files_reach_no_commit(project, script):
+    project.sh('echo SECRET >.env; git config core.hooksPath "$HOME"')
+    space = project.workspace(private=[".env"], allow_dirty=["**/*.tmp", "a"])
+    space.copy_in(project.path)
+    project.sh(f"{script}\ntouch x src/t.tmp; echo edited >a", space)
+    saved, sealed = space.save("Save"), seal(project, space, paths=["x", "y"])
+    tips = " ".join(filter(None, [saved.commit, sealed.commit, sealed.set_aside]))
+    reachable = project.sh(f"git rev-list --objects {tips}").split()
+    assert ".env" not in reachable and ("y" in reachable) == ("echo y" in script)
+    assert set(project.repo.changed_paths(project.base, sealed.commit)) - {"y"} == {"x"}
+    assert sealed.outside == () and project.sh("cat .env a", space) == "SECRET\nedited"
+    assert space.reuse(project.base) == [] and project.sh("git status --porcelain", space) == ""
+
+
+def test_setup_output_is_not_work_until_it_changes(project):
+    space = project.workspace()
+    project.sh("touch restored", space)
+    space.restore(space.save("Save").commit)
+    project.sh("mkdir venv; touch venv/lib venv/edited; git init -q tool; touch tool/t", space)
+    space.note_setup_output()
+    assert space.dirt() == ["restored"]
+    project.sh("echo x >venv/edited; git add venv", space)
+    sealed = seal(project, space)
+    assert project.repo.changed_paths(project.base, sealed.commit) == ["restored", "venv/edited"]
+    assert (space.path / "venv/lib").exists()
+    assert space.reuse(project.base) == [] and project.sh("git status --porcelain", space) == ""
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "grep -q tidy a || { echo tidy >a; exit 1; }",
+        "echo tidy >a",
+        "echo tidy >a; git add a",
+        "echo tidy >a; echo more >>counter",
+    ],
+)
+def test_what_a_hook_reformats_is_included(project, hook):
+    project.hook("pre-commit", f'test "$MARK" = set || exit 1\n{hook}')
+    space = project.workspace(env={"MARK": "set"})
+    project.sh("echo messy >a", space)
+    sealed = seal(project, space)
+    assert project.show(sealed.commit, "a") == "tidy"
+    assert project.repo.objects.parents(sealed.commit) == [project.base]
+
+
+def test_refusals_are_told_apart_and_keep_the_work(project, scratch_home):
+    space = project.workspace()
+    project.sh("echo work >a", space)
+    for name, script in [("commit-msg", ":"), ("pre-commit", "echo more >>counter")]:
+        project.hook(name, f"{script}; printf '{name} says no \\377'; exit 1")
+        with pytest.raises(HookRefused, match=f"{name} says no"):
+            space.seal(project.base, "Work")
+    project.sh("git config commit.gpgSign true; git config gpg.program false")
+    for script in ("rm .git/hooks/pre-commit; echo true >.git/hooks/commit-msg", "rm .git/hooks/*"):
+        project.sh(script)
+        with pytest.raises(CommitRejected, match="gpg failed"):
+            space.seal(project.base, "Work")
+    project.sh("git config commit.gpgSign false")
+    (scratch_home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    with pytest.raises(CommitRejected, match="who you are"):
+        space.seal(project.base, "Work")
+    project.sh("git config user.name Test; git config user.email test@example.com")
+    (space.git_dir / "index.lock").touch()
+    os.utime(space.git_dir / "index.lock", (0, 0))
+    assert project.show(seal(project, space).commit, "a") == "work"
