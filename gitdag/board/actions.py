@@ -15,7 +15,7 @@ from gitdag.model.rules import commands
 from gitdag.model.rules.control import Control
 from gitdag.model.rules.review import DOWNSTREAMS, RESULTS, choose_downstream
 from gitdag.model.situations import RUNNING, describe
-from gitdag.ops import control, review
+from gitdag.ops import control, reply, review
 from gitdag.ops.project import Done, Project
 
 
@@ -191,11 +191,11 @@ def _reply(name: str, state: State, task_id: str, waiting: str) -> Request:
 
     def run(project: Project, text: str, _: object) -> Done:
         if name == "answer":
-            return control.answer(project, state.name, [task_id], text)
+            return reply.answer(project, state.name, [task_id], text)
         if name == "done":
-            return control.declare_done(project, state.name, [task_id])
+            return reply.declare_done(project, state.name, [task_id])
         allow, always = name != "deny", name == "always"
-        return control.reply(project, state.name, [task_id], allow, always, text, seen=waiting)
+        return reply.reply(project, state.name, [task_id], allow, always, text, seen=waiting)
 
     return Request(f"{_ADVISED[name]} {subject}", forms[name], run)
 

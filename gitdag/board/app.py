@@ -11,9 +11,9 @@ from textual.binding import Binding, BindingType
 from gitdag.board import actions
 from gitdag.board.actions import ACTIONS, Form, Request
 from gitdag.board.dialogs import Dialog, Help
-from gitdag.board.feeds import explain
 from gitdag.board.lists import Subject
 from gitdag.board.patch import Comments
+from gitdag.board.readers import explain
 from gitdag.board.screen import Overview
 from gitdag.cli.text import plural
 from gitdag.errors import CdgError

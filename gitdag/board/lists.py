@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from gitdag.board import words
-from gitdag.board.lines import Lines, Span, fit
+from gitdag.board import labels
+from gitdag.board.line_view import Lines, Span, fit
 from gitdag.board.poll import WorkflowRow
-from gitdag.cli import graph_lanes
-from gitdag.cli.graph_formats import tone
+from gitdag.cli.show import lanes
+from gitdag.cli.show.graph import tone
 from gitdag.cli.text import one_line
 from gitdag.model.records import Phase, Reason
 from gitdag.model.views import TaskView
@@ -78,7 +78,7 @@ def needs_of(sheet: WorkflowRow) -> list[Need]:
     whole, found = Subject(workflow.name), []
     if workflow.next:
         text = workflow.diagnostic or workflow.detail or "every task is decided; accept it?"
-        found.append(Need(2, whole, (words.workflow_state(workflow)[0], "yellow"), text))
+        found.append(Need(2, whole, (labels.workflow_state(workflow)[0], "yellow"), text))
     tasks = [task for task in sheet.tasks.values() if task.needs_person]
     paused = [task for task in tasks if task.reason == Reason.PAUSED]
     if len(paused) > _FEW:
@@ -86,7 +86,7 @@ def needs_of(sheet: WorkflowRow) -> list[Need]:
         if not found:
             found.append(Need(4, whole, ("paused", "yellow"), f"{len(paused):,} tasks are paused"))
     for task in tasks:
-        subject, state = Subject(workflow.name, task.id), words.task_state(task, workflow)
+        subject, state = Subject(workflow.name, task.id), labels.task_state(task, workflow)
         found.append(Need(_urgency(task), subject, state, _what_it_needs(task)))
     return found
 
@@ -127,7 +127,7 @@ class NeedsList(SubjectList):
             self.pointer(index),
             (f"{fit(need.state[0], states)}  ", need.state[1]),
             (f"{fit(_name(need.subject), names)}  ", "bold"),
-            (fit(words.brief(need.text), self.columns - states - names - 5), ""),
+            (fit(labels.brief(need.text), self.columns - states - names - 5), ""),
         ]
 
 
@@ -137,7 +137,7 @@ def _name(subject: Subject) -> str:
 
 class _Drawing(NamedTuple):
     of: list[tuple[str, tuple[str, ...]]]
-    rows: dict[str, graph_lanes.Row]
+    rows: dict[str, lanes.Row]
     id_width: int
 
 
@@ -165,7 +165,7 @@ class GraphList(SubjectList):
     def _draw(self, name: str, sheet: WorkflowRow) -> _Drawing:
         shape = [(task.id, task.dependencies) for task in sheet.tasks.values()]
         if name not in self._drawings or self._drawings[name].of != shape:
-            rows = {row.id: row for row in graph_lanes.draw(dict(shape), _MOST_LANES)}
+            rows = {row.id: row for row in lanes.draw(dict(shape), _MOST_LANES)}
             widest = min(_WIDEST_ID, max(map(len, rows), default=0))
             self._drawings[name] = _Drawing(shape, rows, widest)
         return self._drawings[name]
@@ -183,7 +183,7 @@ class GraphList(SubjectList):
             return subject.workflow
         sheet = self._sheets[subject.workflow]
         task = sheet.tasks[subject.task]
-        return f"{task.id} {task.title} {words.task_state(task, sheet.workflow)[0]}"
+        return f"{task.id} {task.title} {labels.task_state(task, sheet.workflow)[0]}"
 
     def spans(self, index: int) -> Sequence[Span]:
         subject = self.subjects[index]
@@ -201,23 +201,23 @@ class GraphList(SubjectList):
             "another clone's" if workflow.owner else "",
             f"behind {one_line(workflow.waits_for)}" if workflow.waits_for else "",
         ]
-        state = ("invalid", "red") if sheet.problem else words.workflow_state(workflow)
+        state = ("invalid", "red") if sheet.problem else labels.workflow_state(workflow)
         text = [("  " + ", ".join(filter(None, facts)), "dim")]
-        spent = (words.workflow_time(sheet), words.cost(workflow))
+        spent = (labels.workflow_time(sheet), labels.cost(workflow))
         return self._row([(name, "bold")], text, state, *spent)
 
     def _task_row(self, sheet: WorkflowRow, task: TaskView) -> list[Span]:
         drawing = self._drawings[sheet.workflow.name]
-        row, state = drawing.rows[task.id], words.task_state(task, sheet.workflow)
+        row, state = drawing.rows[task.id], labels.task_state(task, sheet.workflow)
         start = [
             (f"  {row.before}", "dim"),
             (row.node, state[1]),
             (row.after, "dim"),
             (f" {fit(one_line(task.id), drawing.id_width)} ", "bold"),
         ]
-        undrawn = one_line(graph_lanes.also_after(row, most=2))
-        text = [(words.brief(task.title), ""), (f"  {undrawn}" if undrawn else "", "dim")]
-        return self._row(start, text, state, words.task_time(task), words.cost(task))
+        undrawn = one_line(lanes.also_after(row, most=2))
+        text = [(labels.brief(task.title), ""), (f"  {undrawn}" if undrawn else "", "dim")]
+        return self._row(start, text, state, labels.task_time(task), labels.cost(task))
 
     def _row(
         self, start: list[Span], text: list[Span], state: Span, time: str, cost: str

@@ -8,7 +8,7 @@ from rich.cells import set_cell_size
 from textual import events
 from textual.binding import Binding, BindingType
 
-from gitdag.board.lines import Lines, Span, folded
+from gitdag.board.line_view import Lines, Span, folded
 from gitdag.board.patch import Comments, Line, Patch
 
 _LONGEST_LINE = 20_000

@@ -12,12 +12,12 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from gitdag.board import actions, words
-from gitdag.board.feeds import PaneFeed, Read, StateFeed, Surveyed, Wish
+from gitdag.board import actions, labels
 from gitdag.board.lists import GraphList, NeedsList, Subject, SubjectList
 from gitdag.board.panes import DiffPane, LogPane
 from gitdag.board.patch import Comments, Patch
 from gitdag.board.poll import WorkflowRow
+from gitdag.board.readers import PaneFeed, Read, StateFeed, Surveyed, Wish
 from gitdag.cli.text import dollars, one_line, plural, safe
 from gitdag.ops.project import Project
 
@@ -181,12 +181,12 @@ class Overview(Screen[None]):
 
     def _show_details(self) -> None:
         if not self.subject or not self.sheet:
-            self._details.update(words.no_workflows() if self._surveyed else "")
+            self._details.update(labels.no_workflows() if self._surveyed else "")
         elif self.tab == "details" and self.subject.task:
             task = self.sheet.tasks[self.subject.task]
-            self._details.update(words.task_details(self.sheet, task))
+            self._details.update(labels.task_details(self.sheet, task))
         elif self.tab == "details":
-            self._details.update(words.workflow_details(self.sheet))
+            self._details.update(labels.workflow_details(self.sheet))
 
     def _tick(self) -> None:
         self.graph.refresh()

@@ -30,6 +30,13 @@ def interrupt() -> None:
     raise KeyboardInterrupt
 
 
+def interrupt_on_termination() -> None:
+    """A closed terminal or a `kill` then leaves as little behind as Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: interrupt())
+
+
 @contextmanager
 def handlers_restored(*numbers: signal.Signals) -> Iterator[None]:
     before = {number: signal.getsignal(number) for number in numbers}

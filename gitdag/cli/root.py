@@ -76,7 +76,7 @@ def _near(ctx: click.Context, word: str) -> str:
 
 
 def _in(module: str, *names: str, prefix: str = "") -> dict[str, str]:
-    return {name: f"cli.{module}:{prefix}{name.replace('-', '_')}" for name in names}
+    return {name: f"cli.commands.{module}:{prefix}{name.replace('-', '_')}" for name in names}
 
 
 _CONTROLS = ("pause", "unpause", "kill", "recover")
@@ -84,23 +84,24 @@ _CONTROLS = ("pause", "unpause", "kill", "recover")
 cli = LazyGroup(
     "cdg",
     {
-        "Start": {**_in("setup", "init"), **_in("deliver", "plan"), **_in("run", "run")},
+        "Start": {**_in("init", "init"), **_in("plan", "plan"), **_in("run", "run")},
         "Look": {
             **_in("status", "status"),
             "board": "board.command:board",
             **_in("run", "wait", "summary"),
         },
-        "Steer": _in("root", "dag", "task"),
+        "Steer": {"dag": "cli.root:dag", "task": "cli.root:task"},
         "Deliver and back up": {
-            **_in("deliver", "finish"),
-            **_in("clones", "sync", "restore"),
+            **_in("finish", "finish"),
+            **_in("sync", "sync", "restore"),
         },
         "Maintain": {
-            **_in("setup", "doctor", "prune"),
-            **_in("files", "schema"),
-            **_in("deliver", "plugin"),
+            **_in("doctor", "doctor"),
+            **_in("prune", "prune"),
+            **_in("submit", "schema"),
+            **_in("plugin", "plugin"),
             **_in("completion", "completion"),
-            **_in("root", "hook"),
+            "hook": "cli.root:hook",
         },
     },
     help="""Run a graph of coding-agent tasks in a git repository.
@@ -124,12 +125,17 @@ click.version_option(package_name="gitdag", message="git cdg %(version)s")(cli)
 dag = LazyGroup(
     "dag",
     {
-        "Submit and change": _in("files", "validate", "submit", "amend", "update"),
+        "Submit and change": {
+            **_in("submit", "validate", "submit"),
+            **_in("amend", "amend"),
+            **_in("update", "update"),
+        },
         "Look": {
-            "ls": "cli.status:status",
+            "ls": "cli.commands.status:status",
             **_in("status", "status", prefix="dag_"),
             **_in("graph", "graph"),
-            **_in("output", "logs", "diff", prefix="dag_"),
+            **_in("logs", "logs", prefix="dag_"),
+            **_in("diff", "diff", prefix="dag_"),
         },
         "Steer": {**_in("control", *_CONTROLS, prefix="dag_"), "review": "cli.root:dag_review"},
     },
@@ -145,9 +151,10 @@ task = LazyGroup(
     {
         "Look": {
             **_in("status", "status", prefix="task_"),
-            **_in("output", "logs", "diff", prefix="task_"),
+            **_in("logs", "logs", prefix="task_"),
+            **_in("diff", "diff", prefix="task_"),
         },
-        "Reply": _in("replies", "approve", "deny", "answer", "view", "done"),
+        "Reply": _in("reply", "approve", "deny", "answer", "view", "done"),
         "Steer": {**_in("control", *_CONTROLS, prefix="task_"), "review": "cli.root:task_review"},
     },
     help="""Look at, answer and steer single tasks.
@@ -182,7 +189,7 @@ task_review = LazyGroup(
 
 hook = LazyGroup(
     "hook",
-    {"Commands": {"claude": "cli.replies:claude_hook", "git": "cli.setup:git_hook"}},
+    {"Commands": {"claude": "cli.commands.hook:claude_hook", "git": "cli.commands.hook:git_hook"}},
     help="What the hooks of Claude Code and git call.",
     hidden=True,
 )
@@ -190,7 +197,7 @@ hook = LazyGroup(
 
 def invoke(arguments: Sequence[str]) -> None:
     if arguments[:1] == ["__complete"]:
-        from gitdag.cli.completion import print_candidates
+        from gitdag.cli.commands.completion import print_candidates
 
         print_candidates(cli, arguments[1:])
         return

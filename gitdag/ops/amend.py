@@ -1,4 +1,4 @@
-"""Changing a workflow that runs: its definition, and the base that it stands on."""
+"""`dag amend`: changing the definition of a workflow that runs."""
 
 import time
 from collections.abc import Iterator
@@ -11,20 +11,16 @@ from msgspec.structs import replace
 
 from gitdag.config.load import Loaded, load
 from gitdag.config.problems import listing
-from gitdag.errors import CdgError, Refusal
+from gitdag.errors import Refusal
 from gitdag.model.decide import decide
 from gitdag.model.definition import Record
 from gitdag.model.hints import next_commands
 from gitdag.model.records import State
 from gitdag.model.rules.commands import require_submitted
-from gitdag.model.rules.landing import UpdateArrived, UpdateDropped
 from gitdag.model.rules.submission import Amended, amendment
-from gitdag.model.situations import ACTIVE
-from gitdag.ops.follow import wait_until
-from gitdag.ops.hand_edits import HandEdits
+from gitdag.ops.change import changing
 from gitdag.ops.project import Done, Project
 from gitdag.ops.submit import source_of
-from gitdag.runner.start import resolve_base
 from gitdag.text import one_line, span
 
 _DURATIONS = ("timeout", "idle_timeout", "park_after")
@@ -106,7 +102,7 @@ def _show(value: Any) -> str:
 
 def amend(project: Project, proposal: Proposal) -> Done:
     loaded = proposal.loaded
-    with project.changing(proposal.workflow) as change, change.store.locked():
+    with changing(project, proposal.workflow) as change, change.store.locked():
         plan = amendment(change.store.read(), loaded.tasks)
         state = change.apply(Amended(loaded.definition, loaded.tasks))
     # The run goes on while a person reads the difference.
@@ -122,40 +118,3 @@ def amend(project: Project, proposal: Proposal) -> Done:
     if len(commands) > _COMMANDS_SHOWN:
         commands = [f"git cdg dag status {state.name}"]
     return Done(state.name, [*lines, *(f"Next: {command}" for command in commands)])
-
-
-def update(project: Project, wf: str | None, abort: bool = False) -> Done:
-    """Land the base branch's new commits, and wait to say how that went."""
-    with project.changing(wf) as change:
-        store, state = change.store, change.store.read()
-        workflow = state.workflow
-        if abort:
-            desk = HandEdits(store)
-            if workflow.update and workflow.update.situation not in ACTIVE:
-                desk.save(state, workflow.update)
-            change.apply(*desk.events, UpdateDropped())
-            desk.recorded()
-            return change.done()
-        base = resolve_base(project.repo, workflow)
-        if not base:
-            raise Refusal(
-                f"The base of {state.name}, '{workflow.base_ref}', no longer names a commit.",
-                "Create that branch again, then run the command again.",
-            )
-        if workflow.integration and project.repo.objects.is_ancestor(base, workflow.integration):
-            return change.done(f"{state.name} already has all of {workflow.base_ref}.")
-        change.apply(UpdateArrived(base, f"the new commits of {workflow.base_ref}"))
-        project.progress(f"Landing the new commits of {workflow.base_ref}.")
-        left = wait_until(
-            store, lambda now: not (u := now.workflow.update) or bool(u.cause)
-        ).workflow.update
-    if left:
-        why = f"{left.cause.reason}: {left.cause.detail}" if left.cause else "its runner is gone"
-        raise CdgError(
-            f"The new commits of {workflow.base_ref} have not landed.\n{why}",
-            f"To recover: git cdg dag recover {state.name}\n"
-            f"To give up: git cdg dag update --abort {state.name}",
-        )
-    return Done(
-        state.name, [f"{state.name}: the integration branch now has all of {workflow.base_ref}"]
-    )

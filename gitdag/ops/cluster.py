@@ -5,6 +5,7 @@ from gitdag.cluster.git_config import require_portable
 from gitdag.model.definition import Definition
 from gitdag.model.placement import Relocated, require_isolated
 from gitdag.model.records import Phase
+from gitdag.ops.change import changing
 from gitdag.ops.project import Done, Project
 
 
@@ -23,7 +24,7 @@ def choose(project: Project, definition: Definition, flag: str | None) -> str | 
 def move(project: Project, wf: str | None, flag: str) -> Done:
     """Send a submitted workflow's further attempts elsewhere. Those that run stay put."""
     chosen = address.normalized(flag)
-    with project.changing(wf) as change:
+    with changing(project, wf) as change:
         workflow = change.store.read().workflow
         if chosen != workflow.cluster and workflow.phase is Phase.SUBMITTED:
             if chosen:

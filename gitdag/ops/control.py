@@ -1,23 +1,24 @@
-"""Pause, unpause, kill and recover, and replies to an agent."""
+"""Pause, unpause, kill and recover."""
 
 from collections.abc import Sequence
 
 from gitdag.model.draft import Event
 from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Ask, State, Task
-from gitdag.model.rules.control import Answered, Control, ControlTask, ControlWorkflow, Replied
-from gitdag.model.rules.session import DeclaredDone, is_being_killed_in_view
+from gitdag.model.records import State, Task
+from gitdag.model.rules.control import Control, ControlTask, ControlWorkflow
+from gitdag.model.rules.session import is_being_killed_in_view
 from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
 from gitdag.model.situations import describe
+from gitdag.ops.change import Change, changing
 from gitdag.ops.follow import wait_until
-from gitdag.ops.project import Change, Done, Project, resolve_ids
+from gitdag.ops.project import Done, Project, resolve_ids
 from gitdag.runner.state_client import JobInput
 from gitdag.workspace.processes import reap
 from gitdag.workspace.shared import users_checkout
 
 
 def control(project: Project, wf: str | None, command: Control, ids: Sequence[str] | None) -> Done:
-    with project.changing(wf) as change:
+    with changing(project, wf) as change:
         state = change.store.read()
         events: list[Event] = []
         ids = None if ids is None else resolve_ids(state, ids)
@@ -62,46 +63,3 @@ def end_killed_views(state: State) -> None:
     """The agent in a person's session is no child of the runner's, so it is ended from here."""
     for task in filter(is_being_killed_in_view, state.tasks.values()):
         reap(view_token(state, task))
-
-
-def reply(
-    project: Project,
-    wf: str | None,
-    ids: Sequence[str],
-    allow: bool,
-    always: bool = False,
-    message: str = "",
-    seen: str | None = None,
-) -> Done:
-    """`seen` is the task's `waiting` text that the person answered, if they were shown one."""
-    with project.changing(wf) as change:
-        state = change.store.read()
-        asks = {task_id: state.task(task_id).ask for task_id in resolve_ids(state, ids)}
-        change.apply(
-            *(
-                Replied(task_id, allow, always, message, ask.id if ask else None, seen)
-                for task_id, ask in asks.items()
-            )
-        )
-    if always:
-        change.told += [(task_id, _scope_of(ask)) for task_id, ask in asks.items() if ask]
-    return change.done()
-
-
-def _scope_of(ask: Ask) -> str:
-    """An agent's own rule can be much wider than the call that the person saw."""
-    if not ask.rules:
-        return "but only this once, as no rule can be kept for it"
-    return f"and from now on this workflow allows {', '.join(ask.rules)}"
-
-
-def answer(project: Project, wf: str | None, ids: Sequence[str], message: str) -> Done:
-    with project.changing(wf) as change:
-        change.apply(*(Answered(i, message) for i in resolve_ids(change.store.read(), ids)))
-    return change.done()
-
-
-def declare_done(project: Project, wf: str | None, ids: Sequence[str]) -> Done:
-    with project.changing(wf) as change:
-        change.apply(*map(DeclaredDone, resolve_ids(change.store.read(), ids)))
-    return change.done("Its turn had already ended.")

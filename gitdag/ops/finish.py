@@ -16,6 +16,7 @@ from gitdag.model.finish import commit_message, result_to_finish
 from gitdag.model.records import State, Workflow
 from gitdag.model.rules.landing import Merged
 from gitdag.ops import status
+from gitdag.ops.change import changing
 from gitdag.ops.project import Done, Project
 from gitdag.runner.start import resolve_base
 from gitdag.store import local
@@ -29,7 +30,7 @@ def finish(
 ) -> Done:
     repo = project.repo
     spare = local.home(repo) / "finish"
-    with project.changing(wf) as change, local.locked(spare.with_suffix(".lock")):
+    with changing(project, wf) as change, local.locked(spare.with_suffix(".lock")):
         state = change.store.read()
         name, result = state.name, accepted_result(repo, state)
         if is_empty(repo, state.workflow):

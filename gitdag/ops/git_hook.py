@@ -7,7 +7,8 @@ from gitdag.model import queue
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda
 from gitdag.ops import user_commits
-from gitdag.ops.project import Change, Project
+from gitdag.ops.change import Change
+from gitdag.ops.project import Project
 from gitdag.store import catalog, hook_markers
 from gitdag.store.store import Store
 

@@ -27,10 +27,11 @@ from gitdag.model.rules.stopping import (
     waiting_among,
 )
 from gitdag.model.rules.workflow_review import ReviewWorkflow, not_accepted
+from gitdag.ops.change import Change, changing
 from gitdag.ops.control import end_killed_views
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import HandEdits, visiting
-from gitdag.ops.project import Change, Done, Project, resolve_ids
+from gitdag.ops.project import Done, Project, resolve_ids
 from gitdag.store import catalog
 from gitdag.text import listing
 
@@ -49,7 +50,7 @@ def review_tasks(
     stop: StopMode | None = None,
     commit: str | None = None,
 ) -> Done:
-    with project.changing(wf) as change:
+    with changing(project, wf) as change:
         store = change.store
         ids = resolve_ids(store.read(), ids)
         code_meant = choose_code(store.read(), decision, code)
@@ -164,7 +165,7 @@ def review_workflow(
     downstream: Downstream | None = None,
     stop: StopMode | None = None,
 ) -> Done:
-    with project.changing(wf) as change:
+    with changing(project, wf) as change:
         store = change.store
         state: State = store.read()
         waiting = queue.behind(state.workflow, catalog.owned_workflows(project.repo))

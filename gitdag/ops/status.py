@@ -126,7 +126,7 @@ def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView
 def _with_backup(repo: Repo, workflow: Workflow, view: WorkflowView) -> WorkflowView:
     if view.owner or not local.WorkflowFiles(repo, workflow.name).pushed.exists():
         return view
-    from gitdag.ops.last_push import with_last_push
+    from gitdag.ops.backup_status import with_last_push
 
     return with_last_push(repo, workflow, view)
 

@@ -26,10 +26,11 @@ from gitdag.model.rules.session import (
 )
 from gitdag.model.rules.stopping import StopMode
 from gitdag.model.schedule import agent_name
+from gitdag.ops.change import Change, changing
 from gitdag.ops.control import view_token
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import visiting
-from gitdag.ops.project import Change, Project, resolve_ids
+from gitdag.ops.project import Project, resolve_ids
 from gitdag.runner import leases, prompts
 from gitdag.runner.start import ensure_runner
 from gitdag.runner.state_client import JobInput
@@ -43,7 +44,7 @@ _TRANSCRIPT_GLANCE = 0.5
 
 
 def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None = None) -> int:
-    with project.changing(wf) as change, ExitStack() as held:
+    with changing(project, wf) as change, ExitStack() as held:
         store = change.store
         state: State = store.read()
         [task_id] = resolve_ids(state, [task_id])

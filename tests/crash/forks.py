@@ -20,7 +20,15 @@ from pathlib import Path
 
 PATIENCE = 120
 PRELOADED = (
-    *("cli.main", "cli.root", "cli.files", "cli.review", "cli.control", "cli.setup", "cli.looks"),
+    *(
+        "cli.main",
+        "cli.root",
+        "cli.commands.submit",
+        "cli.review",
+        "cli.control",
+        "cli.setup",
+        "cli.looks",
+    ),
     *("ops.submit", "ops.review", "ops.doctor", "runner.loop", "git.libgit2_store"),
     "agents.family",
 )

@@ -12,7 +12,7 @@ from gitdag.cli.show import parts
 from gitdag.cli.text import echo, one_line, paint
 from gitdag.model.records import Reason
 from gitdag.model.views import TaskView
-from gitdag.ops import control
+from gitdag.ops import reply
 from gitdag.ops.project import Project
 
 _APPROVAL = "Allow it? [y]es, [n]o, [a]lways, [l]ater:"
@@ -88,7 +88,7 @@ class Asker:
             self._put_off.add((task.id, task.waiting))
             print_lines(parts.next_lines(task.next, 2))
         elif _is_question(task):
-            print_done(control.answer(*where, typed))
+            print_done(reply.answer(*where, typed))
         elif word in ("y", "yes", "a", "always", "n", "no"):
             allow, always = word[0] != "n", word[0] == "a"
-            print_done(control.reply(*where, allow, always=always, seen=task.waiting))
+            print_done(reply.reply(*where, allow, always=always, seen=task.waiting))

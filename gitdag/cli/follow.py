@@ -17,8 +17,8 @@ from gitdag.ops.follow import Follower
 from gitdag.ops.project import Project
 
 if TYPE_CHECKING:
-    from gitdag.cli.asking import Asker
     from gitdag.cli.live import Region
+    from gitdag.cli.prompt import Asker
     from gitdag.model.views import TaskView
     from gitdag.ops.status import Report
 
@@ -55,7 +55,7 @@ def follow(project: Project, name: str, *, to_stderr: bool) -> None:
 
             region = stack.enter_context(Region())
         if can_prompt() and sys.stdout.isatty() and not to_stderr:
-            from gitdag.cli.asking import Asker
+            from gitdag.cli.prompt import Asker
 
             asker = Asker(project, name)
         following = _Following(project, name, region, asker, to_stderr)

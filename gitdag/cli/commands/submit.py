@@ -1,4 +1,4 @@
-"""Commands that read a workflow file: `validate`, `submit`, `amend`, `schema`; and `update`."""
+"""Commands that read a workflow file: `dag validate`, `dag submit` and `schema`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done, print_json, print_lines
-from gitdag.cli.text import echo, labelled, one_line, paint, plural, safe, warn
+from gitdag.cli.common import examples, get_project, print_json, print_lines
+from gitdag.cli.text import echo, labelled, one_line, plural, safe, warn
 
 if TYPE_CHECKING:
     from gitdag.ops.project import Project
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_CHANGE_COLOURS = {"+ ": "green", "- ": "red", "~ ": "cyan", "! ": "yellow"}
 
 
 def submission_options(command: _Command) -> _Command:
@@ -111,42 +110,6 @@ def submit(workflow: str, as_name: str | None, again: bool, cluster: str | None,
     """
     name = safe(submit_file(get_project(), workflow, as_name, again, cluster, yes))
     echo(f"Follow it with `git cdg run {name}`, or look in with `git cdg dag status {name}`.")
-
-
-@click.command(epilog=examples("git cdg dag amend feature", "git cdg dag amend -y"))
-@common.workflow_argument
-@common.yes_option
-def amend(workflow: str | None, yes: bool) -> None:
-    """Apply edits of the file and the config to a submitted workflow.
-
-    It shows the difference and asks first. It can add tasks, change settings, and change tasks
-    that are neither running nor reviewed.
-    """
-    from gitdag.ops import amend as ops
-
-    project = get_project()
-    proposal = ops.propose(project, workflow)
-    print_lines(paint(safe(line), _CHANGE_COLOURS.get(line[:2])) for line in proposal.lines)
-    _print_remarks([], proposal.warnings)
-    if proposal.empty:
-        echo(f"Nothing to amend in {safe(proposal.workflow)}.")
-        return
-    common.confirm(f"Apply this to {proposal.workflow}?", yes)
-    print_done(ops.amend(project, proposal))
-
-
-@click.command(epilog=examples("git cdg dag update feature", "git cdg dag update --abort feature"))
-@common.workflow_argument
-@click.option("--abort", is_flag=True, help="Give up an update that could not land.")
-def update(workflow: str | None, abort: bool) -> None:
-    """Land the base branch's new commits on the integration branch.
-
-    They land as a task's result does: a conflict goes to `mergeConflictAgent`, and the merged
-    tree must pass `verify`.
-    """
-    from gitdag.ops import amend as ops
-
-    print_done(ops.update(get_project(), workflow, abort=abort))
 
 
 @click.command(epilog=examples("git cdg schema > .cdg/schema.json"))

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from gitdag.cli import graph_lanes
-from gitdag.cli.show import parts
+from gitdag.cli.show import lanes, parts
 from gitdag.cli.text import one_line, pad, paint
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
@@ -37,9 +36,9 @@ def text_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
     badges = {task.id: parts.task_badge(task, workflow.owner) for task in tasks}
     ids, states = parts.column(map(one_line, by_id)), parts.column(set(badges.values()))
     lines = [f"{paint(one_line(workflow.name), bold=True)}  {parts.workflow_badge(workflow)}"]
-    for row in graph_lanes.draw({task.id: task.dependencies for task in tasks}):
+    for row in lanes.draw({task.id: task.dependencies for task in tasks}):
         task = by_id[row.id]
-        remarks = "; ".join(filter(None, [_remark(task), graph_lanes.also_after(row)]))
+        remarks = "; ".join(filter(None, [_remark(task), lanes.also_after(row)]))
         cells = [
             paint(row.before, "dim") + row.node + paint(row.after, "dim"),
             pad(paint(one_line(task.id), bold=True), ids),

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from gitdag.cli import common
+from gitdag.cli.commands.submit import submission_options, submit_file
 from gitdag.cli.common import examples, get_project, print_json, print_lines
-from gitdag.cli.files import submission_options, submit_file
 from gitdag.cli.text import echo, safe, warn
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def run(
     yes: bool,
     as_json: bool,
 ) -> None:
-    from gitdag.cli.following import follow
+    from gitdag.cli.follow import follow
     from gitdag.ops.submit import already_submitted, file_has_changed
 
     project = get_project(quick=True)
@@ -80,7 +80,7 @@ def run(
 @common.workflow_argument
 @common.json_option
 def wait(workflow: str | None, as_json: bool) -> None:
-    from gitdag.cli.following import wait_for_rest
+    from gitdag.cli.follow import wait_for_rest
 
     project = get_project(quick=True)
     name = project.name(workflow)

@@ -1,6 +1,5 @@
-"""What tasks produced: `logs` and `diff`."""
+"""`dag diff` and `task diff`."""
 
-import zlib
 from collections.abc import Sequence
 
 import click
@@ -8,74 +7,10 @@ import click
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_json
 from gitdag.cli.exits import PIPE_CLOSED, REFUSED, WRONG_USAGE
-from gitdag.cli.text import echo, one_line, paint, safe
 
-_TASK_COLOURS = ("cyan", "magenta", "blue", "green", "yellow")
 _FOR_GIT = "gitdag.for_git"
 # `git diff` exits 1 for --exit-code, 129 for wrong usage, and by a signal if its reader left.
 _GIT_EXITS = {0: 0, 129: WRONG_USAGE, -13: PIPE_CLOSED, PIPE_CLOSED: PIPE_CLOSED}
-
-_follow_option = click.option(
-    "-f", "--follow", is_flag=True, help="Go on printing until the work comes to rest."
-)
-_lines_option = click.option(
-    "-n", "--lines", type=click.IntRange(min=0), metavar="N", help="Only the last N lines."
-)
-
-
-@click.command(epilog=examples("git cdg dag logs -n 20", "git cdg dag logs feature -f"))
-@common.workflow_argument
-@_follow_option
-@_lines_option
-@common.json_option
-def dag_logs(workflow: str | None, follow: bool, lines: int | None, as_json: bool) -> None:
-    """Print every task's output, each line after its task's id.
-
-    --json gives a list of objects with `task` and `line`; with -f, one object on each line.
-    """
-    _print_logs(workflow, None, lines, follow, as_json)
-
-
-@click.command(epilog=examples("git cdg task logs 2 -n 50", "git cdg task logs -f 2 docs"))
-@common.tasks_argument
-@common.workflow_option
-@_follow_option
-@_lines_option
-@common.json_option
-def task_logs(
-    ids: list[str], workflow: str | None, follow: bool, lines: int | None, as_json: bool
-) -> None:
-    """Print what a task's agent, commands and checks said.
-
-    --json gives a list of objects with `task` and `line`; with -f, one object on each line.
-    """
-    _print_logs(workflow, ids, lines, follow, as_json)
-
-
-def _print_logs(
-    workflow: str | None, ids: list[str] | None, lines: int | None, follow: bool, as_json: bool
-) -> None:
-    from gitdag.ops.logs import read_logs
-
-    entries = read_logs(get_project(quick=True), workflow, ids, lines, follow)
-    if as_json and not follow:
-        print_json([{"task": task_id, "line": line} for task_id, line in entries])
-        return
-    for task_id, line in entries:
-        if as_json:
-            print_json({"task": task_id, "line": line}, compact=True)
-        else:
-            echo((_prefix(task_id) if ids is None or len(ids) > 1 else "") + _readable(line))
-
-
-def _prefix(task_id: str) -> str:
-    colour = _TASK_COLOURS[zlib.crc32(task_id.encode()) % len(_TASK_COLOURS)]
-    return paint(f"{one_line(task_id)} | ", colour)
-
-
-def _readable(line: str) -> str:
-    """A tool's own colours are dropped rather than spelt out."""
-    return safe(click.unstyle(line).rstrip("\r\n"))
 
 
 class _DiffCommand(click.Command):

@@ -14,6 +14,7 @@ from gitdag.git.user_merge import attended
 from gitdag.model import finish, names
 from gitdag.model.records import Workflow
 from gitdag.ops import status
+from gitdag.ops.change import changing
 from gitdag.ops.finish import accepted_result, is_empty, merged_before, nothing_to_deliver
 from gitdag.ops.project import Done, Project
 
@@ -56,7 +57,7 @@ def open_request(
     draft: bool,
 ) -> Done:
     repo = project.repo
-    with project.changing(wf) as change:
+    with changing(project, wf) as change:
         state = change.store.read()
     name, result = state.name, accepted_result(repo, state)
     if is_empty(repo, state.workflow):

@@ -7,10 +7,10 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from gitdag.board.lines import Span
+from gitdag.board.line_view import Span
 from gitdag.board.poll import WorkflowRow
-from gitdag.cli.graph_formats import tone
 from gitdag.cli.show import parts
+from gitdag.cli.show.graph import tone
 from gitdag.cli.show.workflows import progress
 from gitdag.cli.text import dollars, duration, one_line, plural, safe
 from gitdag.model.records import Phase, Reason

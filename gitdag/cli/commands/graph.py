@@ -27,7 +27,7 @@ def graph(workflow: str | None, form: str | None, as_json: bool) -> None:
     line leads down from a filled dot to its dependants, and a hollow dot has none. Past eight
     lanes, dependencies are named instead. --json gives `name`, `tasks` and `edges`.
     """
-    from gitdag.cli.graph_formats import FORMATS
+    from gitdag.cli.show.graph import FORMATS
     from gitdag.ops.status import report
 
     if form and as_json:

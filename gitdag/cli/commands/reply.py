@@ -4,7 +4,6 @@ import click
 
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_done
-from gitdag.cli.main import answer_claude_hook
 from gitdag.errors import Refusal
 
 
@@ -17,7 +16,7 @@ def approve(ids: list[str], workflow: str | None, always: bool) -> None:
 
     The request may be live or parked. `task status` shows it on the `Waiting:` line.
     """
-    from gitdag.ops.control import reply
+    from gitdag.ops.reply import reply
 
     print_done(reply(get_project(), workflow, ids, True, always=always))
 
@@ -28,7 +27,7 @@ def approve(ids: list[str], workflow: str | None, always: bool) -> None:
 @click.option("-m", "--message", default="", help="Tell the agent why, or what to do instead.")
 def deny(ids: list[str], workflow: str | None, message: str) -> None:
     """Refuse what an agent asks to do, and let it go on."""
-    from gitdag.ops.control import reply
+    from gitdag.ops.reply import reply
 
     print_done(reply(get_project(), workflow, ids, False, message=message))
 
@@ -39,11 +38,11 @@ def deny(ids: list[str], workflow: str | None, message: str) -> None:
 @click.option("-m", "--message", help="The answer. It is required.")
 def answer(ids: list[str], workflow: str | None, message: str | None) -> None:
     """Answer an agent's question, and let it go on."""
-    from gitdag.ops import control
+    from gitdag.ops import reply
 
     if not message or not message.strip():
         raise Refusal("The answer is missing.", "Give it with -m, as in: -m 'Use CSV.'")
-    print_done(control.answer(get_project(), workflow, ids, message))
+    print_done(reply.answer(get_project(), workflow, ids, message))
 
 
 @click.command(epilog=examples("git cdg task view 2", "git cdg task view 2 -p"))
@@ -71,12 +70,6 @@ def done(ids: list[str], workflow: str | None) -> None:
 
     What its workspace holds is sealed and checked, and then waits for review.
     """
-    from gitdag.ops.control import declare_done
+    from gitdag.ops.reply import declare_done
 
     print_done(declare_done(get_project(), workflow, ids))
-
-
-@click.command()
-def claude_hook() -> None:
-    """Record the Claude Code hook event that is on stdin."""
-    raise click.exceptions.Exit(answer_claude_hook())

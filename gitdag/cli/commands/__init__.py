@@ -1,0 +1,1 @@
+"""The commands: options and help, a call to `ops`, and the words for its result."""

@@ -1,0 +1,74 @@
+"""`finish`."""
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project, print_done
+from gitdag.cli.interrupts import interrupt_on_termination
+from gitdag.errors import Refusal
+
+
+@click.command(
+    epilog=examples(
+        "git cdg finish feature --merge",
+        'git cdg finish feature --squash -m "feat: export orders"',
+        "git cdg finish feature --pr --draft",
+    )
+)
+@common.workflow_argument
+@click.option("--merge", is_flag=True, help="Make a merge commit on the base branch.")
+@click.option("--squash", is_flag=True, help="Make one ordinary commit on the base branch.")
+@click.option("--pr", is_flag=True, help="Push, and open a request on GitHub or GitLab.")
+@click.option("--into", metavar="BRANCH", help="The branch to deliver to, in place of the base.")
+@click.option(
+    "-m", "--message", metavar="TEXT", help="The commit's subject or the request's title."
+)
+@click.option("--remote", metavar="NAME", help="With --pr: the remote to push to.")
+@click.option(
+    "program",
+    "--with",
+    type=click.Choice(["gh", "glab"]),
+    help="With --pr: the program that opens it. By default the remote's host decides.",
+)
+@click.option("--draft", is_flag=True, help="With --pr: open it as a draft.")
+def finish(
+    workflow: str | None,
+    merge: bool,
+    squash: bool,
+    pr: bool,
+    into: str | None,
+    message: str | None,
+    remote: str | None,
+    program: str | None,
+    draft: bool,
+) -> None:
+    """Merge an accepted workflow, or open a request for it.
+
+    --merge and --squash commit with your hooks, identity and signing, wherever the base branch
+    is checked out, or if it is not. Uncommitted changes there, or a conflict, are refused before
+    anything is touched. --pr needs gh or glab, and the request's body is the summary.
+    """
+    context = click.get_current_context()
+    if merge + squash + pr > 1:
+        raise click.UsageError("Give only one of --merge, --squash and --pr.", context)
+    if not (merge or squash or pr):
+        raise Refusal(
+            "Say how to finish: --merge, --squash or --pr.",
+            "--merge keeps every task's commits, --squash makes them one, "
+            "and --pr opens a request.",
+        )
+    if not pr and (remote or program or draft):
+        raise click.UsageError("--remote, --with and --draft go with --pr.", context)
+    interrupt_on_termination()
+    project, message = get_project(), (message or "").strip() or None
+    if pr:
+        from gitdag.ops.pull_request import open_request
+
+        done = open_request(
+            project, workflow, into=into, title=message, remote=remote, program=program, draft=draft
+        )
+    else:
+        from gitdag.ops import finish as ops
+
+        done = ops.finish(project, workflow, squash, into, message)
+    print_done(done)

@@ -1,0 +1,63 @@
+"""`plan`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from gitdag.cli.common import examples, get_project, print_lines
+from gitdag.cli.interrupts import interrupt_on_termination
+from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural, warn, width
+
+if TYPE_CHECKING:
+    from gitdag.ops.plan import Plan
+
+
+@click.command(
+    epilog=examples(
+        'git cdg plan "Add a CSV export of orders"',
+        'git cdg plan "Move to TypeScript" --name typescript --model opus',
+        "git cdg plan - --agent codex < goal.md",
+    )
+)
+@click.argument("goal", nargs=-1, required=True, metavar="GOAL")
+@click.option("--name", metavar="NAME", help="The workflow's name. By default, words of the goal.")
+@click.option("--agent", metavar="NAME", help="Who plans: claude, codex or an agent of your own.")
+@click.option("--model", metavar="MODEL", help="The model that plans.")
+def plan(goal: tuple[str, ...], name: str | None, agent: str | None, model: str | None) -> None:
+    """Have an agent read the repository and write a workflow file.
+
+    The session is read-only, and what does not validate goes back to it. The file is written
+    under .cdg/dags for you to read; nothing is submitted or overwritten. A plan cannot switch
+    permission checks off. A GOAL of - is read from standard input.
+    """
+    from gitdag.ops import plan as ops
+
+    interrupt_on_termination()
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if goal == ("-",) else None
+    made = ops.plan(get_project(), " ".join(goal) if text is None else text, name, agent, model)
+    print_lines(_plan_lines(made))
+    for warning in made.loaded.warnings:
+        warn(str(warning))
+    print_lines(["", *labelled("Next", f"read the file, then: git cdg run {made.name}")])
+
+
+def _plan_lines(made: "Plan") -> list[str]:
+    from gitdag.ops.plan import grants
+
+    tasks, policy = made.loaded.tasks, made.loaded.definition.task_auto_accepted
+    path = one_line(os.path.relpath(made.path))
+    cost = f" Planning cost {dollars(made.cost_usd)}." if made.cost_usd else ""
+    lines = [paint(f"Wrote {path}: {plural(len(tasks), 'task')}.", bold=True) + cost]
+    ids = max(width(task.id) for task in tasks)
+    for task in tasks:
+        asides = [f"after {', '.join(task.dependencies)}"] * bool(task.dependencies)
+        asides += ["you review it"] * ((task.auto_accepted or policy) == "none")
+        aside = paint(f"  ({'; '.join(asides)})", "dim") if asides else ""
+        lines.append(f"  {pad(task.id, ids)}  {one_line(task.title)}{aside}")
+    if found := grants(made.loaded):
+        lines += ["", paint("Running it would run or allow these without asking:", bold=True)]
+    for label, commands in found.items():
+        lines += [line for command in commands for line in labelled(label, command, 2)]
+    return lines
