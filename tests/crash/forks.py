@@ -20,15 +20,8 @@ from pathlib import Path
 
 PATIENCE = 120
 PRELOADED = (
-    *(
-        "cli.main",
-        "cli.root",
-        "cli.commands.submit",
-        "cli.review",
-        "cli.control",
-        "cli.setup",
-        "cli.looks",
-    ),
+    *("cli.main", "cli.root", "cli.commands.submit", "cli.commands.review"),
+    *("cli.commands.control", "cli.commands.doctor", "cli.commands.status"),
     *("ops.submit", "ops.review", "ops.doctor", "runner.loop", "git.libgit2_store"),
     "agents.family",
 )
