@@ -1,1 +1,1 @@
-"""Claude Code, Codex and commands behind one protocol. They only emit events."""
+"""One adapter for each agent. The rest of the product gets them from `registry.adapter_for`."""

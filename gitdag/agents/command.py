@@ -1,7 +1,8 @@
 """A shell command as an agent."""
 
+from gitdag.agents.adapter import Adapter
 from gitdag.agents.output import describe_exit, last_line
-from gitdag.agents.protocol import Emit, Ended, Running, Turn
+from gitdag.agents.protocol import AgentUnavailable, Emit, Ended, Running, Turn
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import How
 
@@ -9,12 +10,21 @@ QUESTION_EXIT_CODE = 75
 _ENDINGS = {0: How.FINISHED, QUESTION_EXIT_CODE: How.QUESTION}
 
 
-class CommandAgent:
-    def __init__(self, command: str) -> None:
-        self.command = command
+class CommandAdapter(Adapter):
+    how_to_ask = "To ask a person a question, print it as your last line and exit with 75."
+
+    def __init__(self, command: str | None, name: str = "command") -> None:
+        """`command` is None for a name that no `[agents.NAME]` table defines."""
+        self._command, self.name = command, name
 
     def start(self, turn: Turn, emit: Emit) -> Running:
-        return _CommandTurn(self.command, turn, emit).begin()
+        if not self._command:
+            raise AgentUnavailable(str(self.unavailable()))
+        return _CommandTurn(self._command, turn, emit).begin()
+
+    def unavailable(self) -> str | None:
+        fix = f"Give it a `command` under [agents.{self.name}] in .cdg/config.toml."
+        return None if self._command else f"No agent is named `{self.name}`. {fix}"
 
 
 class _CommandTurn(ProcessTurn):

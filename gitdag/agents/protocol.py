@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from gitdag.errors import CdgError
 from gitdag.model.definition import Settings
 from gitdag.model.turns import How
 from gitdag.workspace.launcher import Launcher
@@ -86,6 +87,5 @@ class Running(Protocol):
         """End the turn and keep the session. `Ended` follows within a few seconds."""
 
 
-class Agent(Protocol):
-    def start(self, turn: Turn, emit: Emit) -> Running:
-        """Begin a turn. `emit` may be called from any thread; failures arrive as `Ended`."""
+class AgentUnavailable(CdgError):
+    """The agent cannot be started as it is installed or set up."""

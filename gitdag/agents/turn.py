@@ -10,13 +10,12 @@ from msgspec.structs import replace
 
 from gitdag.agents.child import Child
 from gitdag.agents.output import Log
-from gitdag.agents.protocol import Emit, Ended, Turn
+from gitdag.agents.protocol import AgentUnavailable, Emit, Ended, Turn
 from gitdag.model.turns import How
 
 
-class EndedEarly(Exception):
-    def __init__(self, how: How, message: str = "") -> None:
-        self.ended = Ended(how, message)
+class _InterruptedEarly(Exception):
+    pass
 
 
 class ProcessTurn(ABC):
@@ -64,7 +63,7 @@ class ProcessTurn(ABC):
         """Start the process, with `first` ahead of anything else on its input."""
         with self.lock:
             if self.interrupted:
-                raise EndedEarly(How.INTERRUPTED)
+                raise _InterruptedEarly
             self.child = Child(self.turn.launcher, argv, env, merge_output=merge_output)
             self.child.send(first)
             self._spawned = True
@@ -73,8 +72,10 @@ class ProcessTurn(ABC):
         try:
             with closing(Log(self.turn.log)) as self.log:
                 ended = replace(self.run(), output=self.log.tail)
-        except EndedEarly as early:
-            ended = early.ended
+        except _InterruptedEarly:
+            ended = Ended(How.INTERRUPTED)
+        except AgentUnavailable as error:
+            ended = Ended(How.UNAVAILABLE, " ".join(filter(None, [error.message, error.hint])))
         except Exception as error:  # The runner waits for `Ended`, whatever went wrong.
             ended = Ended(How.CRASHED, f"could not run: {error}", output=f"{error}\n")
         self.emit(ended)

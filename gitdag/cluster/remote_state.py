@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gitdag.agents import sessions
+from gitdag.agents.registry import adapter_for
 from gitdag.cluster import wire
 from gitdag.cluster.cache import Cache
 from gitdag.cluster.heartbeat import GLANCE, Heartbeat
@@ -30,7 +30,7 @@ class RemoteState:
     ) -> None:
         self.inbox = line.inbox
         self._line, self._cache, self._ticket, self._host = line, cache, ticket, host
-        self._agent, self._session = agent_name(brief.spec), brief.task.session
+        self._agent, self._session = adapter_for(agent_name(brief.spec)), brief.task.session
         self._shared = {brief.tip, *refs.task_commits(brief.task)}  # What the owner has.
         self._log = host.logs / f"{brief.task.id}.log"
         self._log_sent = 0
@@ -135,8 +135,8 @@ class RemoteState:
         if (now := stamp(self._feedback)) != self._feedback_sent:
             report, self._feedback_sent = replace(report, feedback=self._feedback.read_bytes()), now
         agent, session = self._agent, self._session
-        path = sessions.transcript_path(agent, session, os.environ) if session else None
+        path = agent.find_transcript(session, os.environ) if session else None
         if session and path and (now := stamp(path)) != self._transcript_sent:
-            if data := sessions.export_transcript(agent, session, os.environ):
+            if data := agent.export_transcript(session, os.environ):
                 report, self._transcript_sent = replace(report, transcript=(session, data)), now
         return report

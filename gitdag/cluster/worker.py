@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from gitdag.agents import sessions
+from gitdag.agents.registry import adapter_for
 from gitdag.cluster import git_config, wire
 from gitdag.cluster.cache import Cache, cache_for
 from gitdag.cluster.guard import Guard
@@ -139,10 +139,10 @@ class Execution:
 
 def _take_transcript(agent: str, session: str, data: bytes, cwd: Path) -> None:
     """The owner's goes with the files. One from a lost attempt tells of work that they lack."""
-    path = sessions.transcript_path(agent, session, os.environ)
+    path = adapter_for(agent).find_transcript(session, os.environ)
     if path and path.read_bytes() != data:
         path.unlink()
-    sessions.import_transcript(agent, session, data, cwd, os.environ)
+    adapter_for(agent).import_transcript(session, data, cwd, os.environ)
 
 
 def _pack_when_idle(cache: Cache) -> None:

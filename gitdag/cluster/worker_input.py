@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from gitdag.agents import sessions
+from gitdag.agents.registry import adapter_for
 from gitdag.cluster import git_config, wire
 from gitdag.git import bundles
 from gitdag.model import refs
@@ -41,7 +41,7 @@ class InputBuilder:
             bundles.create(repo, wanted, known, bundle)
         with suppress(FileNotFoundError):
             feedback = self._store.files.log(task.id).with_suffix(".feedback").read_bytes()
-        agent = agent_name(brief.spec)
+        agent = adapter_for(agent_name(brief.spec))
         return wire.WorkerInput(
             brief,
             JobState.of(state, task_id),
@@ -49,7 +49,7 @@ class InputBuilder:
             self._host.snapshot_every,
             bundle.read(wire.PIECE),
             feedback,
-            sessions.export_transcript(agent, task.session, os.environ) if task.session else None,
+            agent.export_transcript(task.session, os.environ) if task.session else None,
             self._copies(brief),
         )
 

@@ -8,7 +8,7 @@ from typing import IO
 import msgspec
 from msgspec.structs import replace
 
-from gitdag.agents import sessions
+from gitdag.agents.registry import adapter_for
 from gitdag.cluster import git_config, wire
 from gitdag.cluster.worker_input import NOT_COPIED
 from gitdag.errors import CdgError
@@ -104,7 +104,7 @@ class WorkerReports:
             task = self._link.standing().task if report.transcript else None
             if task and report.transcript and task.session == report.transcript[0]:
                 agent, place = agent_name(self._brief.spec), self._host.pool.root
-                sessions.import_transcript(agent, *report.transcript, place, os.environ)
+                adapter_for(agent).import_transcript(*report.transcript, place, os.environ)
 
     def _receive(self, commits: set[str]) -> list[str]:
         """Returns the paths that the commits add."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import files, graph, keys, settings
 from gitdag.config.document import Document
 from gitdag.config.files import user_config_path
@@ -14,7 +15,7 @@ from gitdag.config.section import Section
 from gitdag.config.settings import Layer
 from gitdag.config.tree import MAX_TASKS, Value, too_many_tasks
 from gitdag.config.values import describe, fold
-from gitdag.model.definition import BUILT_IN_AGENTS, AgentSetup, Definition, TaskSpec
+from gitdag.model.definition import MANUAL_AGENT, AgentSetup, Definition, TaskSpec
 
 _NESTED = ("agents", "merge_conflict_agent")
 _PLAIN_FIELDS = tuple(name for name in Definition.__struct_fields__ if name not in _NESTED)
@@ -64,7 +65,7 @@ def _fit_to_travel(
 ) -> Definition:
     """The state reaches every clone, and commands in the user's config may hold secrets."""
     mender = definition.merge_conflict_agent
-    needed = {*BUILT_IN_AGENTS, definition.settings.agent, mender and mender.agent}
+    needed = {*BUILT_IN, definition.settings.agent, mender and mender.agent}
     needed |= {task.settings.agent for task in tasks}
     agents = {name: setup for name, setup in definition.agents.items() if name in needed}
     own = user_config_path()
@@ -141,7 +142,7 @@ def _task(section: Section, outer: Layer, definition: Definition, all_read: bool
     resolved = outer.under(section).resolve()
     fields = section.pick(TaskSpec.__struct_fields__)
     prompt = fields.get("prompt", "").strip()
-    needs_prompt = section.lacks("command") and resolved.agent != "manual"
+    needs_prompt = section.lacks("command") and resolved.agent != MANUAL_AGENT
     if needs_prompt and not prompt and "prompt" not in section.faulty:
         fix = 'add a prompt for the agent, a command to run, or agent = "manual"'
         section.error(None, "has no prompt", fix)
@@ -176,15 +177,10 @@ def _warn_once(tasks: list[Section], field: str, message: str, fix: str) -> None
 
 
 def _warn_of_asking(workflow: Section, tasks: tuple[TaskSpec, ...]) -> None:
-    asking = [
-        task.id
-        for task in tasks
-        if task.command is None and settings.asks_before_every_command(task.settings)
-    ]
-    if asking:
-        workflow.document.warn(
-            (),
-            f"task{'s' if len(asking) > 1 else ''} {listing(asking, 5)}",
-            "Claude will have to ask before every shell command that its own settings do not allow",
-            'list what it may run, as in allowedTools = ["Bash(npm test:*)"], or set verify',
-        )
+    asking: dict[tuple[str, str], list[str]] = {}
+    for task in tasks:
+        warning = adapter_for(task.settings.agent).permission_warning(task.settings)
+        if warning and task.command is None:
+            asking.setdefault(warning, []).append(task.id)
+    for warning, ids in asking.items():
+        workflow.document.warn((), f"task{'s' * (len(ids) > 1)} {listing(ids, 5)}", *warning)

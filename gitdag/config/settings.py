@@ -1,20 +1,15 @@
 """Settings from the user's config down to a task, and the agents that they name."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import keys, values
 from gitdag.config.problems import Fault, listing, quote
 from gitdag.config.section import Section
-from gitdag.model.definition import BUILT_IN_AGENTS, AgentSetup, ConflictAgent, Settings
+from gitdag.model.definition import DEFAULT_AGENT, MANUAL_AGENT, AgentSetup, ConflictAgent, Settings
 
-CLAUDE_ASKING_MODES = ("acceptEdits", "askForPermissions", "default", "manual")
-CLAUDE_MODES = (*CLAUDE_ASKING_MODES, "auto", "bypassPermissions", "dontAsk", "plan", "yolo")
-CLAUDE_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 PER_AGENT = ("mode", "model", "effort")
-_CODEX_VALUE = r""""[^"]*+"|'[^']*+'|\[[^]]*+]|\{[^}]*+}|[^\s,"'[{]++"""
-_CODEX_PAIRS = re.compile(rf"(?:[\w.-]++\s*+=\s*+(?:{_CODEX_VALUE})++[\s,]*+)++")
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,7 @@ class Layer:
 
     @property
     def agent(self) -> str:
-        return str(self.common.get("agent", Settings().agent))
+        return str(self.common.get("agent", DEFAULT_AGENT))
 
     def under(self, section: Section) -> "Layer":
         """These settings, overridden by those of a nearer level."""
@@ -67,9 +62,9 @@ def read_agents(section: Section) -> dict[str, AgentSetup]:
 
 def check_agent_name(section: Section, agents: dict[str, AgentSetup]) -> None:
     name = section.values.get("agent")
-    if name is None or name in BUILT_IN_AGENTS or name in agents:
+    if name is None or name in BUILT_IN or name in agents:
         return
-    known = agents.keys() | BUILT_IN_AGENTS if len(agents) < 100 else {*BUILT_IN_AGENTS}
+    known = {*agents, *BUILT_IN} if len(agents) < 100 else {*BUILT_IN}
     nearest = section.document.speller.nearest(name, known)
     guess = f"did you mean {quote(nearest)}? Otherwise " if nearest else ""
     fix = f"{guess}use one of {listing(sorted(known))}, or add [agents.{name}] with a command"
@@ -103,24 +98,18 @@ def check_command_or_agent(section: Section) -> None:
         section.error("agent", "cannot be set beside command", fix)
 
 
-def asks_before_every_command(settings: Settings) -> bool:
-    return (
-        settings.agent == "claude"
-        and settings.mode in (None, *CLAUDE_ASKING_MODES)
-        and not settings.verify
-        and not any(re.search(r"(^|[\s,])Bash\b", rule) for rule in settings.allowed_tools)
-    )
-
-
 def _check_setup(name: str, setup: Section) -> None:
-    if name == "manual":
+    if name == MANUAL_AGENT:
         setup.error(None, "is a person, and has nothing to set", "choose another name")
-    elif name in BUILT_IN_AGENTS:
+    elif name in BUILT_IN:
         if "command" in setup.values:
             fix = "use executable to say where it is installed, or choose another name"
             setup.error("command", f"{name} is built in, and takes no command", fix)
     elif "executable" in setup.values:
-        setup.error("executable", "is only for claude and codex", "use command instead")
+        *others, last = (name for name in BUILT_IN if name != MANUAL_AGENT)
+        setup.error(
+            "executable", f"is only for {', '.join(others)} and {last}", "use command instead"
+        )
     elif setup.lacks("command"):
         setup.error(None, "has no command", "add a command that reads the prompt on standard input")
 
@@ -135,14 +124,10 @@ def _check_options(section: Section, agent: str) -> None:
 
 
 def _option(agent: str, name: str, given: str) -> str:
-    if agent == "claude":
-        return values.choice(given, CLAUDE_MODES if name == "mode" else CLAUDE_EFFORTS)
-    if agent != "codex":
-        return given
-    # Which efforts Codex takes depends on the model.
-    if name == "effort" or given.lower() in ("auto", "yolo"):
-        return given.lower()
-    if _CODEX_PAIRS.fullmatch(given):
-        return given
-    fix = "use auto, yolo, or key=value pairs such as sandbox_mode=read-only"
-    raise Fault(f"{quote(given)} is not a valid value", fix)
+    adapter = adapter_for(agent)
+    if name in adapter.choices:
+        return values.choice(given, adapter.choices[name])
+    try:
+        return adapter.read_option(name, given)
+    except ValueError as fix:
+        raise Fault(f"{quote(given)} is not a valid value", str(fix)) from None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gitdag.model.definition import ConflictAgent, Settings
+from gitdag.model.definition import MANUAL_AGENT, ConflictAgent, Settings
 from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import State
 from gitdag.model.schedule import agent_name
@@ -23,7 +23,7 @@ def mender(state: State, task_id: str) -> Mender | None:
     if chosen.command:
         return Mender(settings, chosen.command)
     agent = chosen.agent or agent_name(spec)
-    if agent in ("command", "manual"):
+    if agent in ("command", MANUAL_AGENT):
         return None
     if task_id == WORKFLOW_ITSELF and not chosen.agent:
         if all(agent_name(other) != agent for other in state.specs.values()):

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-BUILT_IN_AGENTS = ("claude", "codex", "manual")
+DEFAULT_AGENT = "claude"
+MANUAL_AGENT = "manual"  # A person. The rules know no other agent from the rest.
 
 
 class Record(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -14,7 +15,7 @@ class Record(Struct, frozen=True, omit_defaults=True, rename="camel"):
 class Settings(Record, frozen=True):
     """What may be set on a task, a workflow, the repository or the user."""
 
-    agent: str = "claude"
+    agent: str = DEFAULT_AGENT
     mode: str | None = None
     model: str | None = None
     effort: str | None = None
@@ -59,6 +60,10 @@ class TaskSpec(Record, frozen=True):
     command: str | None = None
     resources: dict[str, float] = {}
     settings: Settings = Settings()
+
+    @property
+    def is_manual(self) -> bool:
+        return not self.command and self.settings.agent == MANUAL_AGENT
 
 
 class Definition(Record, frozen=True):

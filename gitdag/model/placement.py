@@ -18,7 +18,7 @@ from gitdag.model.rules.attempt import (
     resumes_at,
 )
 from gitdag.model.rules.commands import require_submitted
-from gitdag.model.schedule import agent_name, may_start, usage_limits
+from gitdag.model.schedule import may_start, usage_limits
 from gitdag.model.situations import RUNNING
 
 _SET_BACK = (
@@ -30,7 +30,7 @@ _SET_BACK = (
 def needs_this_machine(state: State, task: Task) -> bool:
     """A person's turn is where the person is, and so is the user's checkout."""
     prompted = task.in_person and task.situation in RUNNING
-    return state.workflow.shared or prompted or agent_name(state.spec(task.id)) == "manual"
+    return state.workflow.shared or prompted or state.spec(task.id).is_manual
 
 
 def cluster_for(state: State, task: Task) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gitdag.agents.registry import billing_notice, diagnose
+from gitdag.agents.registry import adapter_for
 from gitdag.config import files
 from gitdag.config.load import load, load_defaults
 from gitdag.errors import CdgError
@@ -16,7 +16,7 @@ from gitdag.git.broken_refs import damaged_refs, stale_locks
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
 from gitdag.git.run import require_version
-from gitdag.model.definition import AgentSetup, Definition, Settings, TaskSpec
+from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, Definition, TaskSpec
 from gitdag.model.records import Phase
 from gitdag.ops.doctor_report import Checkup, Finding
 from gitdag.ops.doctor_states import check_states
@@ -114,7 +114,7 @@ def _check_agents(repo: Repo, checkup: Checkup) -> None:
     in_use: dict[tuple[str, AgentSetup], None] = {}
     with checkup.checking("files"):
         defaults = load_defaults(repo.checkout)
-        if defaults.settings.agent != Settings().agent:
+        if defaults.settings.agent != DEFAULT_AGENT:
             any_task = TaskSpec("", "", settings=defaults.settings)
             in_use.update(dict.fromkeys(_agents(defaults, [any_task])))
         for path in files.available(repo.checkout).values():
@@ -128,10 +128,11 @@ def _check_agents(repo: Repo, checkup: Checkup) -> None:
                 state = Store(repo, workflow.name).require_owned()
                 in_use.update(dict.fromkeys(_agents(state.definition, state.specs.values())))
     for name, setup in in_use:
-        if problem := diagnose(name, {name: setup}):
+        adapter = adapter_for(name, {name: setup})
+        if problem := adapter.diagnose():
             said, _, fix = problem.partition(". ")
             checkup.found("agents", said, fix or "Install it, or choose another `agent`.")
-        elif notice := billing_notice(name, os.environ):
+        elif notice := adapter.billing_notice(os.environ):
             checkup.notes.append(notice)
 
 

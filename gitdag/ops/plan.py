@@ -12,9 +12,9 @@ from queue import Empty, SimpleQueue
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gitdag.agents.programs import PROGRAMS
-from gitdag.agents.protocol import Agent, AgentEvent, Ended, Opened, Turn
-from gitdag.agents.registry import agent_for, billing_notice, unavailable
+from gitdag.agents.adapter import Adapter
+from gitdag.agents.protocol import AgentEvent, Ended, Opened, Turn
+from gitdag.agents.registry import adapter_for
 from gitdag.config import files
 from gitdag.config.load import Loaded, load, load_defaults
 from gitdag.config.problems import Invalid
@@ -22,7 +22,7 @@ from gitdag.config.tree import MAX_BYTES
 from gitdag.errors import CdgError, Refusal
 from gitdag.git.linked_worktrees import borrowed_worktree
 from gitdag.model import names
-from gitdag.model.definition import Definition, Settings
+from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
 from gitdag.model.turns import How
 from gitdag.ops import plan_text
 from gitdag.ops.project import Project
@@ -53,6 +53,9 @@ def plan(
         raise Refusal("The goal is empty.", 'Say what you want: git cdg plan "Add a CSV export"')
     defaults = load_defaults(checkout)
     settings = _settings(defaults, agent, model)
+    adapter = adapter_for(settings.agent, defaults.agents)
+    if problem := adapter.unavailable():
+        raise Refusal(problem)
     name = _free_name(project, name, goal)
     folder = local.home(repo) / "plans" / name
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,14 +64,14 @@ def plan(
             raise Refusal(f"{name} is being planned already.", "Wait, or choose another --name.")
         held.callback(os.close, lock)
         place = checkout
-        if settings.agent not in PROGRAMS:  # Nothing can keep a command from writing.
+        if not adapter.can_be_read_only:
             if not (head := repo.resolve("HEAD")):
                 raise Refusal(f"{settings.agent} reads the last commit.", "Make a commit first.")
             place = held.enter_context(borrowed_worktree(repo, folder / "copy", head))
-        if notice := billing_notice(settings.agent, os.environ):
+        if notice := adapter.billing_notice(os.environ):
             project.progress(f"note: {notice}")
         project.progress(f"Planning {name} with {settings.agent}, which only reads.")
-        session = _Session(defaults, settings, place, folder / "log", project.progress)
+        session = _Session(adapter, settings, place, folder / "log", project.progress)
         draft = folder / f"{name}.toml"
         try:
             _negotiate(session, plan_text.brief(goal, defaults, settings.agent), draft, checkout)
@@ -87,10 +90,10 @@ def plan(
 
 def _settings(defaults: Definition, agent: str | None, model: str | None) -> Settings:
     settings = defaults.settings
-    if (agent := (agent or settings.agent).lower()) == "manual":
-        raise Refusal("The agent `manual` is a person.", "Choose one that can plan, with --agent.")
-    if problem := unavailable(agent, defaults.agents):
-        raise Refusal(problem)
+    if (agent := (agent or settings.agent).lower()) == MANUAL_AGENT:
+        raise Refusal(
+            f"The agent `{agent}` is a person.", "Choose one that can plan, with --agent."
+        )
     if agent != settings.agent:  # One agent's model means nothing to another.
         settings = replace(settings, agent=agent, mode=None, model=None, effort=None)
     return replace(settings, model=model or settings.model)
@@ -114,17 +117,17 @@ def _free_name(project: Project, given: str | None, goal: str) -> str:
 class _Session:
     def __init__(
         self,
-        defaults: Definition,
+        adapter: Adapter,
         settings: Settings,
         place: Path,
         log: Path,
         progress: Callable[[str], None],
     ) -> None:
-        self._agent: Agent = agent_for(settings.agent, defaults.agents)
+        self._agent = adapter
         self._settings, self._place, self.log, self.progress = settings, place, log, progress
         self._id: str | None = None
         self._deadline = time.monotonic() + settings.timeout
-        self.remembers = settings.agent in PROGRAMS
+        self.remembers = adapter.has_sessions
         self.drafted = False
         self.cost_usd: float | None = None
 

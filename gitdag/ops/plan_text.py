@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from gitdag.agents.registry import BUILT_IN
 from gitdag.config import keys
-from gitdag.config.settings import CLAUDE_ASKING_MODES
 from gitdag.config.values import fold
 from gitdag.model.definition import Definition
 
@@ -60,7 +60,7 @@ The goal:
 """
 _FENCED = re.compile(r"^ {0,3}(?:`{3,}|~{3,}) *(\w*)\s*?$", re.MULTILINE)
 _ANY_COMMAND = re.compile(r"^\*$|(^|[\s,])Bash(\([\s:*]*\))?($|[\s,])")
-_HARMLESS_MODES = {fold(mode) for mode in (*CLAUDE_ASKING_MODES, "dontAsk", "plan")}
+_SAFE_MODES = {fold(mode) for adapter in BUILT_IN.values() for mode in adapter.safe_modes}
 _FILLERS = {"a", "an", "the", "to", "of", "for", "in", "on", "and", "with", "please"}
 
 
@@ -118,7 +118,7 @@ def overreach(text: str) -> list[str]:
 
 
 def _overreach_in(table: dict[str, Any]) -> Iterator[str]:
-    if "mode" in table and fold(str(table["mode"])) not in _HARMLESS_MODES:
+    if "mode" in table and fold(str(table["mode"])) not in _SAFE_MODES:
         yield f"A plan may not grant itself the mode {table['mode']!r}. Remove `mode`."
     rules = table.get(fold("allowedTools"), [])
     for rule in rules if isinstance(rules, list) else [rules]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 from contextlib import suppress
@@ -11,9 +10,9 @@ from pathlib import Path
 
 import platformdirs
 
-from gitdag.agents.programs import CLAUDE, locate
+from gitdag.agents.claude.adapter import ClaudeAdapter
 from gitdag.config.load import load_defaults
-from gitdag.errors import CdgError, Refusal
+from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 
@@ -71,10 +70,7 @@ def _claude() -> str:
     checkout = None
     with suppress(GitError):  # The plugin is the user's, so any folder will do.
         checkout = Repo.discover(quick=True).checkout
-    executable = CLAUDE.executable(load_defaults(checkout).agents)
-    if path := locate(executable, os.environ):
-        return path
-    raise Refusal(CLAUDE.missing(executable))
+    return ClaudeAdapter(load_defaults(checkout).agents).locate()
 
 
 def _run(claude: str, *args: str) -> str:
@@ -85,6 +81,6 @@ def _run(claude: str, *args: str) -> str:
     if done.returncode:
         raise CdgError(
             f"`claude plugin {' '.join(args)}` failed: {(done.stderr or done.stdout).strip()}",
-            f"Mend that, or run `{CLAUDE.update}`; then run the command again.",
+            f"Mend that, or run `{ClaudeAdapter.program.update}`; then run the command again.",
         )
     return done.stdout

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gitdag.agents.registry import billing_notice, unavailable
+from gitdag.agents.registry import adapter_for
 from gitdag.config import files
 from gitdag.config.load import Loaded, load
 from gitdag.errors import CdgError, Refusal
@@ -83,9 +83,10 @@ def _notes(loaded: Loaded, cluster: str | None) -> list[str]:
         return [f"Attempts run on {where}."]
     notes = []
     for agent in sorted({agent_name(spec) for spec in loaded.tasks} - {"command"}):
-        if problem := unavailable(agent, loaded.definition.agents):
+        adapter = adapter_for(agent, loaded.definition.agents)
+        if problem := adapter.unavailable():
             notes.append(f"{problem} Until then its tasks are held.")
-        elif notice := billing_notice(agent, os.environ):
+        elif notice := adapter.billing_notice(os.environ):
             notes.append(notice)
     return notes
 

@@ -4,13 +4,12 @@ import os
 import signal
 import subprocess
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from gitdag.agents import sessions
-from gitdag.agents.claude.hooks import interruption
-from gitdag.agents.claude.options import NESTING_VARIABLES
+from gitdag.agents.adapter import Adapter, ViewCommand
+from gitdag.agents.registry import adapter_for
 from gitdag.errors import Refusal
 from gitdag.git.run import clean_env
 from gitdag.model.records import State, Task
@@ -36,11 +35,11 @@ from gitdag.runner.start import ensure_runner
 from gitdag.runner.state_client import JobInput
 from gitdag.store import local
 from gitdag.store.store import Store
+from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.pooled import Workspace
 from gitdag.workspace.ports import port_block
-from gitdag.workspace.processes import MARKER, reap
 
-_TRANSCRIPT_GLANCE = 0.5
+_POLL_SECONDS = 0.5
 
 
 def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None = None) -> int:
@@ -49,56 +48,61 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
         state: State = store.read()
         [task_id] = resolve_ids(state, [task_id])
         require_viewable(state, state.task(task_id), will_stop=stop is not None)
-        _command(state, state.task(task_id))  # Refuse before anything is stopped.
+        adapter = adapter_for(agent_name(state.spec(task_id)), state.definition.agents)
+        _command(adapter, store, state, state.task(task_id))  # Refuse before anything is stopped.
         lock = held.enter_context(_take_the_view(store, task_id))
         change.wants_runner = True
         state = _stop_its_agent(project, change, task_id, stop)
         task = state.task(task_id)
-        argv, session = _command(state, task)
+        argv, session = _command(adapter, store, state, task)
         tracked = is_tracked_in_view(state, task)
         workspace = held.enter_context(visiting(store, task_id, keep=tracked))
-        if agent_name(state.spec(task_id)) == "codex":
-            project.progress("Codex does not report its turns: what it changes are hand edits.")
-        elif tracked:
+        if not adapter.has_hooks:
+            title = adapter.name.capitalize()
+            project.progress(f"{title} does not report its turns: what it changes are hand edits.")
+        elif tracked and session:
             store.apply(ViewOpened(task_id, session))
-            argv += _briefing(store, state, task, fresh=session != task.session)
-        env = _environment(store, state, task, workspace)
-        env |= {
-            "CDG_SESSION": session,
+            _write_instructions(store, state, task)
+        env = {
+            **adapter.view_environment(clean_env()),
+            "CDG_WORKFLOW": state.name,
+            "CDG_TASK": task.id,
+            "CDG_ATTEMPT": str(task.attempt),
+            "CDG_ROLE": "view",
+            "CDG_GIT_DIR": str(store.repo.common_dir),
+            "CDG_SESSION": session or "",
             "CDG_PORT": str(held.enter_context(port_block(workspace.path))),
         }
+        launcher = Launcher(workspace.path, env, view_token(state, task))
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)  # They are the session's to act on.
         try:
-            process = subprocess.Popen(argv, cwd=workspace.path, env=env, pass_fds=[lock])
+            process = launcher.start(argv, terminal=True, pass_fds=[lock])
             os.ftruncate(lock, os.pwrite(lock, str(process.pid).encode(), 0))  # For its hooks.
-            return _attend(store, task, process)
+            return _wait_for_exit(adapter, store, task, process)
         finally:
-            reap(env[MARKER])
+            launcher.end_all()
             _close(project, store, task, workspace)
 
 
-def _command(state: State, task: Task) -> tuple[list[str], str]:
-    """What opens the task's session, or a new one if it has none here; and that session."""
+def _command(adapter: Adapter, store: Store, state: State, task: Task) -> ViewCommand:
+    """What opens the task's session, or a new one if it has none here."""
     spec, tracked = state.spec(task.id), is_tracked_in_view(state, task)
-    name = agent_name(spec)
-    fresh = not (task.session and sessions.has_session(name, task.session, os.environ))
-    session = task.session if task.session and not fresh else str(uuid.uuid4())
-    argv = sessions.view_command(
-        name,
-        state.definition.agents,
+    resumes = bool(task.session and adapter.find_transcript(task.session, os.environ))
+    told_by_runner = resumes and not spec.is_manual
+    command = adapter.view_command(
         spec.settings,
-        session,
-        fresh=fresh,
+        task.session if resumes else None,
         hooks=tracked,
         allowed=state.workflow.allowed,
+        instructions=_instructions(store, task) if tracked and not told_by_runner else None,
     )
-    if fresh and not tracked:
+    if not resumes and not tracked:
         raise Refusal(
             f"Task {task.id} has no session on this machine.",
             f"Read its log instead: git cdg task logs -w {state.name} {task.id}",
         )
-    return argv, session
+    return command
 
 
 @contextmanager
@@ -132,46 +136,31 @@ def _stop_its_agent(project: Project, change: Change, task_id: str, stop: StopMo
     return state
 
 
-def _briefing(store: Store, state: State, task: Task, fresh: bool) -> list[str]:
-    """Tells Claude Code what the task is, in a session where the runner never did."""
-    if not fresh and agent_name(state.spec(task.id)) != "manual":
-        return []
-    path = store.files.log(task.id).with_suffix(".brief")
+def _instructions(store: Store, task: Task) -> Path:
+    return store.files.log(task.id).with_suffix(".brief")
+
+
+def _write_instructions(store: Store, state: State, task: Task) -> None:
+    path = _instructions(store, task)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(prompts.opening(JobInput.of(state, task), task, ""), encoding="utf-8")
-    return [f"--append-system-prompt-file={path}"]
 
 
-def _environment(store: Store, state: State, task: Task, workspace: Workspace) -> dict[str, str]:
-    inherited = {k: v for k, v in clean_env().items() if k not in NESTING_VARIABLES}
-    return inherited | {
-        "PWD": str(workspace.path),
-        "CDG_WORKFLOW": state.name,
-        "CDG_TASK": task.id,
-        "CDG_ATTEMPT": str(task.attempt),
-        "CDG_ROLE": "view",
-        "CDG_GIT_DIR": str(store.repo.common_dir),
-        MARKER: view_token(state, task),
-    }
-
-
-def _attend(store: Store, opened: Task, process: subprocess.Popen[bytes]) -> int:
+def _wait_for_exit(
+    adapter: Adapter, store: Store, opened: Task, process: subprocess.Popen[bytes]
+) -> int:
     """Wait for the session. An interrupt there fires no hook, so the transcript has to tell."""
     # Just after a prompt the transcript still ends as it did, so each interrupt counts once.
-    known = {None, _last_interrupt(opened)}
+    known = {None, adapter.last_interrupt(opened.session or "", os.environ)}
     while True:
         with suppress(subprocess.TimeoutExpired):
-            code = process.wait(_TRANSCRIPT_GLANCE)
+            code = process.wait(_POLL_SECONDS)
             return code if code >= 0 else 128 - code
         task = store.read().find(opened.id)
-        if task and (interrupt := _last_interrupt(task)) not in known:
+        interrupt = adapter.last_interrupt(task.session or "", os.environ) if task else None
+        if task and interrupt not in known:
             known.add(interrupt)
             _break_turn(store, task)
-
-
-def _last_interrupt(task: Task) -> str | None:
-    path = sessions.transcript_path("claude", task.session or "", os.environ)
-    return interruption(path) if path else None
 
 
 def _break_turn(store: Store, task: Task) -> None:

@@ -2,9 +2,9 @@
 
 import time
 
-from gitdag.agents.command import CommandAgent
-from gitdag.agents.protocol import Agent, Ended
-from gitdag.agents.registry import agent_for
+from gitdag.agents.command import CommandAdapter
+from gitdag.agents.protocol import Ended
+from gitdag.agents.registry import adapter_for
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import SessionOpened, TurnEnded, must_stop
@@ -34,12 +34,12 @@ class Conversation:
     def __init__(self, job: BaseJob, settings: Settings, command: str | None = None) -> None:
         self._job, self._report, self._settings = job, job.report, settings
         agents = job.brief.definition.agents
-        self._agent: Agent = CommandAgent(command) if command else agent_for(settings.agent, agents)
+        self._agent = CommandAdapter(command) if command else adapter_for(settings.agent, agents)
         self._delays = list(settings.retry_after)
 
     @property
     def is_command(self) -> bool:
-        return isinstance(self._agent, CommandAgent)
+        return not self._agent.has_sessions
 
     def work(self, moved_to: str | None) -> None:
         """A turn of the task's own session. Raises `Stop` unless the turn finished."""

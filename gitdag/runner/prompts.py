@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gitdag.agents.sessions import how_to_ask
+from gitdag.agents.registry import adapter_for
 from gitdag.model.records import Task
 from gitdag.runner.state_client import JobInput
 from gitdag.text import listing, one_line
@@ -45,7 +45,7 @@ def opening(brief: JobInput, task: Task, told: str) -> str:
         "Earlier work on this task is in the files already."
         if task.work not in (None, task.base)
         else "",
-        how_to_ask(spec.settings.agent),
+        adapter_for(spec.settings.agent).how_to_ask,
     ]
     return _paragraphs("\n".join(filter(None, preamble)), request)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
 
+from gitdag.agents.adapter import Adapter
 from gitdag.agents.protocol import (
-    Agent,
     AgentEvent,
     Ended,
     Lingering,
@@ -54,7 +54,7 @@ class Supervisor:
         self.seconds = 0.0  # Waits for a person are left out.
         self.halt: Exception | None = None  # Why we ended the turn, if we did.
 
-    def run(self, agent: Agent, turn: Turn) -> Ended:
+    def run(self, agent: Adapter, turn: Turn) -> Ended:
         running = agent.start(turn, self._hear)
         while True:
             pause = None

@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from gitdag.agents.command import QUESTION_EXIT_CODE, CommandAgent
+from gitdag.agents.adapter import Adapter
+from gitdag.agents.command import QUESTION_EXIT_CODE, CommandAdapter
 from gitdag.agents.output import describe_exit
-from gitdag.agents.protocol import Agent, Ended, Turn
+from gitdag.agents.protocol import Ended, Turn
 from gitdag.git.errors import GitError
 from gitdag.git.run import clean_env
 from gitdag.model.definition import Settings
@@ -54,7 +55,7 @@ class Turns:
         for command in commands:
             shown = one_line(self._report.redact(command), 200)
             self._report.say(f"{role}: {shown}")
-            ended = self.take(CommandAgent(command), "", role, what=f"`{shown}`")
+            ended = self.take(CommandAdapter(command), "", role, what=f"`{shown}`")
             if ended.how is not How.FINISHED:
                 asked = ended.how is How.QUESTION
                 how = describe_exit(QUESTION_EXIT_CODE, ended.output) if asked else ended.message
@@ -63,7 +64,7 @@ class Turns:
 
     def take(
         self,
-        agent: Agent,
+        agent: Adapter,
         prompt: str,
         role: str,
         *,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gitdag.agents import sessions
+from gitdag.agents.registry import adapter_for
 from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
@@ -66,8 +66,8 @@ def _here(repo: Repo, state: State, warnings: list[str]) -> Iterator[tuple[str, 
         with suppress(FileNotFoundError), files.log(task.id).open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _MAX_LOG_BYTES))
             yield _log_path(task), log.read(_MAX_LOG_BYTES)
-        agent = agent_name(state.spec(task.id))
-        if task.session and (data := sessions.export_transcript(agent, task.session, os.environ)):
+        agent = adapter_for(agent_name(state.spec(task.id)))
+        if task.session and (data := agent.export_transcript(task.session, os.environ)):
             if len(data) > MAX_FILE_BYTES:
                 warnings.append(f"The transcript of task {task.id} is over 256 MB, so it stays.")
             else:
@@ -95,8 +95,8 @@ def install_transcripts(repo: Repo, state: State, place: Path, warnings: list[st
         if tip and task.session:
             try:
                 if data := repo.objects.read(tip, _transcript_path(task), MAX_FILE_BYTES):
-                    agent = agent_name(state.spec(task.id))
-                    sessions.import_transcript(agent, task.session, data, place, os.environ)
+                    agent = adapter_for(agent_name(state.spec(task.id)))
+                    agent.import_transcript(task.session, data, place, os.environ)
                     count += 1
             except CdgError as error:
                 warnings.append(f"Task {task.id} will get a new session. {error.message}")

@@ -9,14 +9,12 @@ import uuid
 
 import pytest
 
-from gitdag.agents.claude.driver import ClaudeAgent
 from gitdag.agents.claude.guard import objection
 from gitdag.agents.claude.options import NESTING_VARIABLES
 from gitdag.agents.protocol import Ended, Lingering, Opened, Requested, Withdrawn
-from gitdag.agents.sessions import export_transcript, has_session, import_transcript
 from gitdag.model.definition import Settings
 from gitdag.model.turns import How
-from tests.agents.turns import Bench, alive, pid_in, stand_in
+from tests.agents.turns import Bench, alive, installed_at, pid_in, stand_in
 from tests.kit.claude_api import (
     CWD,
     Call,
@@ -47,7 +45,7 @@ def api():
 @pytest.fixture
 def bench(tmp_path, api):
     env = cli_env(tmp_path / "home", api.base_url)
-    with Bench(ClaudeAgent(find_cli()), tmp_path, env) as bench:
+    with Bench(installed_at("claude", find_cli()), tmp_path, env) as bench:
         subprocess.run(["git", "init", "-q"], cwd=bench.cwd, env=env, check=True)
         yield bench
 
@@ -73,18 +71,18 @@ def test_a_turn_then_another_on_a_different_machine(bench, api, tmp_path):
     other, folder = cli_env(tmp_path / "other", api.base_url), tmp_path / "elsewhere"
     folder.mkdir()
     lost = bench.run("Go on.", session=first.session, env=other, cwd=folder)
-    assert lost.how is How.SESSION_LOST and not has_session("claude", first.session, other)
-    data = export_transcript("claude", first.session, bench.env)
-    import_transcript("claude", first.session, data, folder, other)
+    assert lost.how is How.SESSION_LOST and not bench.agent.find_transcript(first.session, other)
+    data = bench.agent.export_transcript(first.session, bench.env)
+    bench.agent.import_transcript(first.session, data, folder, other)
     second = bench.start("Go on.", session=first.session, env=other, cwd=folder)
     two = second.ended()
     assert (two.how, two.message, second.seen(Opened)) == (How.FINISHED, "again", [])
     assert (folder / "a.txt").exists()
     assert two.session_cost_usd > one.session_cost_usd > 0
 
-    longer = export_transcript("claude", first.session, other)
-    import_transcript("claude", first.session, data, bench.cwd, other)
-    assert export_transcript("claude", first.session, other) == longer != data
+    longer = bench.agent.export_transcript(first.session, other)
+    bench.agent.import_transcript(first.session, data, bench.cwd, other)
+    assert bench.agent.export_transcript(first.session, other) == longer != data
 
 
 def test_approvals_are_denied_parked_and_granted_for_good(bench, api):
@@ -269,9 +267,9 @@ def test_an_agent_that_cannot_work_says_how_to_fix_it(bench, tmp_path):
     older = stand_in(tmp_path / "older", f"echo '{init}'; echo '{RESULT}'")
     for fields, fix in [
         ({"env": logged_out}, "claude auth login"),
-        ({"agent": ClaudeAgent(str(tmp_path / "none"))}, "npm install"),
-        ({"agent": ClaudeAgent(old)}, "claude update"),
-        ({"agent": ClaudeAgent(older)}, "claude update"),
+        ({"agent": installed_at("claude", str(tmp_path / "none"))}, "npm install"),
+        ({"agent": installed_at("claude", old)}, "claude update"),
+        ({"agent": installed_at("claude", older)}, "claude update"),
         ({"settings": Settings(mode="reckless")}, "`mode`"),
     ]:
         ended = bench.run("[t]", **fields)
@@ -329,7 +327,9 @@ def test_a_cli_that_floods_and_never_exits(bench, tmp_path):
 
     cut = r'{"type": "assistant", "message": {"content": "half \ud83d"}}'
     script = f"{line(20_000_000)}{line(90_000_000)}printf 'caf\\351\\n%s\\n' '{cut}' '{RESULT}'\n"
-    agent = ClaudeAgent(stand_in(tmp_path / "cli", f"echo $$ > pid\n{script}exec sleep 600"))
+    agent = installed_at(
+        "claude", stand_in(tmp_path / "cli", f"echo $$ > pid\n{script}exec sleep 600")
+    )
     tracemalloc.start()
     turn = bench.start("[t]", agent=agent)
     ended = turn.ended()
@@ -344,7 +344,7 @@ def test_a_cli_that_floods_and_never_exits(bench, tmp_path):
 def test_a_cli_that_dies_is_a_crash_and_a_new_id_is_reported(bench, tmp_path):
     new = str(uuid.uuid4())
     init = json.dumps({"type": "system", "subtype": "init", "session_id": new})
-    agent = ClaudeAgent(stand_in(tmp_path / "cli", f"echo '{init}'; echo oops >&2"))
+    agent = installed_at("claude", stand_in(tmp_path / "cli", f"echo '{init}'; echo oops >&2"))
     turn = bench.start("[t]", agent=agent, session=str(uuid.uuid4()))
     ended = turn.ended()
     assert ended.how is How.CRASHED and ended.message.endswith("exited 0: oops")

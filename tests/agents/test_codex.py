@@ -8,12 +8,10 @@ import uuid
 
 import pytest
 
-from gitdag.agents.codex.driver import CodexAgent
 from gitdag.agents.protocol import Opened
-from gitdag.agents.sessions import export_transcript, has_session, import_transcript
 from gitdag.model.definition import Settings
 from gitdag.model.turns import How
-from tests.agents.turns import Bench, alive, pid_in, stand_in
+from tests.agents.turns import Bench, alive, installed_at, pid_in, stand_in
 from tests.kit.codex_api import (
     Fail,
     Gate,
@@ -40,7 +38,7 @@ def api():
 def bench(tmp_path, api):
     """Its folder is a linked worktree."""
     env = cli_env(tmp_path / "home", api.base_url)
-    with Bench(CodexAgent(find_cli()), tmp_path, env) as bench:
+    with Bench(installed_at("codex", find_cli()), tmp_path, env) as bench:
         git(bench, "init", "-q", tmp_path / "repo")
         git(bench, "-C", tmp_path / "repo", "commit", "--allow-empty", "-m", "Start")
         git(bench, "-C", tmp_path / "repo", "worktree", "add", "--detach", bench.cwd)
@@ -72,9 +70,9 @@ def test_a_question_then_its_answer_on_a_different_machine(bench, api, tmp_path)
 
     other = cli_env(tmp_path / "other", api.base_url)
     assert bench.run("Blue.", session=first.session, env=other).how is How.SESSION_LOST
-    assert not has_session("codex", first.session, other)
-    data = export_transcript("codex", first.session, bench.env)
-    import_transcript("codex", first.session, data, bench.cwd, other)
+    assert not bench.agent.find_transcript(first.session, other)
+    data = bench.agent.export_transcript(first.session, bench.env)
+    bench.agent.import_transcript(first.session, data, bench.cwd, other)
     second = bench.start("Blue.", session=first.session, env=other, cwd=tmp_path / "repo")
     ended = second.ended()
     assert (ended.how, ended.message, second.seen(Opened)) == (How.FINISHED, "done", [])
@@ -167,8 +165,8 @@ def test_an_agent_that_cannot_work_says_how_to_fix_it(bench, tmp_path):
         tmp_path / "old", "echo \"error: unexpected argument '--json' found\" >&2; exit 2"
     )
     for fields, fix in [
-        ({"agent": CodexAgent(str(tmp_path / "none"))}, "npm install"),
-        ({"agent": CodexAgent(old), "session": str(uuid.uuid4())}, "too old"),
+        ({"agent": installed_at("codex", str(tmp_path / "none"))}, "npm install"),
+        ({"agent": installed_at("codex", old), "session": str(uuid.uuid4())}, "too old"),
         ({"settings": Settings(mode="acceptEdits")}, "auto, yolo"),
         ({"settings": Settings(mode="sandbox_mode=none")}, "`mode`"),
     ]:

@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from gitdag.agents.command import CommandAgent
+from gitdag.agents.command import CommandAdapter
 from gitdag.model.turns import How
 from gitdag.workspace import processes
 from gitdag.workspace.processes import MARKER, reap
@@ -46,21 +46,21 @@ def bench(tmp_path):
     ],
 )
 def test_endings_with_a_large_prompt_read_or_not(bench, command, how, message, code):
-    ended = bench.run("é" * 150_000, agent=CommandAgent(command))
+    ended = bench.run("é" * 150_000, agent=CommandAdapter(command))
     assert (ended.how, ended.message, ended.exit_code) == (how, message, code)
 
 
 def test_the_log_only_grows_and_output_is_this_turns(bench):
     log = bench.root / "shared.log"
     log.write_text("earlier\n")
-    ended = bench.run(agent=CommandAgent("echo a; echo b > /dev/stderr"), log=log)
+    ended = bench.run(agent=CommandAdapter("echo a; echo b > /dev/stderr"), log=log)
     assert ended.output == "a\nb\n"
     assert log.read_text() == "earlier\na\nb\n"
 
 
 def test_a_flood_of_output_takes_little_memory(bench):
     tracemalloc.start()
-    turn = bench.start(agent=CommandAgent("head -c 50000000 /dev/zero; echo; echo end"))
+    turn = bench.start(agent=CommandAdapter("head -c 50000000 /dev/zero; echo; echo end"))
     ended = turn.ended()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -71,7 +71,7 @@ def test_a_flood_of_output_takes_little_memory(bench):
 
 
 def test_a_missing_folder_is_an_ending(bench):
-    ended = bench.run(agent=CommandAgent("true"), cwd=bench.root / "gone")
+    ended = bench.run(agent=CommandAdapter("true"), cwd=bench.root / "gone")
     assert ended.how is How.CRASHED and "gone" in ended.message
 
 
@@ -84,7 +84,7 @@ def test_its_session_ends_with_the_shell_and_reap_finds_the_rest(bench):
         f'bash -c "set -m; env -i sleep 600 & echo \\$! > job"\n'
         f"{own_session('sh daemon.sh')} &\n{started('server', 'daemon', 'mate')}"
     )
-    assert bench.run(agent=CommandAgent(script)).how is How.FINISHED
+    assert bench.run(agent=CommandAdapter(script)).how is How.FINISHED
     pids = {name: pid_in(bench.cwd / name) for name in ("server", "job", "daemon", "mate")}
     assert [name for name, pid in pids.items() if alive(pid)] == ["daemon", "mate"]
     reap(bench.env[MARKER][:-1])
@@ -95,13 +95,13 @@ def test_its_session_ends_with_the_shell_and_reap_finds_the_rest(bench):
 
 def test_an_interrupt_is_never_a_finish(bench):
     script = f"trap 'exit 0' TERM; {own_session('env -i ' + STUBBORN.format('child'))} & wait"
-    turn = bench.start(agent=CommandAgent(script))
+    turn = bench.start(agent=CommandAdapter(script))
     child = pid_in(bench.cwd / "child")
     turn.running.interrupt()
     assert turn.ended().how is How.INTERRUPTED
     assert not alive(child)
 
-    at_once = bench.start(agent=CommandAgent("sleep 600"))
+    at_once = bench.start(agent=CommandAdapter("sleep 600"))
     at_once.running.interrupt()
     assert at_once.ended().how is How.INTERRUPTED
 
@@ -109,7 +109,7 @@ def test_an_interrupt_is_never_a_finish(bench):
 def test_reap_spares_its_caller_and_the_callers_parents(bench):
     call = f"from gitdag.workspace.processes import reap; reap('{bench.env[MARKER]}')"
     script = f'sleep 600 & {sys.executable} -c "{call}"; wait $!; echo "survived $?"'
-    assert bench.run(agent=CommandAgent(script)).message == "survived 143"
+    assert bench.run(agent=CommandAdapter(script)).message == "survived 143"
 
 
 def test_reap_leaves_a_persons_shell_alone(bench):

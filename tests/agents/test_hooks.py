@@ -12,11 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from gitdag.agents.claude.driver import ClaudeAgent
 from gitdag.agents.claude.hooks import interruption, parse_hook
-from gitdag.agents.sessions import has_session, view_command
-from gitdag.model.definition import AgentSetup, Settings
-from tests.agents.turns import Bench, alive, stand_in, wait_for
+from gitdag.model.definition import Settings
+from tests.agents.turns import Bench, alive, installed_at, stand_in, wait_for
 from tests.kit.claude_api import (
     Call,
     Fail,
@@ -78,7 +76,7 @@ def reports(tmp_path, monkeypatch):
 def test_a_headless_turn_calls_the_hooks(tmp_path, reports):
     with ScriptedAPI({"[t]": [Call("Bash", {"command": "true"}), Say("done"), Fail(500)]}) as api:
         env = cli_env(tmp_path / "home", api.base_url)
-        with Bench(ClaudeAgent(find_cli()), tmp_path, env) as bench:
+        with Bench(installed_at("claude", find_cli()), tmp_path, env) as bench:
             turn = bench.start("[t]", hooks=True)
             turn.ended()
             bench.run("More.", session=turn.session, hooks=True)
@@ -93,10 +91,10 @@ def test_a_headless_turn_calls_the_hooks(tmp_path, reports):
 def test_an_interactive_session_through_its_hooks_and_transcript(tmp_path, reports):
     gate = Gate(Call("Bash", {"command": "git init -q one"}))
     script = [gate, Call("Bash", {"command": "git init -q two"}), Say("done"), Gate(Say("never"))]
-    session, repo, socket = str(uuid.uuid4()), tmp_path / "repo", f"cdg-{uuid.uuid4().hex[:8]}"
+    repo, socket = tmp_path / "repo", f"cdg-{uuid.uuid4().hex[:8]}"
     repo.mkdir()
-    setups = {"claude": AgentSetup(executable=find_cli())}
-    argv = view_command("claude", setups, Settings(), session, fresh=True, hooks=True)
+    adapter = installed_at("claude", find_cli())
+    argv, session = adapter.view_command(Settings(), None, hooks=True)
 
     def tmux(*arguments):
         command = ["tmux", "-u", "-S", socket, "-f", "/dev/null", *arguments]
@@ -151,7 +149,7 @@ def test_an_interactive_session_through_its_hooks_and_transcript(tmp_path, repor
             tmux("send-keys", "Escape")
             wait_for(lambda: interruption(transcript))
             assert kinds()[6:] == ["prompted"]
-            assert has_session("claude", session, env)
+            assert adapter.last_interrupt(session, env) == interruption(transcript)
             tmux("send-keys", "C-u")
             submit("/exit")
             wait_for(lambda: kinds()[7:] == ["failed"])

@@ -3,8 +3,7 @@ import uuid
 
 import pytest
 
-from gitdag.agents.registry import agent_for, billing_notice, diagnose, unavailable
-from gitdag.agents.sessions import export_transcript, has_session, import_transcript, view_command
+from gitdag.agents.registry import adapter_for
 from gitdag.errors import CdgError
 from gitdag.model.definition import AgentSetup, Settings
 from gitdag.model.turns import How
@@ -26,15 +25,17 @@ def env(tmp_path, monkeypatch):
 
 def test_a_named_agent_runs_its_command(tmp_path, env):
     setups = {"echo": AgentSetup(command="cat")}
-    with Bench(agent_for("echo", setups), tmp_path, env) as bench:
+    with Bench(adapter_for("echo", setups), tmp_path, env) as bench:
         ended = bench.run("hello")
     assert (ended.how, ended.message) == (How.FINISHED, "hello")
-    assert diagnose("echo", setups) is diagnose("manual", setups) is None
-    assert "[agents.other]" in unavailable("other", setups)
+    assert (
+        adapter_for("echo", setups).diagnose() is adapter_for("manual", setups).diagnose() is None
+    )
+    assert "[agents.other]" in adapter_for("other", setups).unavailable()
     with pytest.raises(CdgError, match="other"):
-        agent_for("other", setups)
+        Bench(adapter_for("other", setups), tmp_path, env).start()
     with pytest.raises(CdgError, match="no session"):
-        view_command("echo", setups, Settings(), str(uuid.uuid4()), fresh=False, hooks=True)
+        adapter_for("echo", setups).view_command(Settings(), None)
 
 
 @pytest.mark.parametrize(
@@ -43,27 +44,35 @@ def test_a_named_agent_runs_its_command(tmp_path, env):
 )
 def test_diagnosis_and_billing(name, kit, key, tmp_path, env, monkeypatch):
     real = {name: AgentSetup(executable=kit.find_cli())}
-    assert unavailable(name, real) is diagnose(name, real) is None
-    assert "npm install" in unavailable(name, {})
+    assert adapter_for(name, real).unavailable() is adapter_for(name, real).diagnose() is None
+    assert "npm install" in adapter_for(name, {}).unavailable()
     stand_in(tmp_path / name, "echo 0.9.0")
-    assert unavailable(name, {}) is None and "too old" in diagnose(name, {})
+    assert (
+        adapter_for(name, {}).unavailable() is None
+        and "too old" in adapter_for(name, {}).diagnose()
+    )
     stand_in(tmp_path / name, "exit 127")
-    assert "exited 127" in diagnose(name, {})
+    assert "exited 127" in adapter_for(name, {}).diagnose()
 
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     (tmp_path / ".codex/config.toml").write_text('cli_auth_credentials_store = "file"\n')
-    assert "not logged in" in diagnose(name, real)
-    assert billing_notice(name, os.environ) is None
+    assert "not logged in" in adapter_for(name, real).diagnose()
+    assert adapter_for(name).billing_notice(os.environ) is None
     monkeypatch.setenv(key, "dummy")
-    assert diagnose(name, real) is None and key in billing_notice(name, os.environ)
+    assert adapter_for(name, real).diagnose() is None and key in adapter_for(name).billing_notice(
+        os.environ
+    )
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
 @pytest.mark.parametrize("session", ["../../x", "*", "--last", f"{uuid.UUID(int=1)}\n"])
 def test_a_bad_session_id_reaches_no_path_or_argument(name, session, tmp_path, env):
-    import_transcript(name, str(uuid.UUID(int=1)), b"{}\n", tmp_path, env)
-    assert not has_session(name, session, env) and export_transcript(name, session, env) is None
+    adapter_for(name).import_transcript(str(uuid.UUID(int=1)), b"{}\n", tmp_path, env)
+    assert (
+        not adapter_for(name).find_transcript(session, env)
+        and adapter_for(name).export_transcript(session, env) is None
+    )
     with pytest.raises(CdgError, match="not a session id"):
-        import_transcript(name, session, b"{}\n", tmp_path, env)
+        adapter_for(name).import_transcript(session, b"{}\n", tmp_path, env)
     with pytest.raises(CdgError, match="not a session id"):
-        view_command(name, {}, Settings(), session, fresh=False, hooks=False)
+        adapter_for(name).view_command(Settings(), session)

@@ -6,10 +6,15 @@ import time
 import psutil
 
 from gitdag.agents.protocol import Ended, Opened, Turn
-from gitdag.model.definition import Settings
+from gitdag.agents.registry import adapter_for
+from gitdag.model.definition import AgentSetup, Settings
 from gitdag.workspace.launcher import Launcher
 
 TIMEOUT = 120
+
+
+def installed_at(name, executable):
+    return adapter_for(name, {name: AgentSetup(executable=executable)})
 
 
 class Watched:

@@ -6,35 +6,18 @@ import msgspec
 from msgspec.structs import replace
 
 from gitdag.agents.claude import endings, guard, options, tools
+from gitdag.agents.claude.options import CLAUDE
 from gitdag.agents.claude.wire import Body, ControlRequest, Json, Message, RateLimit, blocks
 from gitdag.agents.output import JsonLines, one_line
-from gitdag.agents.programs import CLAUDE, locate
-from gitdag.agents.protocol import (
-    Emit,
-    Ended,
-    Lingering,
-    Opened,
-    Requested,
-    Running,
-    Turn,
-    Withdrawn,
-)
-from gitdag.agents.turn import EndedEarly, ProcessTurn
+from gitdag.agents.protocol import Emit, Ended, Lingering, Opened, Requested, Turn, Withdrawn
+from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import How
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
 _GUARD = {"PreToolUse": [{"matcher": "Bash", "hookCallbackIds": ["guard"]}]}
 
 
-class ClaudeAgent:
-    def __init__(self, executable: str) -> None:
-        self.executable = executable
-
-    def start(self, turn: Turn, emit: Emit) -> Running:
-        return _ClaudeTurn(self.executable, turn, emit).begin()
-
-
-class _ClaudeTurn(ProcessTurn):
+class ClaudeTurn(ProcessTurn):
     def __init__(self, executable: str, turn: Turn, emit: Emit) -> None:
         super().__init__(turn, emit)
         self._executable = executable
@@ -55,9 +38,7 @@ class _ClaudeTurn(ProcessTurn):
         self._verdict: Ended | None = None  # Set once we have decided to stop the CLI.
 
     def run(self) -> Ended:
-        path = locate(self._executable, self.turn.env)
-        if not path:
-            raise EndedEarly(How.UNAVAILABLE, CLAUDE.missing(self._executable))
+        path = CLAUDE.locate(self._executable, self.turn.env)
         if not self.turn.session:
             self.emit(Opened(self._session))
         text = self.turn.prompt.encode(errors="replace").decode().strip() or "Go on."
@@ -65,7 +46,7 @@ class _ClaudeTurn(ProcessTurn):
         prompt = _line(type="user", message={"role": "user", "content": text}, client_composed=True)
         self.spawn(
             [path, *options.headless_arguments(self.turn, self._session)],
-            options.environment(self.turn.env),
+            options.headless_environment(self.turn.env),
             _control(subtype="initialize", hooks=_GUARD) + prompt,
         )
         lines = JsonLines(Message, self._handle, self.log)

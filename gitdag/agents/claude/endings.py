@@ -2,9 +2,9 @@
 
 import time
 
+from gitdag.agents.claude.options import CLAUDE
 from gitdag.agents.claude.wire import Message, RateLimit
 from gitdag.agents.output import describe_exit, last_line, last_words, one_line
-from gitdag.agents.programs import CLAUDE
 from gitdag.agents.protocol import Ended
 from gitdag.model.turns import How
 

@@ -9,9 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from gitdag.agents.claude.tools import command_rule
+from gitdag.agents.programs import Program
 from gitdag.agents.protocol import Turn
 from gitdag.model.definition import Settings
 
+CLAUDE = Program(
+    name="claude",
+    title="Claude Code",
+    minimum="2.1.281",  # Before it, a resumed session reports its cost from zero again.
+    install="npm install -g @anthropic-ai/claude-code",
+    update="claude update",
+    login="claude auth login",
+    login_check=("auth", "status"),
+    key_variables=("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
+)
 _MODES = {"yolo": "bypassPermissions", "askForPermissions": "default"}
 _STREAM = "-p --input-format stream-json --output-format stream-json --verbose"
 # With only these tools and no MCP server, no rule in the user's settings has anything to allow.
@@ -39,19 +50,16 @@ def headless_arguments(turn: Turn, session: str) -> list[str]:
     return [*arguments, *_permissions(turn.settings, turn.allowed, hooks)]
 
 
-def interactive_arguments(
-    settings: Settings, session: str, fresh: bool, hooks: bool, allowed: tuple[str, ...]
-) -> list[str]:
-    return [
-        *(["--session-id", session] if fresh else ["--resume", session]),
-        *_model(settings),
-        *_permissions(settings, allowed, _hooks() if hooks else {}),
-    ]
+def interactive_arguments(settings: Settings, hooks: bool, allowed: tuple[str, ...]) -> list[str]:
+    return [*_model(settings), *_permissions(settings, allowed, _hooks() if hooks else {})]
 
 
-def environment(env: Mapping[str, str]) -> dict[str, str]:
-    kept = {name: value for name, value in env.items() if name not in NESTING_VARIABLES}
-    return kept | {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+def without_nesting(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in NESTING_VARIABLES}
+
+
+def headless_environment(env: Mapping[str, str]) -> dict[str, str]:
+    return without_nesting(env) | {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
 
 
 def home(env: Mapping[str, str]) -> Path:

@@ -3,18 +3,18 @@
 import os
 import re
 import signal
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gitdag.agents.adapter import Env
 from gitdag.agents.codex import endings, options
 from gitdag.agents.output import JsonLines, last_words, one_line
-from gitdag.agents.programs import CODEX, locate
-from gitdag.agents.protocol import Emit, Ended, Opened, Running, Turn
-from gitdag.agents.sessions import transcript_path
-from gitdag.agents.turn import EndedEarly, ProcessTurn
-from gitdag.errors import CdgError
+from gitdag.agents.protocol import Emit, Ended, Opened, Turn
+from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import How
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
@@ -50,18 +50,17 @@ class _Event(Struct):
     error: _Error | None = None
 
 
-class CodexAgent:
-    def __init__(self, executable: str) -> None:
-        self.executable = executable
-
-    def start(self, turn: Turn, emit: Emit) -> Running:
-        return _CodexTurn(self.executable, turn, emit).begin()
-
-
-class _CodexTurn(ProcessTurn):
-    def __init__(self, executable: str, turn: Turn, emit: Emit) -> None:
+class CodexTurn(ProcessTurn):
+    def __init__(
+        self,
+        executable: str,
+        turn: Turn,
+        emit: Emit,
+        find_transcript: Callable[[str, Env], Path | None],
+    ) -> None:
         super().__init__(turn, emit)
         self._executable = executable
+        self._find_transcript = find_transcript
         self._session = ""
         self._reply = ""
         self._calls: set[str] = set()
@@ -69,13 +68,8 @@ class _CodexTurn(ProcessTurn):
         self._result: Ended | None = None
 
     def run(self) -> Ended:
-        path = locate(self._executable, self.turn.env)
-        if not path:
-            raise EndedEarly(How.UNAVAILABLE, CODEX.missing(self._executable))
-        try:
-            arguments = options.headless_arguments(self.turn)
-        except CdgError as error:
-            raise EndedEarly(How.UNAVAILABLE, f"{error.message} {error.hint}") from error
+        path = options.CODEX.locate(self._executable, self.turn.env)
+        arguments = options.headless_arguments(self.turn)
         prompt = self.turn.prompt.strip() or "Go on."
         self.spawn([path, *arguments], self.turn.env, prompt.encode(errors="replace"))
         self.child.close_input()
@@ -143,7 +137,7 @@ class _CodexTurn(ProcessTurn):
     def _resets_at(self) -> float | None:
         """The error gives the time only in local words; the transcript has the number."""
         limited = self._result and self._result.how is How.USAGE_LIMIT
-        if limited and (path := transcript_path("codex", self._session, self.turn.env)):
+        if limited and (path := self._find_transcript(self._session, self.turn.env)):
             with suppress(OSError), path.open("rb") as file:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - 65536))
                 latest = file.read().rpartition(b'"rate_limits":')[2]

@@ -2,8 +2,8 @@
 
 import re
 
+from gitdag.agents.codex.options import CODEX
 from gitdag.agents.output import describe_exit, last_line, one_line
-from gitdag.agents.programs import CODEX
 from gitdag.agents.protocol import Ended
 from gitdag.model.turns import How
 

@@ -9,7 +9,7 @@ from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Ask, Cause, Reason, Review, ReviewResult, State, Step, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.decisions import accept
-from gitdag.model.schedule import agent_name, free_slots, max_rounds, may_start, usage_limits
+from gitdag.model.schedule import free_slots, max_rounds, may_start, usage_limits
 from gitdag.model.situations import ACTIVE, FAILURES, RUNNING, describe
 
 _AFTER_ORDER = {"kill": S.KILLED, "pause": S.PAUSED, "restart": S.WAITING}
@@ -80,7 +80,7 @@ class Started(JobEvent, frozen=True):
             base=task.base or self.base,
             workspace=self.workspace,
             claim="live",
-            in_person=agent_name(draft.spec(task.id)) == "manual",
+            in_person=draft.spec(task.id).is_manual,
             started_at=task.started_at or draft.now,
             stopped_at=None,
         )
@@ -217,7 +217,7 @@ class CheckFailed(JobEvent, frozen=True):
             Stopped(task.id, task.run, self.work, Step.WORK, cause).apply(draft)
             return
         draft.edit(task.id, round=task.round + 1)
-        if task.in_person and agent_name(spec) != "manual":
+        if task.in_person and not spec.is_manual:
             # Nobody can hand feedback to a session that a person has open.
             draft.edit(task.id, order=task.order or "pause")
 

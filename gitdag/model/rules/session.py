@@ -6,7 +6,7 @@ from gitdag.model.records import Ask, Phase, State, Step, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import StaleEvent
 from gitdag.model.rules.commands import refusal, require
-from gitdag.model.schedule import agent_name, free_slots
+from gitdag.model.schedule import free_slots
 from gitdag.model.situations import RUNNING, STOPPED, describe
 
 
@@ -32,7 +32,7 @@ def require_viewable(state: State, task: Task, *, will_stop: bool) -> None:
 
 def is_cut_off_by_closing(state: State, task: Task) -> bool:
     """Whether closing `task view` breaks a turn. A manual task's person can go on without it."""
-    manual = agent_name(state.spec(task.id)) == "manual"
+    manual = state.spec(task.id).is_manual
     return awaits_its_person(task) and (not manual or task.ask is not None)
 
 

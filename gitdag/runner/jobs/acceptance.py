@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from gitdag.agents.registry import adapter_for
 from gitdag.git.diff import patch
 from gitdag.model.turns import How
 from gitdag.runner import prompts
@@ -21,8 +22,8 @@ _VERDICT = re.compile(
 def judge(job: BaseJob, base: str, commit: str) -> Failure | None:
     """Only a verdict of PASS passes. The workspace is at `commit`."""
     settings, report = job.settings, job.report
-    if settings.agent == "manual":
-        settings = replace(settings, agent="claude")
+    if other := adapter_for(settings.agent).reviewer:
+        settings = replace(settings, agent=other)
     report.say(f"acceptance: {settings.agent}")
     diff = patch(job.repo, base, commit, prompts.MAX_DIFF + 1)
     reviewer = Conversation(job, settings)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gitdag.agents.registry import unavailable
+from gitdag.agents.registry import adapter_for
 from gitdag.errors import CdgError
 from gitdag.git.branches import branch_in_the_way
 from gitdag.git.errors import HookRefused
@@ -102,7 +102,7 @@ class AttemptJob(BaseJob):
 
     def _require_agent(self, task: Task) -> None:
         agent = self.settings.agent
-        if problem := unavailable(agent, self.brief.definition.agents):
+        if problem := adapter_for(agent, self.brief.definition.agents).unavailable():
             raise Stop(Cause(Reason.AGENT_UNAVAILABLE, problem))
         if not task.started and (limit := limit_elsewhere(self.repo, self.brief.workflow, agent)):
             raise Stop(limit)

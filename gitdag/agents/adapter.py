@@ -1,0 +1,91 @@
+"""All that the product asks about an agent. The defaults describe one that can only take a turn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from gitdag.agents.protocol import Emit, Running, Turn
+from gitdag.errors import CdgError
+from gitdag.model.definition import Settings
+
+Env = Mapping[str, str]
+
+
+class ViewCommand(NamedTuple):
+    """What opens a session in the agent's own interface. It is run in the task's workspace."""
+
+    argv: list[str]
+    session: str | None  # None if the agent opens a new one and does not tell us its id.
+
+
+class Adapter(ABC):
+    name: str  # As `agent` gives it.
+    how_to_ask: str  # Tells the agent how to put a question to a person.
+    has_sessions = False  # A turn can go on from the last, and its answer is `Ended.message`.
+    has_hooks = False  # In `task view` it reports its turns, through `git cdg hook`.
+    reports_cost = False
+    can_be_read_only = False  # It keeps to `Turn.read_only`.
+    reviewer: str | None = None  # The agent that judges `acceptance`, if this one cannot.
+    choices: Mapping[str, tuple[str, ...]] = {}  # For `mode` and `effort`, where they are fixed.
+    safe_modes: tuple[str, ...] = ()  # Those that run no command unasked, so a plan may set them.
+
+    @abstractmethod
+    def start(self, turn: Turn, emit: Emit) -> Running:
+        """Begin a turn. `emit` may be called from any thread; failures arrive as `Ended`."""
+
+    def unavailable(self) -> str | None:
+        """Why it cannot start here, with the fix. Runs nothing."""
+        return None
+
+    def diagnose(self) -> str | None:
+        """Like `unavailable`, but it may run the program to learn its version and login."""
+        return self.unavailable()
+
+    def billing_notice(self, env: Env) -> str | None:
+        return None
+
+    def read_option(self, option: str, given: str) -> str:
+        """A `mode` or `effort` without `choices`, as it is stored. A `ValueError` holds the fix."""
+        return given
+
+    def permission_warning(self, settings: Settings) -> tuple[str, str] | None:
+        """Why a task with these settings would keep stopping for approvals, and the fix."""
+        return None
+
+    def find_transcript(self, session: str, env: Env) -> Path | None:
+        """`session` may come from fetched state, so it can be any text."""
+        return None
+
+    def export_transcript(self, session: str, env: Env) -> bytes | None:
+        path = self.find_transcript(session, env)
+        try:
+            return path.read_bytes() if path else None
+        except OSError:
+            return None
+
+    def import_transcript(self, session: str, data: bytes, cwd: Path, env: Env) -> None:
+        """Put a transcript where the agent finds it, unless one at least as long is there."""
+        return
+
+    def view_command(
+        self,
+        settings: Settings,
+        session: str | None,
+        *,
+        hooks: bool = False,
+        allowed: tuple[str, ...] = (),
+        instructions: Path | None = None,
+    ) -> ViewCommand:
+        """Open `session`, or a new one. `instructions` is a file that describes the task."""
+        raise CdgError(
+            f"`{self.name}` runs a command, so it has no session to open.",
+            "Read its output with `git cdg task logs`.",
+        )
+
+    def view_environment(self, env: Env) -> Env:
+        return env
+
+    def last_interrupt(self, session: str, env: Env) -> str | None:
+        """An id for the interrupt that the session ends in, if a person has just made one."""
+        return None

@@ -1,0 +1,98 @@
+"""Claude Code, and the person who does a manual task in its interface."""
+
+import re
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from gitdag.agents.adapter import Env, ViewCommand
+from gitdag.agents.claude import options
+from gitdag.agents.programs import UUID, ProgramAdapter
+from gitdag.agents.protocol import Emit, Running, Turn
+from gitdag.model.definition import MANUAL_AGENT, Settings
+
+_ASKING_MODES = ("acceptEdits", "askForPermissions", "default", "manual")
+
+
+class ClaudeAdapter(ProgramAdapter):
+    program = options.CLAUDE
+    name = program.name
+    how_to_ask = "If you cannot go on without a person's decision, use the AskUserQuestion tool."
+    has_hooks = reports_cost = can_be_read_only = True
+    session_id = UUID
+    choices: Mapping[str, tuple[str, ...]] = {
+        "mode": (*_ASKING_MODES, "auto", "bypassPermissions", "dontAsk", "plan", "yolo"),
+        "effort": ("low", "medium", "high", "xhigh", "max"),
+    }
+    safe_modes = (*_ASKING_MODES, "dontAsk", "plan")
+
+    def start(self, turn: Turn, emit: Emit) -> Running:
+        from gitdag.agents.claude.driver import ClaudeTurn
+
+        return ClaudeTurn(self.executable, turn, emit).begin()
+
+    def permission_warning(self, settings: Settings) -> tuple[str, str] | None:
+        allows_some = any(re.search(r"(^|[\s,])Bash\b", rule) for rule in settings.allowed_tools)
+        if allows_some or settings.verify or settings.mode not in (None, *_ASKING_MODES):
+            return None
+        return (
+            "Claude will have to ask before every shell command that its own settings do not allow",
+            'list what it may run, as in allowedTools = ["Bash(npm test:*)"], or set verify',
+        )
+
+    def transcripts(self, session: str, env: Env) -> Iterable[Path]:
+        return options.home(env).glob(f"projects/*/{session}.jsonl")
+
+    def new_transcript(self, session: str, cwd: Path, env: Env) -> Path:
+        # The CLI looks in every project's folder, so this need only be close to its own naming.
+        project = re.sub(r"[^a-zA-Z0-9]", "-", str(cwd.resolve()))[:200]
+        return options.home(env) / "projects" / project / f"{session}.jsonl"
+
+    def view_command(
+        self,
+        settings: Settings,
+        session: str | None,
+        *,
+        hooks: bool = False,
+        allowed: tuple[str, ...] = (),
+        instructions: Path | None = None,
+    ) -> ViewCommand:
+        opened = self.require_session_id(session) if session else str(uuid.uuid4())
+        argv = [self.locate(), "--resume" if session else "--session-id", opened]
+        argv += options.interactive_arguments(settings, hooks, allowed)
+        if instructions:
+            argv.append(f"--append-system-prompt-file={instructions}")
+        return ViewCommand(argv, opened)
+
+    def view_environment(self, env: Env) -> Env:
+        return options.without_nesting(env)
+
+    def last_interrupt(self, session: str, env: Env) -> str | None:
+        from gitdag.agents.claude.hooks import interruption
+
+        path = self.find_transcript(session, env)
+        return interruption(path) if path else None
+
+
+class ManualAdapter(ClaudeAdapter):
+    """Claude Code is needed only once the person opens `task view`, so nothing is checked."""
+
+    name = MANUAL_AGENT
+    how_to_ask = ""
+    reviewer = ClaudeAdapter.name
+    choices: Mapping[str, tuple[str, ...]] = {}
+
+    def start(self, turn: Turn, emit: Emit) -> Running:
+        raise AssertionError("A person's turn is not started for them.")
+
+    def unavailable(self) -> None:
+        return None
+
+    def diagnose(self) -> None:
+        return None
+
+    def billing_notice(self, env: Env) -> None:
+        return None
+
+    def permission_warning(self, settings: Settings) -> None:
+        return None

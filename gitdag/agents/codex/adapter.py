@@ -1,0 +1,61 @@
+"""OpenAI's Codex CLI."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from gitdag.agents.adapter import Env, ViewCommand
+from gitdag.agents.codex import options
+from gitdag.agents.programs import UUID, ProgramAdapter
+from gitdag.agents.protocol import Emit, Running, Turn
+from gitdag.model.definition import Settings
+
+
+class CodexAdapter(ProgramAdapter):
+    program = options.CODEX
+    name = program.name
+    how_to_ask = (
+        "If you cannot go on without a person's decision, end your reply with one line "
+        "that starts with `QUESTION:`."
+    )
+    can_be_read_only = True
+    session_id = UUID
+
+    def start(self, turn: Turn, emit: Emit) -> Running:
+        from gitdag.agents.codex.driver import CodexTurn
+
+        return CodexTurn(self.executable, turn, emit, self.find_transcript).begin()
+
+    def needs_login(self, env: Env) -> bool:
+        """`codex login status` knows nothing of a key in the environment or of other providers."""
+        provider = options.user_config(env).get("model_provider", "openai")
+        return provider == "openai" and not env.get("CODEX_API_KEY")
+
+    def read_option(self, option: str, given: str) -> str:
+        # Which efforts Codex takes depends on the model.
+        if option == "effort" or given.lower() in options.MODES:
+            return given.lower()
+        if options.PAIRS.fullmatch(given):
+            return given
+        raise ValueError("use auto, yolo, or key=value pairs such as sandbox_mode=read-only")
+
+    def transcripts(self, session: str, env: Env) -> Iterable[Path]:
+        return options.home(env).glob(f"sessions/*/*/*/rollout-*-{session}.jsonl")
+
+    def new_transcript(self, session: str, cwd: Path, env: Env) -> Path:
+        dated = time.strftime("sessions/%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S")
+        return options.home(env) / f"{dated}-{session}.jsonl"
+
+    def view_command(
+        self,
+        settings: Settings,
+        session: str | None,
+        *,
+        hooks: bool = False,
+        allowed: tuple[str, ...] = (),
+        instructions: Path | None = None,
+    ) -> ViewCommand:
+        arguments = options.config_arguments(settings, read_only=False)
+        if session:
+            arguments = ["resume", *arguments, self.require_session_id(session)]
+        return ViewCommand([self.locate(), *arguments], session)
