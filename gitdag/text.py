@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+PROGRAM = "git cdg"  # As a person types it.
+
 
 def one_line(text: str, width: int = 72) -> str:
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -27,7 +27,7 @@ def cache_for(ticket: wire.Ticket) -> "Cache":
         if name not in _open or not _open[name].is_there():
             path = (data_folder() / "cluster").resolve() / name
             with local.locked(path.with_suffix(".lock")):
-                _open[name] = Cache(bundles.open_cache(path, ticket.object_format, ticket.cut_at))
+                _open[name] = Cache(bundles.init_bare(path, ticket.object_format, ticket.cut_at))
         return _open[name]
 
 
@@ -51,7 +51,7 @@ class Cache:
     def stock(self, ticket: wire.Ticket) -> Iterator[list[str]]:
         """The commits that the owner need not send. The whole history is asked for only once."""
         with local.locked(self.folder / "stock.lock"):
-            bundles.cut_off(self.repo, ticket.cut_at)
+            bundles.set_shallow(self.repo, ticket.cut_at)
             if not (commits := self._commits(ticket)):
                 yield commits
                 return

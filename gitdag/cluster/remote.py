@@ -100,7 +100,7 @@ class RemoteAttempt:
             wire.release(),
             self._store.read().workflow.owner.id,
             repo.object_format,
-            bundles.boundary(repo),
+            bundles.shallow_commits(repo),
             self._brief.workflow,
             self._id,
             self._lease,

@@ -113,7 +113,7 @@ class WorkerReports:
         try:
             if self._bundle:
                 bundles.unpack(self._repo, self._bundle)
-            return bundles.require_whole(self._repo, commits, {self._base, self._tip})
+            return bundles.require_connected(self._repo, commits, {self._base, self._tip})
         except DiskFull:
             raise
         except GitError as error:

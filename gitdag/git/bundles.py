@@ -12,9 +12,7 @@ from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 
 _SIGNATURE = b"# v3 git bundle\n"
-_FEW_OBJECTS = 100  # Fewer are not worth a process, and git itself would keep them loose.
-_SMALL_OBJECT = 1 << 15  # A larger one is worth the process that can send it as a delta.
-_SMALL_PACK = 1 << 18
+_UNPACK_LIMIT = 100  # As for `git fetch`, fewer objects than this are kept loose.
 _LONGEST_LINE = 1 << 16
 
 
@@ -24,41 +22,27 @@ def create(repo: Repo, tips: Collection[str], known: Collection[str], file: IO[b
     header = [f"@object-format={repo.object_format}", *(f"-{commit} " for commit in known)]
     header += [f"{commit} refs/carried/{commit}" for commit in tips]
     file.write(_SIGNATURE + "".join(f"{line}\n" for line in header).encode() + b"\n")
-    if objects := _few_small_objects(repo, tips, known):
-        file.write(packs.as_pack(objects, repo.object_format))
-    else:
-        file.flush()
-        revisions = "".join(f"{rev}\n" for rev in (*tips, *(f"^{commit}" for commit in known)))
-        args = ("pack-objects", "--revs", "--stdout", "--thin", "--delta-base-offset", "--quiet")
-        _stream(repo, args, revisions.encode(), output=file)
+    file.flush()
+    revisions = "".join(f"{rev}\n" for rev in (*tips, *(f"^{commit}" for commit in known)))
+    args = ("pack-objects", "--revs", "--stdout", "--thin", "--delta-base-offset", "--quiet")
+    _stream(repo, args, revisions.encode(), output=file)
     file.seek(0)
-
-
-def _few_small_objects(
-    repo: Repo, tips: Collection[str], known: Collection[str]
-) -> packs.Objects | None:
-    with suppress(GitError):  # One is large, or git will say what is wrong.
-        commits = repo.objects.commits_beyond(tips, known, _FEW_OBJECTS)
-        # Where a shallow history is cut off, the parents may be here but are never there.
-        if len(commits) < _FEW_OBJECTS and set(boundary(repo)).isdisjoint(commits):
-            return repo.objects.added_by(commits, _FEW_OBJECTS - 1, _SMALL_OBJECT)
-    return None
 
 
 @run.file_errors()
 def unpack(repo: Repo, file: IO[bytes]) -> None:
-    """Take in a bundle's objects. No ref moves, and `file` is good only for closing."""
+    """Take in a bundle's objects. No ref moves, and `file` is good only for closing.
+
+    `git bundle unbundle` would leave a pack for each bundle, however small.
+    """
     file.seek(0)
     signature = file.readline(_LONGEST_LINE)
     while file.readline(_LONGEST_LINE).strip():
         pass
-    start, pack = file.tell(), file.read(_SMALL_PACK)
-    if signature != _SIGNATURE or len(pack) < packs.HEADER.size:
+    start, header = file.tell(), file.read(packs.HEADER.size)
+    if signature != _SIGNATURE or len(header) < packs.HEADER.size:
         raise GitError("What arrived is not a git bundle.")
-    few = packs.HEADER.unpack_from(pack)[2] < _FEW_OBJECTS
-    if few and (objects := packs.from_pack(pack, repo.object_format, _SMALL_OBJECT)):
-        repo.objects.write(objects)
-        return
+    few = packs.HEADER.unpack(header)[2] < _UNPACK_LIMIT
     how = ("unpack-objects", "-q") if few else ("index-pack", "--stdin", "--fix-thin")
     args = (*run.options("core.fsyncMethod=batch"), *how)
     file.seek(0, os.SEEK_END)  # Empties the buffer, within which `file.seek` would move otherwise.
@@ -80,7 +64,7 @@ def _stream(
     run.checked(run.Completed(process.returncode, "", run.words(errors)), args)
 
 
-def require_whole(repo: Repo, tips: Collection[str], known: Collection[str]) -> list[str]:
+def require_connected(repo: Repo, tips: Collection[str], known: Collection[str]) -> list[str]:
     """Fail unless all that `tips` add to `known` is here. Returns the paths of what they add."""
     for tip in tips:
         if not repo.objects.is_commit(tip):
@@ -89,7 +73,7 @@ def require_whole(repo: Repo, tips: Collection[str], known: Collection[str]) -> 
     return [line.partition(" ")[2] for line in listing.split("\n")]
 
 
-def boundary(repo: Repo) -> list[str]:
+def shallow_commits(repo: Repo) -> list[str]:
     """The commits at which a shallow history is cut off."""
     with suppress(FileNotFoundError):
         return sorted((repo.common_dir / "shallow").read_text(encoding="ascii").split())
@@ -97,20 +81,20 @@ def boundary(repo: Repo) -> list[str]:
 
 
 @run.file_errors()
-def open_cache(path: Path, object_format: str, cut_at: Sequence[str]) -> Repo:
+def init_bare(path: Path, object_format: str, cut_at: Sequence[str]) -> Repo:
     """A bare repository to unpack into, made if need be. The caller holds a lock."""
     path.mkdir(parents=True, exist_ok=True, mode=0o700)
     how = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
     run.git(path, "init", *how, env={"GIT_DIR": str(path)})
     repo = Repo(path, path, None, object_format)
-    cut_off(repo, cut_at)
+    set_shallow(repo, cut_at)
     return repo
 
 
 @run.file_errors()
-def cut_off(repo: Repo, cut_at: Sequence[str]) -> None:
-    """Make a cache as shallow as its source. Git's gc forgets the commits that have yet to come."""
-    if boundary(repo) != sorted(cut_at):
+def set_shallow(repo: Repo, cut_at: Sequence[str]) -> None:
+    """Make a repository as shallow as its source. A gc drops the entries yet to arrive."""
+    if shallow_commits(repo) != sorted(cut_at):
         draft = repo.common_dir / "shallow.new"
         draft.write_text("".join(f"{commit}\n" for commit in cut_at), encoding="ascii")
         draft.replace(repo.common_dir / "shallow")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gitdag.git.files import Stamp, stamp
 from gitdag.git.run import Completed, checked, fields
+from gitdag.text import PROGRAM
 
-FALLBACK_NAME = "git cdg"
-FALLBACK_EMAIL = "git-cdg@localhost"
+_FALLBACK_EMAIL = f"{PROGRAM.replace(' ', '-')}@localhost"
 
 
 class Config:
@@ -56,7 +56,7 @@ class Config:
         return all(f"\nGIT_{role}_IDENT={who}" in told for role in ("AUTHOR", "COMMITTER"))
 
     def identity(self) -> tuple[str, str]:
-        """The user's name and address, or fixed ones where they have set none."""
+        """The user's name and address, or this program's where they have set none."""
         values, env = self.all(), os.environ
 
         def part(key: str) -> str:
@@ -67,4 +67,4 @@ class Config:
             )
             return chosen.translate(dict.fromkeys(b"<>\n")).strip()
 
-        return part("name") or FALLBACK_NAME, part("email") or FALLBACK_EMAIL
+        return part("name") or PROGRAM, part("email") or _FALLBACK_EMAIL

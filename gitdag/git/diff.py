@@ -57,9 +57,9 @@ def blob_at(repo: Repo, tree: str, path: str) -> str | None:
     return found
 
 
-def is_on_our_branches(repo: Repo, commit: str) -> bool:
-    holders = ("for-each-ref", "--count=1", "--contains", commit, "refs/heads/cdg", "refs/cdg")
-    return bool(repo.bare_git(*holders))
+def is_reachable(repo: Repo, commit: str, *prefixes: str) -> bool:
+    """Whether a ref under one of these prefixes leads to the commit."""
+    return bool(repo.bare_git("for-each-ref", "--count=1", "--contains", commit, *prefixes))
 
 
 def change_files(repo: Repo, checkout: Path, old: str, new: str) -> None:

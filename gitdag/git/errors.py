@@ -12,7 +12,7 @@ class DiskFull(GitError):
 
 
 class RefConflict(GitError):
-    """One ref's name is a folder in another's, such as `cdg` and `cdg/x/state`."""
+    """One ref's name is a folder in another's, such as `topic` and `topic/one`."""
 
 
 class CommitRejected(GitError):

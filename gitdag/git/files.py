@@ -1,16 +1,14 @@
-"""Small file operations, for what is quicker read than asked of git."""
+"""Small file operations, for a git directory or a worktree."""
 
-import fcntl
 import os
+import shutil
 import stat
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 Stamp = tuple[int, int, int]
 
 _NEARLY_NOTHING = 1 << 20
-_PAGE = 4096  # A write of one page is whole or nothing, even if the writer is killed.
 
 
 def read_text(path: Path | str) -> str | None:
@@ -24,22 +22,21 @@ def read_text(path: Path | str) -> str | None:
 
 def read_record(path: Path) -> bytes:
     """What `write_record` last wrote."""
-    with open(path, "rb", buffering=0) as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
-        return file.read()
+    return path.read_bytes()
 
 
-def write_record(path: Path, json: bytes) -> None:
-    """All or nothing, and in place if it fits: ext4 flushes a file that replaces another."""
-    padded = json.ljust(_PAGE)
-    with suppress(FileNotFoundError), open(path, "r+b", buffering=0) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        if os.fstat(file.fileno()).st_size == len(padded) == _PAGE:
-            os.pwrite(file.fileno(), padded, 0)
-            return
-    draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
-    draft.write_bytes(padded)
-    draft.replace(path)
+def write_record(path: Path, data: bytes) -> None:
+    """Replace a file. If the writer is killed or the disk is full, the old one stays whole.
+
+    It is not synced, so after a power cut a reader may find it old or empty.
+    """
+    temporary = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
+    try:
+        temporary.write_bytes(data)
+        temporary.replace(path)
+    except OSError:
+        temporary.unlink(missing_ok=True)
+        raise
 
 
 def stamp(path: Path) -> Stamp | None:
@@ -79,9 +76,7 @@ def delete(path: Path) -> None:
             for folder in (Path(parent, name) for name in folders):
                 if not folder.is_symlink():
                     folder.chmod(0o700)
-        from shutil import rmtree  # Slow to import, and `status` loads this module.
-
-        rmtree(path)
+        shutil.rmtree(path)
 
 
 def is_disk_full(path: Path) -> bool:

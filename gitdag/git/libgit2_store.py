@@ -1,83 +1,117 @@
-"""The object store on pygit2: slow to import, and then it starts no process."""
+"""Objects and refs through pygit2: slow to import, and then the usual calls start no process."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 import pygit2
 from pygit2.enums import ObjectType, Option, RepositoryOpenFlag
 
+from gitdag.git.errors import DiskFull, GitError
+from gitdag.git.object_store import Identity, ObjectStore, StoredObject
+from gitdag.git.packs import Objects
+from gitdag.git.refs import RefStore, is_ref_name
 from gitdag.git.run import failure, printable
-from gitdag.git.store_base import REFLOG_MESSAGE, BaseStore, Object
+from gitdag.text import PROGRAM
 
-if TYPE_CHECKING:
-    from gitdag.git.repo import Repo
+_WRITE_RETRIES = 4
 
-_FAILURES = (pygit2.GitError, OSError, ValueError, KeyError)
+
+class _Handle:
+    """An open repository, which serves one thread at a time."""
+
+    def __init__(self, git_dir: Path) -> None:
+        pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)  # For loose objects as well as refs.
+        # A cache would go on finding what gc has removed.
+        pygit2.option(Option.ENABLE_CACHING, False)
+        self._lock = threading.RLock()
+        with _as_git_errors():
+            flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
+            self._repository = pygit2.Repository(str(git_dir), flags)
+
+    @contextmanager
+    def use(self) -> Iterator[pygit2.Repository]:
+        with self._lock, _as_git_errors():
+            yield self._repository
 
 
 @contextmanager
-def _calling(turn: AbstractContextManager[object]) -> Iterator[None]:
-    with turn:
+def _as_git_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pygit2.GitError, OSError, ValueError, KeyError) as error:
+        raise failure(f"git failed: {printable(str(error))}") from error
+
+
+class Libgit2RefStore(RefStore):
+    """Listing is left to git, as libgit2 can miss a ref that `pack-refs` moves meanwhile."""
+
+    def __init__(self, git_dir: Path, places: Callable[[], Sequence[Path]]) -> None:
+        super().__init__(git_dir, places)
+        # With two, a read need not wait for an update's fsync.
+        self._reader, self._writer = _Handle(git_dir), _Handle(git_dir)
+
+    def get(self, name: str) -> str | None:
         try:
-            yield
-        except _FAILURES as error:
-            raise failure(f"git failed: {printable(str(error))}") from error
+            with self._reader.use() as repository:
+                found = repository.references.get(name) if is_ref_name(name) else None
+                return None if found is None else str(found.resolve().target)
+        except GitError:  # Git tells a damaged ref from a dangling symbolic one.
+            return super().get(name)
+
+    def try_update(self, name: str, new: str | None, old: str | None) -> bool:
+        # To delete, libgit2 rewrites packed-refs from what it read before it took the lock.
+        # To create, it does not look for a packed ref whose name conflicts.
+        if new is None or old is None:
+            return super().try_update(name, new, old)
+        with self._writer.use() as repository:
+            if repository.odb.read_header(new)[0] != ObjectType.COMMIT:
+                raise GitError(f"The object {new} is not a commit.")
+            with repository.transaction() as transaction:
+                transaction.lock_ref(name)
+                if self.get(name) != old:
+                    return False
+                transaction.set_target(name, new, message=PROGRAM)
+        return True
 
 
-class Libgit2Store(BaseStore):
-    def __init__(self, repo: "Repo") -> None:
-        super().__init__(repo)
-        # A handle serves one thread at a time. With two, reads need not wait for a ref's flush.
-        self._reading, self._moving = threading.RLock(), threading.RLock()
-        pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
-        # A cache would go on finding what gc has removed.
-        pygit2.option(Option.ENABLE_CACHING, False)
-        with _calling(self._reading):
-            flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
-            self._library = pygit2.Repository(str(repo.common_dir), flags)
-            self._mover = pygit2.Repository(str(repo.common_dir), flags)
-            self._odb = self._library.odb
+class Libgit2Store(ObjectStore):
+    def __init__(self, git_dir: Path, refs: RefStore, identity: Identity) -> None:
+        super().__init__(git_dir, "sha1", refs, identity)
+        self._handle = _Handle(git_dir)
 
-    def _load(self, oids: Sequence[str], limit: int) -> list[Object]:
-        with _calling(self._reading):
-            return [self._load_one(oid, limit) for oid in oids]
+    def _load(self, oids: Sequence[str], limit: int) -> list[StoredObject]:
+        with self._handle.use() as repository:
+            return [_load_one(repository.odb, oid, limit) for oid in oids]
 
-    def _load_one(self, oid: str, limit: int) -> Object:
+    def _write_loose(self, objects: Objects) -> None:
+        for kind, data in objects:
+            self._write_one(ObjectType[kind.upper()], data, _WRITE_RETRIES)
+
+    def _write_one(self, kind: ObjectType, data: bytes, retries: int) -> None:
         try:
-            kind, size = self._odb.read_header(oid)
-            data = self._odb.read(oid)[1] if size <= limit else None
-        except KeyError:
-            return Object("missing", b"")
-        return Object(ObjectType(kind).name.lower(), data)
+            with self._handle.use() as repository:
+                repository.odb.write(kind, data)
+        except GitError as error:  # A gc removes empty folders, such as the one just made for this.
+            if isinstance(error, DiskFull) or not retries:
+                raise
+            self._write_one(kind, data, retries - 1)
 
     def _descends(self, old: str, new: str) -> bool:
-        with _calling(self._reading):
-            return self._library.descendant_of(new, old)
+        with self._handle.use() as repository:
+            return repository.descendant_of(new, old)
 
-    def _fork(self, ours: str, theirs: str) -> str | None:
-        with _calling(self._reading):
-            found = self._library.merge_base(ours, theirs)
+    def _merge_base(self, ours: str, theirs: str) -> str | None:
+        with self._handle.use() as repository:
+            found = repository.merge_base(ours, theirs)
         return None if found is None else str(found)
 
-    def commits_beyond(self, tips: Collection[str], known: Collection[str], most: int) -> list[str]:
-        with _calling(self._reading):
-            walk = self._library.walk(None)
-            for commit in tips:
-                walk.push(commit)
-            for commit in known:
-                walk.hide(commit)
-            return [str(commit.id) for commit in islice(walk, most)]
 
-    def _swap(self, name: str, new: str | None, old: str | None) -> bool:
-        # To delete, libgit2 rewrites packed-refs from what it read before it took the lock.
-        if new is None or not self.is_commit(new):
-            return super()._swap(name, new, old)
-        with _calling(self._moving), self._mover.transaction() as transaction:
-            transaction.lock_ref(name)
-            if self.ref(name) != old:
-                return False
-            transaction.set_target(name, new, message=REFLOG_MESSAGE)
-        return True
+def _load_one(odb: pygit2.Odb, oid: str, limit: int) -> StoredObject:
+    try:
+        kind, size = odb.read_header(oid)
+        data = odb.read(oid)[1] if size <= limit else None
+    except KeyError:
+        return StoredObject("missing", b"")
+    return StoredObject(ObjectType(kind).name.lower(), data)

@@ -10,7 +10,7 @@ from gitdag.git.repo import Repo
 
 
 @contextmanager
-def borrowed_worktree(repo: Repo, path: Path, branch_or_commit: str) -> Iterator[Path]:
+def temporary_worktree(repo: Repo, path: Path, branch_or_commit: str) -> Iterator[Path]:
     """A worktree for the length of one command. The caller holds a lock on `path`."""
     drop_worktree(repo, path)
     try:

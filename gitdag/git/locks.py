@@ -10,17 +10,27 @@ from pathlib import Path
 
 from gitdag.git.errors import GitError
 from gitdag.git.files import stamp
+from gitdag.text import PROGRAM
 
 STALE_AFTER = 3.0
-PATIENCE = 60.0
+TIMEOUT = 60.0
 _CLOCK_SLACK = 2.0  # A process's start time is only known to about a second.
-# Commands that can stay open for hours and take no lock.
-_READERS = {"cat-file", "log", "show", "diff", "blame", "grep", "fsmonitor--daemon", "cdg"}
+# Commands that can stay open for hours and take no lock. For this program, git only waits.
+_READERS = {
+    "cat-file",
+    "log",
+    "show",
+    "diff",
+    "blame",
+    "grep",
+    "fsmonitor--daemon",
+    PROGRAM.split()[1],
+}
 
 
 def await_locks(locks: Iterable[Path], places: Sequence[Path]) -> None:
     """Return once each lock has gone. A git that works in one of `places` may be its holder."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     for lock in locks:
         pause = 0.002
         while lock.exists() and not _clear_if_stale(lock, places):

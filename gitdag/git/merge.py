@@ -8,16 +8,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from gitdag.git import run
-from gitdag.git.errors import CommitRejected, GitError
+from gitdag.git.errors import CommitRejected
+from gitdag.git.object_store import message_bytes
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, printable
-from gitdag.git.store_base import message_bytes
 from gitdag.git.worktree import Checkout
 
 _MARKER = "^(<{7,}|>{7,}|[|]{7,}) "
 _COMMIT_LABEL = re.compile(r"\S+ ([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")
 _PATHS_PER_COMMAND = 200
-_SMALL_FILE = 1 << 18
 
 
 class Merge(Struct):
@@ -57,27 +56,19 @@ def clean_merge(
 ) -> str | None:
     """A commit that holds both, or None for a conflict, or for markers that are not `trusted`."""
     objects = repo.objects
-    fork = objects.merge_base(tip, commit)
-    if fork == commit:
+    ancestor = objects.merge_base(tip, commit)
+    if ancestor == commit:
         return tip
     own = objects.tree_of(commit)
-    if base is None and fork == tip:
+    if base is None and ancestor == tip:
         merge = Merge(own, ())
     else:
-        tree = None if base else _merged_without_git(repo, fork, tip, commit)
-        merge = Merge(tree, ()) if tree else merge_trees(repo, tip, commit, base)
+        merge = merge_trees(repo, tip, commit, base)
     if merge.conflicts or conflict_markers(repo, merge.tree, [tip, commit] if trusted else [tip]):
         return None
-    if fork == tip and merge.tree == own:
+    if ancestor == tip and merge.tree == own:
         return commit
     return signed_commit(repo, merge.tree, [tip, commit], message)
-
-
-def _merged_without_git(repo: Repo, fork: str | None, tip: str, commit: str) -> str | None:
-    """The usual merge is of one commit, which can have no other merge base than its parent."""
-    if fork and repo.objects.parents(commit) == [fork]:
-        return repo.objects.merge_apart(fork, tip, commit)
-    return None
 
 
 def signed_commit(
@@ -106,9 +97,7 @@ def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) ->
 
     As for git, lines shorter than a file's `conflict-marker-size` attribute are not markers.
     """
-    if parents and _plainly_unmarked(repo, parents[0], tree_or_commit):
-        return []
-    changes = [_changes(repo, parent, tree_or_commit) for parent in parents]
+    changes = [_marker_changes(repo, parent, tree_or_commit) for parent in parents]
     suspects = set.intersection(*map(set, changes)) if changes else {"."}
     markers = _marker_lines(repo, tree_or_commit, suspects)
     if not markers:
@@ -128,18 +117,6 @@ def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) ->
     )
 
 
-def _plainly_unmarked(repo: Repo, old: str, new: str) -> bool:
-    """The usual case, a few small files with nothing like a marker, needs no git process."""
-    changed = repo.objects.differences(old, new)
-    if changed is None:
-        return False
-    try:
-        contents = repo.objects.blobs(list(filter(None, changed.values())), _SMALL_FILE)
-    except GitError:
-        return False
-    return not any(sign * 7 in content for content in contents for sign in (b"<", b">", b"|"))
-
-
 def _is_marker(repo: Repo, line: str, size: int) -> bool:
     # A merge that itself brings the attribute was made without it. Its markers name a commit.
     label = _COMMIT_LABEL.match(line)
@@ -157,8 +134,9 @@ def _marker_sizes(repo: Repo, tree: str, paths: Sequence[str]) -> dict[str, int]
     return {path: int(size) for path, size in sizes if size.isdecimal()}
 
 
-def _changes(repo: Repo, old: str, new: str) -> dict[str, str]:
-    how = ("-r", "-z", "--name-status", "--no-renames")
+def _marker_changes(repo: Repo, old: str, new: str) -> dict[str, str]:
+    """The status letter of each file whose diff adds or removes a line like a marker."""
+    how = ("-r", "-z", "--name-status", "--no-renames", "--text", f"-G{_MARKER}")
     listing = fields(repo.bare_git("diff-tree", *how, old, new, "--"))
     return dict(zip(listing[1::2], listing[::2], strict=True))
 

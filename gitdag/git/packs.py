@@ -1,4 +1,4 @@
-"""Git's pack format, without deltas."""
+"""Writing git's pack format, without deltas."""
 
 import hashlib
 import struct
@@ -9,7 +9,6 @@ Objects = Sequence[tuple[str, bytes]]  # Each one's kind and content.
 
 HEADER = struct.Struct(">4sII")  # The signature, the version and the number of objects.
 _TYPES = {"commit": 1, "tree": 2, "blob": 3}
-_KINDS = {number: kind for kind, number in _TYPES.items()}
 
 
 def as_pack(objects: Objects, object_format: str) -> bytes:
@@ -24,25 +23,3 @@ def as_pack(objects: Objects, object_format: str) -> bytes:
         pack.append(byte)
         pack += zlib.compress(data, 1)
     return bytes(pack + hashlib.new(object_format, pack).digest())
-
-
-def from_pack(pack: bytes, object_format: str, limit: int) -> Objects | None:
-    """None if it has a delta, an object over `limit` bytes or any damage."""
-    digest = hashlib.new(object_format)
-    body = pack[: -digest.digest_size]
-    digest.update(body)
-    if len(body) < HEADER.size or body + digest.digest() != pack:
-        return None
-    objects, rest = [], body[HEADER.size :]
-    while rest:
-        start = next((at + 1 for at, byte in enumerate(rest) if byte < 0x80), len(rest))
-        kind, stream = _KINDS.get(rest[0] >> 4 & 7), zlib.decompressobj()
-        try:
-            data = stream.decompress(rest[start:], limit + 1)
-        except zlib.error:
-            return None
-        if not kind or not stream.eof or len(data) > limit:
-            return None
-        objects.append((kind, data))
-        rest = stream.unused_data
-    return objects if HEADER.unpack_from(body) == (b"PACK", 2, len(objects)) else None

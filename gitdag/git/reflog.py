@@ -12,12 +12,12 @@ _MAKES_COMMITS = ("commit", "cherry-pick", "revert", "rebase", "merge", "am")
 class MadeCommit(NamedTuple):
     commit: str
     time: int
-    trailers: list[str]  # The values of its `Cdg-Done` trailers.
+    trailers: list[str]  # The values of the trailer that was asked for.
 
 
-def made_in(worktree: Path, *, at_head: bool = False) -> list[MadeCommit]:
+def made_in(worktree: Path, trailer: str, *, at_head: bool = False) -> list[MadeCommit]:
     """The latest commits that were made in a worktree, not fetched or checked out there."""
-    fields = "--format=%H%x1f%ct%x1f%gs%x1f%(trailers:key=Cdg-Done,valueonly,unfold)"
+    fields = f"--format=%H%x1f%ct%x1f%gs%x1f%(trailers:key={trailer},valueonly,unfold)"
     how = ["-1"] if at_head else ["--walk-reflogs", f"-{_RECENT}"]
     listing = run.try_git(worktree, "log", "-z", fields, *how, "HEAD", "--").out
     made = []

@@ -1,17 +1,21 @@
-"""Refs as files where there are files, else by asking git."""
+"""Reading and moving refs with git's plumbing. No hook runs."""
 
-import glob
 import os
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gitdag.git.errors import GitError
-from gitdag.git.files import Stamp, read_text, stamp
+from gitdag.git import run
+from gitdag.git.errors import GitError, RefConflict
+from gitdag.git.locks import TIMEOUT, await_locks
+from gitdag.text import PROGRAM
 
 OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MALFORMED = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[./]$")
-_MAX_SYMBOLIC_DEPTH = 5
+_BROKEN = re.compile(r"ignoring broken ref (\S+)")
+_RACE = re.compile(r"lock|but expected|exists|unable to resolve|failed to (make|create)", re.I)
+_MAX_RETRIES_WITHOUT_LOCK = 20
 
 
 def is_ref_name(name: str) -> bool:
@@ -37,68 +41,11 @@ def rewrite(ref_file: Path, oid: str) -> bool:
     return True
 
 
-def _expression(pattern: str) -> str:
-    exact = re.escape(pattern).replace(r"\*", "[^/\n]*")
-    return exact + ".+" if pattern.endswith("/") else exact
+class RefStore:
+    """`places` gives the folders in which a git process that holds a ref's lock may work."""
 
-
-class FileRefs:
-    """Loose refs are read before packed ones, as `pack-refs` moves them the other way."""
-
-    def __init__(self, common_dir: Path) -> None:
-        self._top = common_dir
-        self._packed_path = common_dir / "packed-refs"
-        self._packed_file: tuple[Stamp | None, str] = (None, "")
-
-    def get(self, name: str, depth: int = 0) -> str | None:
-        if not is_ref_name(name) or depth > _MAX_SYMBOLIC_DEPTH:
-            return None
-        loose = read_text(f"{self._top}/{name}")
-        if loose is None:
-            packed = self._packed()
-            end = packed.find(f" {name}\n")
-            return packed[packed.rfind("\n", 0, end) + 1 : end] if end > 0 else None
-        if loose.startswith("ref: "):
-            return self.get(loose[5:].strip(), depth + 1)
-        if not OID.fullmatch(loose.strip()):
-            raise GitError(
-                f"The ref {name} is damaged.",
-                f"Its last values are in {self._top / 'logs' / name}; write one back to it.",
-            )
-        return loose.strip()
-
-    def matching(self, *patterns: str) -> dict[str, str]:
-        loose = {name: self.get(name) for pattern in patterns for name in self._loose(pattern)}
-        found = {}
-        packed = self._packed()
-        for pattern in patterns:
-            for match in re.finditer(f" ({_expression(pattern)})\n", packed):
-                start = match.start()
-                if OID.fullmatch(oid := packed[packed.rfind("\n", 0, start) + 1 : start]):
-                    found[match[1]] = oid
-        found.update((name, oid) for name, oid in loose.items() if oid)
-        return dict(sorted(found.items()))
-
-    def _loose(self, pattern: str) -> Iterator[str]:
-        for name in glob.iglob(pattern, root_dir=self._top):
-            if not pattern.endswith("/"):
-                yield name
-                continue
-            for folder, _, files in os.walk(self._top / name):
-                relative = os.path.relpath(folder, self._top)
-                yield from (f"{relative}/{file}" for file in files)
-
-    def _packed(self) -> str:
-        path = self._packed_path
-        known, now = self._packed_file, stamp(path)
-        if known[0] != now:
-            known = self._packed_file = now, (read_text(path) or "") + "\n"
-        return known[1]
-
-
-class ListedRefs:
-    def __init__(self, git: Callable[..., str]) -> None:
-        self._git = git
+    def __init__(self, git_dir: Path, places: Callable[[], Sequence[Path]]) -> None:
+        self._git_dir, self._places = git_dir, places
 
     def get(self, name: str) -> str | None:
         return self.matching(name).get(name) if is_ref_name(name) else None
@@ -108,6 +55,62 @@ class ListedRefs:
             return {}
         wanted = re.compile("|".join(map(_expression, patterns)))
         globs = (pattern + "**" if pattern.endswith("/") else pattern for pattern in patterns)
-        listing = self._git("for-each-ref", "--format=%(refname) %(objectname)", *globs)
-        pairs = (line.partition(" ") for line in listing.split("\n"))
+        args = ("for-each-ref", "--format=%(refname) %(objectname)", *globs)
+        result = run.try_bare_git(self._git_dir, *args)
+        # Git only warns, and a caller would take the ref for one that does not exist.
+        for name in filter(wanted.fullmatch, _BROKEN.findall(result.err)):
+            raise GitError(
+                f"The ref {name} is damaged.",
+                f"Its last values are in {self._git_dir / 'logs' / name}; write one back to it.",
+            )
+        pairs = (line.partition(" ") for line in run.checked(result, args).split("\n"))
         return {name: oid for name, _, oid in pairs if wanted.fullmatch(name)}
+
+    @run.file_errors()
+    def update(self, name: str, new: str | None, old: str | None) -> bool:
+        """Compare and swap, waiting for whoever has the lock."""
+        if not is_ref_name(name):
+            raise GitError(f"{name!r} is not a valid name for a ref.")
+        if new == old:
+            return self.get(name) == old
+        locks = [self._git_dir / f"{name}.lock", self._git_dir / "reftable/tables.list.lock"]
+        if new is None:
+            locks.append(self._git_dir / "packed-refs.lock")
+        deadline, without_lock = time.monotonic() + TIMEOUT, 0
+        while True:
+            try:
+                return self.try_update(name, new, old)
+            except GitError as error:
+                if self.get(name) != old:
+                    return False
+                if old is None:
+                    self._refuse_conflict(name)
+                held = [lock for lock in locks if lock.exists()]
+                # With no lock in sight, its holder may just have let go or pruned the folder.
+                without_lock += not held
+                hopeless = without_lock > _MAX_RETRIES_WITHOUT_LOCK or time.monotonic() > deadline
+                if hopeless or type(error) is not GitError or not _RACE.search(error.message):
+                    raise
+                await_locks(held, self._places())
+
+    def try_update(self, name: str, new: str | None, old: str | None) -> bool:
+        """One attempt. If the ref is not at `old`, it returns False or raises."""
+        change = (name, new) if new else ("-d", name)
+        command = ("update-ref", "--no-deref", "-m", PROGRAM, *change, old or "")
+        run.bare_git(self._git_dir, *run.NO_HOOKS, *command)
+        return True
+
+    def _refuse_conflict(self, name: str) -> None:
+        parts = name.split("/")
+        above = ("/".join(parts[:length]) for length in range(3, len(parts)))
+        for other in self.matching(*above, f"{name}/"):
+            short = other.removeprefix("refs/heads/")
+            raise RefConflict(
+                f"Git cannot create {name} while {other} exists.",
+                f"Rename the one in the way: git branch -m {short} NEW-NAME",
+            )
+
+
+def _expression(pattern: str) -> str:
+    exact = re.escape(pattern).replace(r"\*", "[^/\n]*")
+    return exact + ".+" if pattern.endswith("/") else exact

@@ -12,8 +12,9 @@ from gitdag.git import run
 from gitdag.git.config import Config
 from gitdag.git.errors import GitError
 from gitdag.git.files import read_text
-from gitdag.git.objects import ObjectStore
+from gitdag.git.object_store import ObjectStore
 from gitdag.git.plumbing_store import PlumbingStore
+from gitdag.git.refs import RefStore
 
 _HEADS = "refs/heads/"
 _REBASED_BRANCHES = ("rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs")
@@ -44,7 +45,10 @@ class Repo:
 
     @classmethod
     def discover(cls, start: Path | None = None, *, quick: bool = False) -> "Repo":
-        """The repository at `start`, or else where git would look. `quick` avoids pygit2."""
+        """The repository at `start`, or else where git would look.
+
+        `quick` saves importing pygit2, but then each read of a ref starts a process.
+        """
         given = {} if start else _location_variables()
         where = start or Path()
         result = run.try_git(where, "rev-parse", *_WHERE, "--show-toplevel", env=given)
@@ -84,22 +88,27 @@ class Repo:
             return self._objects
 
     def _open_objects(self) -> ObjectStore:
+        top = self.common_dir
+
+        def identity() -> tuple[str, str]:
+            return self.settings.identity()
+
         if not self._quick and self._suits_libgit2():
-            from gitdag.git.libgit2_store import Libgit2Store
+            from gitdag.git.libgit2_store import Libgit2RefStore, Libgit2Store  # Slow to import.
 
             with suppress(GitError):  # It refuses extensions that it does not know.
-                return Libgit2Store(self)
-        return PlumbingStore(self)
+                return Libgit2Store(top, Libgit2RefStore(top, self.places), identity)
+        return PlumbingStore(top, self.object_format, RefStore(top, self.places), identity)
 
     def _suits_libgit2(self) -> bool:
         # It fetches no missing object, ignores a shared repository's permissions, and does not
         # notice when a shallow history is deepened.
-        beyond_it = (".promisor", "extensions.partialclone", "core.sharedrepository")
+        unsupported = (".promisor", "extensions.partialclone", "core.sharedrepository")
         return not (
             self.reftable
             or self.object_format != "sha1"
             or (self.common_dir / "shallow").exists()
-            or any(key.endswith(beyond_it) for key in self.settings.all())
+            or any(key.endswith(unsupported) for key in self.settings.all())
         )
 
     @property
@@ -138,7 +147,7 @@ class Repo:
 
     def bare_git(self, *args: str, input: str | bytes | None = None) -> str:
         """Run a git command that needs no worktree."""
-        return run.git(self.common_dir, *args, input=input, env=self.bare_env)
+        return run.bare_git(self.common_dir, *args, input=input)
 
     def resolve(self, rev: str) -> str | None:
         """The commit that `rev` names."""
@@ -161,7 +170,7 @@ class Repo:
         return {Path(each): top for each in self._git_dirs() if (top := self._folder_of(each))}
 
     def _git_dirs(self) -> list[str]:
-        """As text, because every transition goes through them and a Path is slow to make."""
+        """As text, because `checked_out` is called often and a Path is slow to make."""
         found, linked = [str(self.common_dir)], f"{self.common_dir}/worktrees"
         with suppress(FileNotFoundError):
             found += [f"{linked}/{name}" for name in os.listdir(linked)]
@@ -187,9 +196,9 @@ class Repo:
                 found.update(dict.fromkeys(names, folder))
         if self.reftable:
             for record in self.bare_git("worktree", "list", "--porcelain", "-z").split("\0\0"):
-                facts = dict(line.partition(" ")[::2] for line in record.split("\0"))
-                if "branch" in facts:
-                    found[facts["branch"]] = Path(facts["worktree"])
+                attributes = dict(line.partition(" ")[::2] for line in record.split("\0"))
+                if "branch" in attributes:
+                    found[attributes["branch"]] = Path(attributes["worktree"])
         return found
 
     def _branches_in_use(self, git_dir: str) -> list[str]:
@@ -202,9 +211,7 @@ class Repo:
         return [ref for name in names if (ref := name.removeprefix("ref: ")).startswith(_HEADS)]
 
     def changed_paths(self, old: str, new: str) -> list[str]:
-        """Between two commits or trees, given by their ids."""
-        if (few := self.objects.differences(old, new)) is not None:
-            return [run.printable(path) for path in sorted(few, key=os.fsencode)]
+        """Between two commits or trees."""
         how = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         listing = self.bare_git("diff-tree", *how, "--end-of-options", old, new, "--")
         return [run.printable(path) for path in run.fields(listing)]
@@ -216,14 +223,14 @@ class Repo:
     def maintain(self) -> None:
         """Pack the repository if git thinks it due, and wait for that. A failure does no harm."""
         if self.settings.is_on("maintenance.auto", default=True):
-            attended = run.options(
+            foreground = run.options(
                 "gc.autoDetach=false",
                 "maintenance.autoDetach=false",
                 "core.fsmonitor=false",
                 "core.fsync=objects,reference",
             )
             run.try_git(
-                self.common_dir, "gc", "--auto", "--quiet", env=self.bare_env, fixed=attended
+                self.common_dir, "gc", "--auto", "--quiet", env=self.bare_env, fixed=foreground
             )
 
     def show_diff(self, args: Sequence[str]) -> int:

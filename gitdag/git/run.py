@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from gitdag.git.errors import DiskFull, GitError
-
-__all__ = ["Completed", "DiskFull", "GitError", "clean_env", "git", "try_git"]
+from gitdag.text import PROGRAM
 
 MIN_VERSION = (2, 38)
 _INSTALL = "Install git 2.38 or later and put it on PATH."
@@ -43,7 +42,7 @@ FIXED = options(
     "gc.auto=0",
     "maintenance.auto=false",
     "core.fsync=objects,reference",
-    "core.fsmonitor=false",  # It would leave a daemon in every workspace.
+    "core.fsmonitor=false",  # It would leave a daemon in every worktree.
     "core.ignoreStat=false",
     "core.safecrlf=false",
     "color.ui=false",
@@ -115,6 +114,15 @@ def git(
     return checked(try_git(cwd, *args, input=input, env=env), args)
 
 
+def try_bare_git(git_dir: Path, *args: str, input: str | bytes | None = None) -> Completed:
+    """Run a git command that needs no worktree."""
+    return try_git(git_dir, *args, input=input, env={"GIT_DIR": str(git_dir)})
+
+
+def bare_git(git_dir: Path, *args: str, input: str | bytes | None = None) -> str:
+    return checked(try_bare_git(git_dir, *args, input=input), args)
+
+
 def checked(result: Completed, args: Sequence[str]) -> str:
     if result.status == 0:
         return result.out
@@ -143,7 +151,7 @@ def require_version() -> None:
     said = try_git(Path("/"), "--version").out
     found = re.search(r"(\d+)\.(\d+)", said)
     if found and (int(found[1]), int(found[2])) < MIN_VERSION:
-        raise GitError(f"{said} is too old for git cdg.", _INSTALL)
+        raise GitError(f"{said} is too old for {PROGRAM}.", _INSTALL)
 
 
 def words(output: bytes) -> str:

@@ -13,9 +13,7 @@ from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 
 _HEADS = "refs/heads/"
-_OURS = re.compile(
-    r"^([0-9a-f]+)\t(refs/heads/cdg/\S+|refs/notes/cdg|refs/cdg/[^/\s]+/sessions)$", re.MULTILINE
-)
+_LISTED = re.compile(r"^([0-9a-f]+)\t(\S+)$", re.MULTILINE)
 _REJECTED = re.compile(r"^!\t[^:\t]*:(\S+)\t(.*)$", re.MULTILINE)
 _MAX_SAID = 2000
 # Credential helpers and ssh agents still answer. An empty GIT_ASKPASS also hides core.askPass.
@@ -42,15 +40,15 @@ def remote_names(repo: Repo) -> list[str]:
 
 
 class Remote:
-    """With `attended`, git may ask for a password. `patience` is in seconds for each command."""
+    """With `attended`, git may ask for a password. `timeout` is in seconds for each command."""
 
     def __init__(
-        self, repo: Repo, name: str, *, attended: bool = False, patience: float | None = None
+        self, repo: Repo, name: str, *, attended: bool = False, timeout: float | None = None
     ) -> None:
         self.repo, self.name = repo, name
-        self._attended, self._patience = attended, patience
+        self._attended, self._timeout = attended, timeout
         self._process: subprocess.Popen[bytes] | None = None
-        self._hung_up = False
+        self._aborted = False
 
     def require_known(self) -> None:
         known = remote_names(self.repo)
@@ -60,21 +58,15 @@ class Remote:
                 f"There is no remote named {self.name}.",
                 f"{others}Add one with: git remote add NAME URL",
             )
-        if "/" in self.name:
-            raise Unreachable(
-                f"Workflows are not looked for under a remote with a '/' in its name: {self.name}.",
-                f"Rename it: git remote rename {self.name} NAME",
-            )
 
     def tracking(self, ref: str) -> str:
         return f"refs/remotes/{self.name}/{ref.removeprefix(_HEADS)}"
 
-    def listing(self) -> dict[str, str]:
-        """The refs of git cdg that the remote has now."""
+    def list_refs(self, *patterns: str) -> dict[str, str]:
+        """The refs that the remote has now. As for `git ls-remote`, a pattern matches the tail."""
         self.require_known()
-        patterns = ("refs/heads/cdg/*", "refs/notes/cdg", "refs/cdg/*")
         said = self._read("ls-remote", "--refs", "--", self.name, *patterns)
-        return {ref: oid for oid, ref in _OURS.findall(said)}
+        return {ref: oid for oid, ref in _LISTED.findall(said)}
 
     def fetch(self, refs: Iterable[str]) -> None:
         """Get the objects of these refs. No ref moves here, so that they can be checked first."""
@@ -96,7 +88,7 @@ class Remote:
             named = ", ".join(f"{u.ref} {reasons.get(u.ref, '')}".strip() for u in updates)
             raise Rejected(
                 "\n".join([f"The push to {self.name} was rejected: {named}.", *_said(result)]),
-                f"Deal with the cause, then run: git cdg sync {self.name}",
+                "Deal with the cause, then try again.",
             )
         for update in updates:
             if update.ref.startswith(_HEADS):
@@ -106,9 +98,9 @@ class Remote:
         objects, tracking = self.repo.objects, self.tracking(ref)
         objects.set_ref(tracking, oid, objects.ref(tracking))
 
-    def hang_up(self) -> None:
+    def abort(self) -> None:
         """From any thread: end the command under way, with its ssh or hook, and start no more."""
-        self._hung_up = True
+        self._aborted = True
         self._kill()
 
     def _kill(self) -> None:
@@ -131,7 +123,7 @@ class Remote:
             self._process = process
             try:
                 out, err = process.communicate(
-                    os.fsencode(input), 0 if self._hung_up else self._patience
+                    os.fsencode(input), 0 if self._aborted else self._timeout
                 )
             except subprocess.TimeoutExpired:
                 out = err = b""

@@ -14,7 +14,6 @@ from gitdag.git.worktree import Checkout
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
-_OURS = {"CDG_RUN": "finish"}  # Our own git hooks stay out of it, as the command records the merge.
 _PATHS_PER_COMMAND = 200
 
 
@@ -46,14 +45,14 @@ class UserMerge:
         git_dir = Path(self._git("rev-parse", "--absolute-git-dir"))
         return Checkout(self._repo, self.path, git_dir, {}, (), ()).operation()
 
-    def uncommitted(self, bystanders: str) -> list[str]:
-        """Changed files, but for unstaged ones under `bystanders` that the merge leaves alone."""
+    def uncommitted(self, except_under: str) -> list[str]:
+        """Changed files, but for unstaged ones in one folder that the merge leaves alone."""
         return [
             run.printable(change.path)
             for change in read_status(self._git, untracked=False)
             if change.staged != "."
             or change.path in self._changes
-            or not change.path.startswith(bystanders)
+            or not change.path.startswith(except_under)
         ]
 
     def untracked_in_the_way(self) -> list[str]:
@@ -69,7 +68,7 @@ class UserMerge:
             found += run.fields(self._git("ls-files", "--others", "-z", "--", *some, env=_LITERAL))
         return [run.printable(path) for path in found]
 
-    def commit(self, message: str, squash: bool) -> str | None:
+    def commit(self, message: str, squash: bool, env: Mapping[str, str]) -> str | None:
         """The new commit. If a hook, the signing or Ctrl-C stops it, the files are put back."""
         merge = ("merge", "--quiet", "--no-autostash", "--no-log", "--no-edit")
         text = ("--cleanup=whitespace", f"--message={message}")
@@ -80,7 +79,7 @@ class UserMerge:
                 command = ["commit", "--quiet", "--no-edit", *text]
             else:
                 command = [*merge, "--no-ff", "--no-squash", "--commit", *text, self._result]
-            made = attended(self.path, *hooks, *command, env=_OURS)
+            made = attended(self.path, *hooks, *command, env=env)
         finally:
             if (head := self._git("rev-parse", "HEAD")) == self._tip:
                 self._put_back()

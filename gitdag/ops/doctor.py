@@ -27,6 +27,7 @@ from gitdag.store.store import Store
 from gitdag.workspace.pool import Pool
 from gitdag.workspace.removal import is_idle, registrations, remove_workspace, unoccupied
 
+_OUR_REFS = ("refs/heads/cdg", "refs/cdg", "refs/notes/cdg")
 _ROUNDS = 3  # One repair can bring to light what needs the next.
 
 
@@ -69,10 +70,10 @@ def _check_repository(project: Project) -> Checkup:
             checkup.notes.append("The git hooks are not installed. To add them: git cdg init")
     pool = Pool(repo) if local.this_clone(repo) else None
     with checkup.checking("locks"):
-        for lock in stale_locks(repo, registrations(pool).values() if pool else []):
+        for lock in stale_locks(repo, _OUR_REFS, registrations(pool).values() if pool else []):
             clear = partial(await_locks, [lock], repo.places())
             checkup.fixable("locks", f"{lock} was left by a process that has ended", clear)
-    damaged = damaged_refs(repo)
+    damaged = damaged_refs(repo, _OUR_REFS)
     for path in damaged:
         checkup.fixable("refs", f"{path} is damaged, and names no commit", path.unlink)
     if not damaged:  # No ref can be listed until then.

@@ -7,7 +7,7 @@ from pathlib import Path
 from gitdag.errors import Refusal
 from gitdag.git.branches import full_name, upstreams
 from gitdag.git.history import merge_base
-from gitdag.git.linked_worktrees import borrowed_worktree, drop_worktree
+from gitdag.git.linked_worktrees import drop_worktree, temporary_worktree
 from gitdag.git.merge import merge_trees
 from gitdag.git.repo import Repo
 from gitdag.git.user_merge import UserMerge
@@ -137,7 +137,7 @@ def _merged_tree(repo: Repo, workflow: Workflow, branch: str, tip: str, result: 
 def _worktree_of(repo: Repo, branch: str, spare: Path) -> Iterator[Path]:
     path = repo.checked_out().get(names.HEADS + branch)
     if path is None:
-        with borrowed_worktree(repo, spare, branch):
+        with temporary_worktree(repo, spare, branch):
             yield spare
     elif path.is_dir():
         yield path
@@ -155,7 +155,7 @@ def _commit(work: UserMerge, message: str, squash: bool) -> str:
             f"{_NOTHING_CHANGED}: {operation} is in progress in {work.path}.",
             f"Complete or abort it, {again}",
         )
-    if changed := work.uncommitted(bystanders=".cdg/"):
+    if changed := work.uncommitted(except_under=".cdg/"):
         raise Refusal(
             f"{_NOTHING_CHANGED}: {work.path} has uncommitted changes in {listing(changed)}.",
             f"Commit or stash them, {again}",
@@ -166,7 +166,8 @@ def _commit(work: UserMerge, message: str, squash: bool) -> str:
             f"untracked in {work.path}.",
             f"Move what is in the way, {again}",
         )
-    if commit := work.commit(message, squash):
+    # Our own git hooks stay out of it, as this command records the merge.
+    if commit := work.commit(message, squash, {"CDG_RUN": "finish"}):
         return commit
     raise Refusal(
         f"{_NOTHING_CHANGED}: git did not make the commit, and your files are as they were.",

@@ -20,7 +20,7 @@ from gitdag.config.load import Loaded, load, load_defaults
 from gitdag.config.problems import Invalid
 from gitdag.config.tree import MAX_BYTES
 from gitdag.errors import CdgError, Refusal
-from gitdag.git.linked_worktrees import borrowed_worktree
+from gitdag.git.linked_worktrees import temporary_worktree
 from gitdag.model import names
 from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
 from gitdag.model.turns import How
@@ -67,7 +67,7 @@ def plan(
         if not adapter.can_be_read_only:
             if not (head := repo.resolve("HEAD")):
                 raise Refusal(f"{settings.agent} reads the last commit.", "Make a commit first.")
-            place = held.enter_context(borrowed_worktree(repo, folder / "copy", head))
+            place = held.enter_context(temporary_worktree(repo, folder / "copy", head))
         if notice := adapter.billing_notice(os.environ):
             project.progress(f"note: {notice}")
         project.progress(f"Planning {name} with {settings.agent}, which only reads.")

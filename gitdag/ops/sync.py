@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gitdag.errors import CdgError, Refusal
 from gitdag.git.repo import Repo
-from gitdag.git.transport import Remote, remote_names
+from gitdag.git.transport import remote_names
 from gitdag.model import names
 from gitdag.ops.project import Project
 from gitdag.store import catalog
@@ -16,6 +16,7 @@ from gitdag.sync import pushed, sessions
 from gitdag.sync.release import release
 from gitdag.sync.remote import Sync, TakenOver
 from gitdag.sync.restore import local_tip, place, rebuild, verified
+from gitdag.sync.transport import WorkflowRemote
 
 
 class Account(Struct):
@@ -34,7 +35,7 @@ class Account(Struct):
 
 def sync(project: Project, remote_name: str | None, with_sessions: bool, attended: bool) -> Account:
     repo, account = project.repo, Account()
-    remote = Remote(repo, remote_name or _default_remote(repo), attended=attended)
+    remote = WorkflowRemote(repo, remote_name or _default_remote(repo), attended=attended)
     remote.require_known()
     exchange = Sync(remote)
     try:

@@ -120,8 +120,8 @@ class UserCommits:
 
     def _made_in(self, worktree: Path) -> list[MadeCommit]:
         if self._just_committed:
-            return made_in(worktree, at_head=True) if self._is_here(worktree) else []
-        return made_in(worktree) if worktree.is_dir() else []
+            return made_in(worktree, "Cdg-Done", at_head=True) if self._is_here(worktree) else []
+        return made_in(worktree, "Cdg-Done") if worktree.is_dir() else []
 
     def _is_here(self, worktree: Path) -> bool:
         return worktree.resolve() == self._repo.checkout

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gitdag.git import gc
-from gitdag.git.objects import ObjectStore
+from gitdag.git.object_store import ObjectStore
 from gitdag.git.repo import Repo
 from gitdag.model import refs
 from gitdag.model.names import NOTES_REF

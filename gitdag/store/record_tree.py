@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, ValuesView
 from typing import Generic
 
 from gitdag.git.errors import GitError
-from gitdag.git.objects import ObjectStore
+from gitdag.git.object_store import ObjectStore
 from gitdag.store import format
 from gitdag.store.format import BadState, R
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from gitdag.git.errors import GitError
-from gitdag.git.objects import ObjectStore
+from gitdag.git.object_store import ObjectStore
 from gitdag.model import refs
 from gitdag.model.decide import commit_message
 from gitdag.model.definition import Definition, TaskSpec

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitdag.git.files import read_text
-from gitdag.git.objects import ObjectStore
+from gitdag.git.object_store import ObjectStore
 from gitdag.git.repo import Repo
 from gitdag.model import names
 from gitdag.model.records import Workflow

@@ -6,12 +6,12 @@ import traceback
 from contextlib import suppress
 
 from gitdag.errors import CdgError
-from gitdag.git.transport import Remote
 from gitdag.model.records import State
 from gitdag.store.store import Store
 from gitdag.sync import pushed
 from gitdag.sync.release import release
 from gitdag.sync.remote import Sync, TakenOver
+from gitdag.sync.transport import WorkflowRemote
 
 _PATIENCE = 120  # Seconds for each git command, and for the last push.
 _GAP = 1.0  # Transitions that come faster than this share a push.
@@ -24,7 +24,7 @@ class Backup:
         seconds = store.repo.config("cdg.backupTimeout") or ""
         self._patience = max(1, int(seconds)) if seconds.isdecimal() else _PATIENCE
         self._store = store
-        self._remote = Remote(store.repo, remote, patience=self._patience)
+        self._remote = WorkflowRemote(store.repo, remote, timeout=self._patience)
         self._turn = threading.Condition()
         self._asked, self._answered = 1, 0
         self._hurry = threading.Event()
@@ -44,7 +44,7 @@ class Backup:
     def close(self) -> None:
         """The runner has let go of its lock. Give the last push its time, and leave no process."""
         finished = self._catch_up(self._patience)
-        self._remote.hang_up()
+        self._remote.abort()
         if not finished or self._deposed:
             self._catch_up(self._patience)
 

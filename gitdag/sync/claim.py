@@ -6,10 +6,11 @@ from contextlib import suppress
 from gitdag.errors import Refusal
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
-from gitdag.git.transport import Rejected, Remote, Unreachable
+from gitdag.git.transport import Rejected, Unreachable
 from gitdag.store import catalog
 from gitdag.store.state_branch import Stored, read_workflow
 from gitdag.sync.remote import Sync
+from gitdag.sync.transport import WorkflowRemote
 
 
 class Overtaken(Exception):
@@ -19,7 +20,7 @@ class Overtaken(Exception):
 def reach_backup(repo: Repo) -> Sync | None:
     if not (remote := repo.config("cdg.backup")):
         return None
-    exchange = Sync(Remote(repo, remote, attended=os.isatty(0)))
+    exchange = Sync(WorkflowRemote(repo, remote, attended=os.isatty(0)))
     try:
         exchange.fetch()
     except Unreachable as error:

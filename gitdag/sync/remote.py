@@ -9,7 +9,7 @@ from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
 from gitdag.git.history import merge_notes
 from gitdag.git.repo import Repo
-from gitdag.git.transport import RefUpdate, Rejected, Remote, remote_names
+from gitdag.git.transport import RefUpdate, Rejected, remote_names
 from gitdag.model import names
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
@@ -20,6 +20,7 @@ from gitdag.store import catalog, local, notes
 from gitdag.store.state_branch import Stored, write_state
 from gitdag.store.store import Store
 from gitdag.sync import pushed, restore
+from gitdag.sync.transport import WorkflowRemote
 
 _RACES = 5
 
@@ -40,7 +41,7 @@ class TakenOver(Rejected):
 class Sync:
     """`only` is the one workflow that matters, if there is one."""
 
-    def __init__(self, remote: Remote, only: str | None = None) -> None:
+    def __init__(self, remote: WorkflowRemote, only: str | None = None) -> None:
         self.remote, self.repo, self._only = remote, remote.repo, only
         self.there: dict[str, str] = {}
         self.fetched: list[str] = []  # Workflows with a state that is new here.
@@ -228,7 +229,7 @@ def delete_pushed(repo: Repo, workflow: str) -> list[str]:
     lines = []
     known = pushed.read(repo, workflow)
     for name in [name for name in known if name in remote_names(repo)]:
-        remote, ours = Remote(repo, name, attended=os.isatty(0)), known[name].refs
+        remote, ours = WorkflowRemote(repo, name, attended=os.isatty(0)), known[name].refs
         there = {ref: oid for ref, oid in remote.listing().items() if ref in ours}
         if moved := [ref for ref, oid in there.items() if oid != ours[ref]]:
             lines.append(f"kept {workflow} on {name}: {moved[0]} has moved since it was pushed")

@@ -12,8 +12,8 @@ from gitdag.git.errors import HookRefused, Unsavable
 from gitdag.git.files import delete, inside
 from gitdag.git.index import Difference, Index, scratch_index
 from gitdag.git.merge import merge_trees, signed_commit
+from gitdag.git.object_store import message_bytes
 from gitdag.git.status import ABSENT, StatusEntry, pathspecs
-from gitdag.git.store_base import message_bytes
 from gitdag.git.worktree import Checkout
 from gitdag.workspace import snapshot
 

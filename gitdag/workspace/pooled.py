@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gitdag.git.diff import (
     blob_at,
-    is_on_our_branches,
+    is_reachable,
     merge_head,
     paths_outside,
     unmerged_paths,
@@ -107,7 +107,7 @@ class Workspace:
         if earlier and objects.is_commit(earlier):
             if all(part(earlier) == part(found) for part in (objects.tree_of, objects.parents)):
                 found = earlier
-        return is_on_our_branches(self.repo, found)
+        return is_reachable(self.repo, found, "refs/heads/cdg", "refs/cdg")
 
     def _reuse(self, commit: str) -> bool:
         """The quick way in, for a workspace that is clean and where it was left."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 
 
-class Family:
+class ProcessTree:
     """Remembers its members and their sessions, so that an orphan stays one of them."""
 
     def __init__(self) -> None:
@@ -19,10 +19,10 @@ class Family:
     def grow(self, roots: set[int]) -> set[int]:
         """Take in `roots`, their descendants and their sessions. Returns the members alive."""
         living = _living()
-        children, mates = defaultdict(list), defaultdict(list)
+        children, in_session = defaultdict(list), defaultdict(list)
         for pid, (_, parent, session) in living.items():
             children[parent].append(pid)
-            mates[session].append(pid)
+            in_session[session].append(pid)
         ours = {living[pid][2] for pid in self._spared if pid in living}
         pending = [
             pid
@@ -41,7 +41,7 @@ class Family:
             # A session that someone else still leads, such as a person's shell, is theirs.
             if session not in ours and (session == pid or _has_ended(session)):
                 self._sessions.add(session)
-                pending += mates.pop(session, [])
+                pending += in_session.pop(session, [])
         return alive
 
 

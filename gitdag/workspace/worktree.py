@@ -239,7 +239,7 @@ class Worktree:
         whole = next((tip for tip in tips if gc.is_whole(self.repo, tip)), None)
         if whole and whole != checkout.head():
             checkout.point_head(whole)
-            checkout.try_git(*gc.MEND_REFLOG, "HEAD")
+            checkout.try_git(*gc.FIX_REFLOG, "HEAD")
         indexed = ("--objects", "--quiet", "--single-worktree", "--indexed-objects")
         if checkout.try_git("rev-list", *indexed).status:
             checkout.git("read-tree", "--reset", "HEAD")

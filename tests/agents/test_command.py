@@ -9,7 +9,6 @@ import pytest
 
 from gitdag.agents.command import CommandAdapter
 from gitdag.model.turns import How
-from gitdag.workspace import processes
 from gitdag.workspace.processes import MARKER, reap
 from tests.agents.turns import Bench, alive, pid_in
 
@@ -119,7 +118,6 @@ def test_reap_leaves_a_persons_shell_alone(bench):
         ["sh", "-c", script], cwd=bench.cwd, stdin=subprocess.PIPE, start_new_session=True
     ) as shell:
         marked = pid_in(bench.cwd / "marked")
-        assert processes._marked_by_psutil(token) == {marked}  # What macOS uses.
         os.kill(marked, signal.SIGSTOP)
         reap(token)
         assert not alive(marked)

@@ -81,7 +81,7 @@ def test_a_bundle_is_git_s_own_kind_and_holds_only_what_is_lacking(user, tmp_pat
     first = user.commit({f"file{n}": f"{n}\n" for n in range(150)})
     second = user.commit({"new": "new\n"})
     source, path = Repo.discover(user.path), tmp_path / "bundle"
-    cache = bundles.open_cache(tmp_path / "cache", "sha1", [])
+    cache = bundles.init_bare(tmp_path / "cache", "sha1", [])
 
     def carry(tip, *known):
         with path.open("w+b") as file:
@@ -91,17 +91,17 @@ def test_a_bundle_is_git_s_own_kind_and_holds_only_what_is_lacking(user, tmp_pat
 
     carry(first)
     with pytest.raises(GitError, match="did not arrive"):
-        bundles.require_whole(cache, [second], [first])
+        bundles.require_connected(cache, [second], [first])
 
     carry(second, first)
     assert cache.bare_git("count-objects").startswith("3 objects")
-    assert "new" in bundles.require_whole(cache, [second], [first])
+    assert "new" in bundles.require_connected(cache, [second], [first])
     assert cache.bare_git("rev-list", "--count", second) == "3"
 
     blob = user.git("rev-parse HEAD:new")
     (cache.common_dir / "objects" / blob[:2] / blob[2:]).unlink()
     with pytest.raises(GitError, match="missing blob"):
-        bundles.require_whole(cache, [second], [first])
+        bundles.require_connected(cache, [second], [first])
 
     path.write_bytes(path.read_bytes()[:-40])
     with path.open("rb") as file, pytest.raises(GitError):

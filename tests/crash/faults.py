@@ -13,9 +13,9 @@ import subprocess
 import threading
 from pathlib import Path
 
-from gitdag.git.libgit2_store import Libgit2Store
+from gitdag.git.libgit2_store import Libgit2RefStore
+from gitdag.git.object_store import ObjectStore
 from gitdag.git.run import failure
-from gitdag.git.store_base import BaseStore
 from gitdag.runner import loop
 
 HOME = Path.cwd().parent
@@ -132,7 +132,7 @@ def strike(fault):
     raise failure(f"git failed: failed to write: {NO_SPACE}")
 
 
-def store(self, objects, real=BaseStore._store):
+def store(self, objects, real=ObjectStore.write):
     """A batch of objects is one step. A kill leaves half of it, and a gc comes in the middle."""
     if FAULT in ("torn", "gc") and is_next("objects"):
         quietly(real, self, objects[: len(objects) // 2])
@@ -142,10 +142,10 @@ def store(self, objects, real=BaseStore._store):
     quietly(real, self, objects)
 
 
-def swap(self, name, new, old, real=Libgit2Store._swap):
+def swap(self, name, new, old, real=Libgit2RefStore.try_update):
     if new and (fault := step(f"ref {name.removeprefix('refs/heads/cdg/wf/')}")):
         if fault == "torn":
-            lock = self._repo.common_dir / f"{name}.lock"
+            lock = self._git_dir / f"{name}.lock"
             lock.parent.mkdir(parents=True, exist_ok=True)
             lock.write_text(f"{new}\n")
         strike(fault)
@@ -189,10 +189,9 @@ def install(start_runner):
         return start_runner(argv, options) if "gitdag.runner" in argv else Child(argv, **options)
 
     subprocess.Popen = popen
-    BaseStore._store, Libgit2Store._swap = store, swap
+    ObjectStore.write, Libgit2RefStore.try_update = store, swap
     os.replace = as_step(os.replace, lambda _, target: f"rename {Path(target).name}")
     os.fsync = as_step(os.fsync, lambda _: "fsync")
-    os.pwrite = as_step(os.pwrite, lambda *_: "overwrite")
     os.statvfs = statvfs
     Path.write_bytes, Path.write_text = needs_space(Path.write_bytes), needs_space(Path.write_text)
     assert loop._NOTES_EVERY

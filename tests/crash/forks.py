@@ -23,7 +23,7 @@ PRELOADED = (
     *("cli.main", "cli.root", "cli.commands.submit", "cli.commands.review"),
     *("cli.commands.control", "cli.commands.doctor", "cli.commands.status"),
     *("ops.submit", "ops.review", "ops.doctor", "runner.loop", "git.libgit2_store"),
-    "agents.family",
+    "workspace.process_tree",
 )
 
 

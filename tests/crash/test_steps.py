@@ -12,11 +12,11 @@ from tests.kit.user import User
 
 # The kinds of step at which each fault can strike, and how many points `make test` takes.
 FAULTS = {
-    "kill": ({"objects", "ref", "git", "rename", "overwrite", "fsync", "shell", "exit"}, 3),
+    "kill": ({"objects", "ref", "git", "rename", "fsync", "shell", "exit"}, 3),
     "torn": ({"objects", "ref", "git"}, 3),
     "orphan": ({"git", "shell"}, 2),
     "full": ({"objects", "ref", "git", "fsync", "shell"}, 2),
-    "once": ({"objects", "ref", "git", "rename", "overwrite", "fsync", "shell"}, 2),
+    "once": ({"objects", "ref", "git", "rename", "fsync", "shell"}, 2),
     "gc": ({"objects", "ref", "git"}, 2),
 }
 SHARES = 8 if EVERYTHING else 1
@@ -68,8 +68,9 @@ def test_the_ending_is_the_same(fault, share, steps, tmp_path):
 
 
 def test_a_merge_whose_conflicts_were_not_noted_is_begun_again(steps, tmp_path):
-    earlier = steps[: steps.index("runner git merge")].count("runner overwrite")
-    play(tmp_path / "run", Point("once", "runner overwrite", earlier + 1))
+    merge = steps.index("runner git merge")
+    record = next(step for step in steps[merge:] if step.startswith("runner rename"))
+    play(tmp_path / "run", Point("once", record, steps[:merge].count(record) + 1))
 
 
 def test_a_file_that_a_full_disk_cut_short_does_not_land_as_mended(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from gitdag.git.errors import CommitRejected, GitError
-from gitdag.git.merge import conflict_markers, merge_trees, signed_commit
+from gitdag.git.merge import clean_merge, conflict_markers, merge_trees, signed_commit
 
 
 def test_merging_conflicts_and_reverting(project):
@@ -62,3 +62,13 @@ def test_signing_and_identity_apply(project, scratch_home):
     (scratch_home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
     with pytest.raises(CommitRejected, match="who you are"):
         signed_commit(repo, tree, [], "m")
+
+
+@pytest.mark.parametrize("project", ["files", "sha256"], indirect=True)
+def test_a_reverted_commit_is_not_brought_back_whatever_its_date(project):
+    early = "export GIT_COMMITTER_DATE='2090-01-01 00:00Z'"
+    first, second = (project.branch(f"{early}; touch {name}") for name in "cd")
+    project.sh(f"git merge -q --no-ff -m Land {first}; git rm -q c")
+    project.sh("for n in $(seq 10); do git commit -q --allow-empty -m $n; done")
+    tip = project.sh(f"git merge -q -m Land {second}; git rev-parse HEAD")
+    assert clean_merge(project.repo, tip, first, "Land\n") == tip

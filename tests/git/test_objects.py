@@ -183,20 +183,6 @@ def test_a_full_disk_leaves_the_ref_as_it_was(project, store):
     assert store.set_ref(STATE, other, project.base)
 
 
-def test_differences_name_what_git_names_and_give_up_on_many(project, store):
-    old = project.commit("mkdir d e; echo 1 > d/a; echo 1 > e/b; echo 1 > f; echo 1 > same")
-    new = project.commit("echo 2 > d/a; rm -r e f; echo 2 > e; mkdir f; echo 3 > f/c")
-
-    found = store.differences(old, new)
-
-    assert sorted(found) == sorted(
-        project.sh(f"git diff --name-only --no-renames {old} {new}").split()
-    )
-    assert store.blobs([found["d/a"], found["e"], found["f/c"]], 9) == [b"2\n", b"2\n", b"3\n"]
-    assert found["e/b"] is found["f"] is None
-    assert store.differences(old, project.commit("touch $(seq 60)")) is None
-
-
 def test_a_commit_of_many_files_is_one_sound_pack(project, store):
     files = {f"{number % 7}/{number}": b"%d" % (number % 50) for number in range(100)}
 
