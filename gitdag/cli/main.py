@@ -47,7 +47,7 @@ def _spare_the_collector() -> None:
 def answer_claude_hook() -> int:
     """Exit 2 makes Claude Code block the prompt. No fault of ours may disturb its session."""
     try:
-        from gitdag.ops.claude_hook import claude_hook
+        from gitdag.ops.hooks.claude import claude_hook
 
         objection = claude_hook(sys.stdin.buffer.read())
     except Exception:

@@ -6,7 +6,7 @@ from pathlib import Path
 from gitdag.config import files, starter
 from gitdag.errors import Refusal
 from gitdag.git.diff import is_ignored
-from gitdag.ops.install_hooks import GitHooks
+from gitdag.ops.hooks.install import GitHooks
 from gitdag.ops.project import Project
 from gitdag.store import catalog, hook_markers
 from gitdag.store.store import Store

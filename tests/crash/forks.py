@@ -22,7 +22,7 @@ PATIENCE = 120
 PRELOADED = (
     *("cli.main", "cli.root", "cli.commands.submit", "cli.commands.review"),
     *("cli.commands.control", "cli.commands.doctor", "cli.commands.status"),
-    *("ops.submit", "ops.review", "ops.doctor", "runner.loop", "git.libgit2_store"),
+    *("ops.submit", "ops.review", "ops.doctor.checks", "runner.loop", "git.libgit2_store"),
     "workspace.process_tree",
 )
 

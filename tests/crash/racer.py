@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from gitdag.cli.root import invoke
-from gitdag.ops.claude_hook import claude_hook
+from gitdag.ops.hooks.claude import claude_hook
 
 ON_THE_COMMAND_LINE = 10  # One round in so many. The others call the same entry points from here.
 

@@ -17,7 +17,7 @@ def doctor(fix: bool, as_json: bool) -> None:
     Each finding comes with its fix, and any finding makes the exit code 1. --fix loses no work and
     starts no task. --json gives `findings`, `fixed` and `notes`.
     """
-    from gitdag.ops.doctor import examine
+    from gitdag.ops.doctor.checks import examine
 
     report = examine(get_project(), fix)
     if as_json:

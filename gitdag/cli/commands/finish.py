@@ -62,13 +62,13 @@ def finish(
     interrupt_on_termination()
     project, message = get_project(), (message or "").strip() or None
     if pr:
-        from gitdag.ops.pull_request import open_request
+        from gitdag.ops.finish.pull_request import open_request
 
         done = open_request(
             project, workflow, into=into, title=message, remote=remote, program=program, draft=draft
         )
     else:
-        from gitdag.ops import finish as ops
+        from gitdag.ops.finish import merge as ops
 
         done = ops.finish(project, workflow, squash, into, message)
     print_done(done)

@@ -14,7 +14,7 @@ def git_hook(name: str) -> None:
 
     It wakes a live runner and starts none.
     """
-    from gitdag.ops.git_hook import after_git
+    from gitdag.ops.hooks.git import after_git
 
     lines = after_git(get_project(quick=True), committed=name == "post-commit")
     print_lines(f"git cdg: {safe(line)}" for line in lines)

@@ -11,7 +11,7 @@ from gitdag.cli.interrupts import interrupt_on_termination
 from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural, warn, width
 
 if TYPE_CHECKING:
-    from gitdag.ops.plan import Plan
+    from gitdag.ops.plan.planner import Plan
 
 
 @click.command(
@@ -32,7 +32,7 @@ def plan(goal: tuple[str, ...], name: str | None, agent: str | None, model: str 
     under .cdg/dags for you to read; nothing is submitted or overwritten. A plan cannot switch
     permission checks off. A GOAL of - is read from standard input.
     """
-    from gitdag.ops import plan as ops
+    from gitdag.ops.plan import planner as ops
 
     interrupt_on_termination()
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if goal == ("-",) else None
@@ -44,7 +44,7 @@ def plan(goal: tuple[str, ...], name: str | None, agent: str | None, model: str 
 
 
 def _plan_lines(made: "Plan") -> list[str]:
-    from gitdag.ops.plan import grants
+    from gitdag.ops.plan.planner import grants
 
     tasks, policy = made.loaded.tasks, made.loaded.definition.task_auto_accepted
     path = one_line(os.path.relpath(made.path))

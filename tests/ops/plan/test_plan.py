@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gitdag.ops import plan_text
+from gitdag.ops.plan import prompts
 from tests.kit.claude_api import CWD, Call, Fail, Gate, Say
 
 GOOD = """\
@@ -143,12 +143,12 @@ def test_an_agent_of_ones_own_works_on_a_copy_and_is_told_everything_again(user)
     ],
 )
 def test_the_file_is_found_in_an_answer(text):
-    assert plan_text.workflow_in(text) == GOOD
+    assert prompts.workflow_in(text) == GOOD
 
 
 def test_a_broken_file_is_found_too_so_that_its_error_can_go_back():
-    assert plan_text.workflow_in("Here:\n```toml\n[[tasks]]\nid = \n```") == "[[tasks]]\nid =\n"
-    assert plan_text.workflow_in("Which database do you use?") is None
+    assert prompts.workflow_in("Here:\n```toml\n[[tasks]]\nid = \n```") == "[[tasks]]\nid =\n"
+    assert prompts.workflow_in("Which database do you use?") is None
 
 
 @pytest.mark.parametrize(
@@ -164,6 +164,6 @@ def test_a_broken_file_is_found_too_so_that_its_error_can_go_back():
     ],
 )
 def test_a_plan_cannot_widen_its_own_permissions(text):
-    assert len(plan_text.overreach(text)) == 1
+    assert len(prompts.overreach(text)) == 1
     narrow = 'mode = "acceptEdits"\nallowedTools = ["Bash(npm test:*)", "Bash(ls * -l)"]\n'
-    assert plan_text.overreach(narrow + TASK) == []
+    assert prompts.overreach(narrow + TASK) == []

@@ -15,7 +15,7 @@ from gitdag.model import finish, names
 from gitdag.model.records import Workflow
 from gitdag.ops import status
 from gitdag.ops.change import changing
-from gitdag.ops.finish import accepted_result, is_empty, merged_before, nothing_to_deliver
+from gitdag.ops.finish.merge import accepted_result, is_empty, merged_before, nothing_to_deliver
 from gitdag.ops.project import Done, Project
 
 FORGES = {"gh": "GitHub", "glab": "GitLab"}

@@ -24,7 +24,7 @@ from gitdag.git.linked_worktrees import temporary_worktree
 from gitdag.model import names
 from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
 from gitdag.model.turns import How
-from gitdag.ops import plan_text
+from gitdag.ops.plan import prompts
 from gitdag.ops.project import Project
 from gitdag.runner.start import runner_environment
 from gitdag.store import local
@@ -74,7 +74,7 @@ def plan(
         session = _Session(adapter, settings, place, folder / "log", project.progress)
         draft = folder / f"{name}.toml"
         try:
-            _negotiate(session, plan_text.brief(goal, defaults, settings.agent), draft, checkout)
+            _negotiate(session, prompts.brief(goal, defaults, settings.agent), draft, checkout)
             path = _publish(draft, checkout / files.DAGS)
         except CdgError as error:
             kept = f"The last draft is {draft}" if session.drafted else None
@@ -102,7 +102,7 @@ def _settings(defaults: Definition, agent: str | None, model: str | None) -> Set
 def _free_name(project: Project, given: str | None, goal: str) -> str:
     taken = {name.casefold() for name in project.known_names()}
     if given is None:
-        stem = plan_text.name_for(goal)
+        stem = prompts.name_for(goal)
         stem = f"plan-{stem}" if names.name_problem(stem) else stem
         choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         return next(name for name in choices if name not in taken)
@@ -186,7 +186,7 @@ def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> No
     prompt = brief
     for number in range(1, DRAFTS + 1):
         answer = session.ask(prompt)
-        if text := plan_text.workflow_in(answer):
+        if text := prompts.workflow_in(answer):
             draft.write_text(text, encoding="utf-8", errors="replace")
             session.drafted = True
             problems = list(_problems(draft, checkout))
@@ -199,7 +199,7 @@ def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> No
             count = f"{len(problems)} problem{'s' * (len(problems) != 1)}"
             session.progress(f"Draft {number} has {count}, so it goes back to be corrected.")
         earlier = "" if session.remembers else f"{brief}\nYour last answer:\n{text or answer}\n"
-        prompt = earlier + plan_text.correction(listed)
+        prompt = earlier + prompts.correction(listed)
     raise CdgError(
         f"none of {DRAFTS} drafts could be used. In the last:\n{listed}",
         f"Plan again with a more exact goal, or mend the draft and move it to {files.DAGS}.",
@@ -212,7 +212,7 @@ def _problems(draft: Path, checkout: Path) -> Iterator[str]:
     except Invalid as invalid:
         yield from (str(replace(problem, file="")) for problem in invalid.problems)
     else:
-        yield from plan_text.overreach(draft.read_text(encoding="utf-8"))
+        yield from prompts.overreach(draft.read_text(encoding="utf-8"))
 
 
 def _publish(draft: Path, folder: Path) -> Path:

@@ -12,7 +12,7 @@ from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda
 from gitdag.model.situations import STOPPED
-from gitdag.ops.doctor_report import Checkup
+from gitdag.ops.doctor.findings import Checkup
 from gitdag.ops.hand_edits import visiting
 from gitdag.store import branches, catalog, format, notes
 from gitdag.store.format import BadState

@@ -18,9 +18,9 @@ from gitdag.git.repo import Repo
 from gitdag.git.run import require_version
 from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, Definition, TaskSpec
 from gitdag.model.records import Phase
-from gitdag.ops.doctor_report import Checkup, Finding
-from gitdag.ops.doctor_states import check_states
-from gitdag.ops.install_hooks import GitHooks
+from gitdag.ops.doctor.findings import Checkup, Finding
+from gitdag.ops.doctor.states import check_states
+from gitdag.ops.hooks.install import GitHooks
 from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store

@@ -1,0 +1,1 @@
+"""`doctor`: finding what is wrong, and repairing it without loss."""

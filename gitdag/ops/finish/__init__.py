@@ -1,0 +1,1 @@
+"""`finish`: an accepted result becomes a commit or a pull request."""

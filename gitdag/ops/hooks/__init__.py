@@ -1,0 +1,1 @@
+"""What the hooks of git and Claude Code call, and installing those of git."""

@@ -1,0 +1,1 @@
+"""`plan`: an agent writes a workflow file."""
