@@ -6,12 +6,11 @@ from contextlib import closing
 from threading import RLock, Thread
 from typing import Self
 
-from msgspec.structs import replace
-
 from gitdag.agents.child import Child
 from gitdag.agents.output import Log
 from gitdag.agents.protocol import AgentUnavailable, Emit, Ended, Turn
 from gitdag.model.turns import How
+from gitdag.structs import replace
 
 
 class _InterruptedEarly(Exception):

@@ -14,7 +14,7 @@ from gitdag.model.placement import CutOff
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import StaleEvent
 from gitdag.runner.host import Host
-from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.store.store import Store
 
 if TYPE_CHECKING:
@@ -42,18 +42,18 @@ class ClusterExecutor:
         self._change = threading.Condition()
         self._sent = 0
 
-    def reserve(self, brief: JobInput, link: StateClient) -> Callable[[], None]:
+    def reserve(self, brief: TaskInput, link: StateClient) -> Callable[[], None]:
         """There is always room, as Dask keeps what its workers cannot take yet."""
         return partial(self._run, brief, link)
 
-    def _run(self, brief: JobInput, link: StateClient) -> None:
+    def _run(self, brief: TaskInput, link: StateClient) -> None:
         slots = brief.definition.max_concurrency
         try:
             address.require_dask()
         except Refusal as refusal:
             cause = Cause(Reason.WORKER_LOST, f"{refusal.message} {refusal.hint}")
             with suppress(StaleEvent):
-                link.emit(CutOff(brief.task.id, brief.task.run, cause))
+                link.emit(CutOff(brief.task.id, brief.task.generation, cause))
             return
         with self._change:
             _load_dask()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
 from distributed import get_client, get_worker
-from msgspec.structs import replace
 
 from gitdag.agents.protocol import AgentEvent
 from gitdag.cluster import wire
@@ -14,6 +13,7 @@ from gitdag.cluster.channel import Channel
 from gitdag.cluster.guard import clock
 from gitdag.errors import Refusal
 from gitdag.runner.state_client import JobState
+from gitdag.structs import replace
 
 GLANCE = 0.25
 _PINGS_PER_LEASE = 6
@@ -47,7 +47,7 @@ class Heartbeat:
             self._cut(f"it did not hear from this clone for {self._ticket.lease:g}s")
         return self._why_cut
 
-    def standing(self) -> JobState:
+    def state(self) -> JobState:
         return JobState(None) if self.why_cut else self._standing
 
     def ask(self, request: wire.WireMessage) -> wire.WireMessage:

@@ -11,7 +11,6 @@ from queue import Empty
 from typing import Any
 
 from distributed import Future
-from msgspec.structs import replace
 
 from gitdag.cluster import address, wire
 from gitdag.cluster.channel import Channel
@@ -27,9 +26,10 @@ from gitdag.model.rules.attempt import is_still_with
 from gitdag.runner import leases
 from gitdag.runner.host import Host, seconds_set
 from gitdag.runner.job_log import JobLog, cause_of
-from gitdag.runner.state_client import JobInput, JobState, StateClient
+from gitdag.runner.state_client import JobState, StateClient, TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.store.store import Store
+from gitdag.structs import replace
 from gitdag.text import one_line
 from gitdag.workspace.processes import reap
 
@@ -47,12 +47,12 @@ class RemoteAttempt:
         host: Host,
         connection: Connection,
         outfitter: InputBuilder,
-        brief: JobInput,
+        brief: TaskInput,
         link: StateClient,
     ) -> None:
         self._store, self._host, self._brief, self._link = store, host, brief, link
         self._connection, self._outfitter = connection, outfitter
-        self._id, self._run = brief.task.id, brief.task.run
+        self._id, self._run = brief.task.id, brief.task.generation
         self._report = JobLog(host, brief, link)
         self._lease = max(
             _SHORTEST_LEASE, seconds_set(host.repo, "cdg.clusterLeaseSeconds", _LEASE)
@@ -220,7 +220,7 @@ class RemoteAttempt:
             else:
                 self._require_life()
                 answer = wire.Answer()
-            standing = intake.standing()
+            standing = intake.state()
             if request or standing != told:
                 self._channel.send(replace(answer, execution=hello.execution, standing=standing))
                 told = standing
@@ -229,7 +229,7 @@ class RemoteAttempt:
         intake.write_log(request.log)
         leases.end(self._store.files, self._id)
         self._left_dask.wait(_GLANCE)  # So that Dask knows of the free slot before the next comes.
-        if request.trouble or is_still_with(intake.standing().task, self._run):
+        if request.trouble or is_still_with(intake.state().task, self._run):
             raise self._failure(request)
 
     def _answer(self, intake: WorkerReports, request: wire.WireMessage) -> wire.Answer:

@@ -7,8 +7,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from gitdag.agents.registry import adapter_for
 from gitdag.cluster import wire
 from gitdag.cluster.cache import Cache
@@ -20,18 +18,19 @@ from gitdag.model import refs
 from gitdag.model.draft import Event
 from gitdag.model.schedule import agent_name
 from gitdag.runner.host import Host
-from gitdag.runner.state_client import JobInput, JobState
+from gitdag.runner.state_client import JobState, TaskInput
 from gitdag.runner.supervise import Stop
+from gitdag.structs import replace
 
 
 class RemoteState:
     def __init__(
-        self, line: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, brief: JobInput
+        self, line: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, brief: TaskInput
     ) -> None:
         self.inbox = line.inbox
         self._line, self._cache, self._ticket, self._host = line, cache, ticket, host
         self._agent, self._session = adapter_for(agent_name(brief.spec)), brief.task.session
-        self._shared = {brief.tip, *refs.task_commits(brief.task)}  # What the owner has.
+        self._shared = {brief.tip, *refs.entry_commits(brief.task)}  # What the owner has.
         self._log = host.logs / f"{brief.task.id}.log"
         self._log_sent = 0
         self._feedback = self._log.with_suffix(".feedback")
@@ -42,8 +41,8 @@ class RemoteState:
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._follower.start()
 
-    def standing(self) -> JobState:
-        return self._line.standing()
+    def state(self) -> JobState:
+        return self._line.state()
 
     def emit(self, *events: Event) -> None:
         commits = list(filter(None, map(wire.commit_in, events)))

@@ -10,10 +10,10 @@ from gitdag.cluster.git_config import File, GitConfig
 from gitdag.model.draft import Event
 from gitdag.model.records import Cause, Oid
 from gitdag.model.rules import attempt, budget, landing
-from gitdag.runner.state_client import JobInput, JobState
+from gitdag.runner.state_client import JobState, TaskInput
 
 PIECE = 1 << 20  # Logs and bundles travel in pieces of this size, one at a time.
-_PROTOCOL = 1
+_PROTOCOL = 2
 
 # The events that a worker may report, each with the field that names a commit.
 _EVENTS: dict[type[Event], str | None] = {
@@ -87,7 +87,7 @@ class Bye(WireMessage, frozen=True):
 
 
 class WorkerInput(WireMessage, frozen=True):
-    brief: JobInput
+    brief: TaskInput
     standing: JobState
     habits: GitConfig
     snapshot_every: float

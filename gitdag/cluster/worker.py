@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from gitdag.agents.registry import adapter_for
 from gitdag.cluster import git_config, wire
@@ -25,6 +24,7 @@ from gitdag.model.schedule import agent_name
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import cause_of
 from gitdag.runner.jobs.attempt import AttemptJob
+from gitdag.structs import replace
 from gitdag.workspace.processes import reap
 
 _IDLE_BEFORE_PACKING = 60.0
@@ -60,7 +60,7 @@ class Execution:
         welcome = self._fetch(cache)
         cache.adopt(welcome.habits)
         # Its own marker, so that ending this execution cannot hit the next on this machine.
-        brief = replace(welcome.brief, token=f"{welcome.brief.token}/{self._line.execution}")
+        brief = replace(welcome.brief, job=f"{welcome.brief.job}/{self._line.execution}")
         with ExitStack() as held:
             held.callback(_pack_when_idle, cache)
             host = self._furnish(cache, welcome, self._guarded_folder(held, cache, brief.token))
@@ -131,7 +131,7 @@ class Execution:
 
     def _keep_work(self, cache: Cache) -> None:
         """A task that may come back need not be sent its own work again."""
-        if task := self._line.standing().task:
+        if task := self._line.state().task:
             work = None if task.review else task.work
             if not work or cache.repo.objects.is_commit(work):
                 cache.keep_work(self._ticket, work)

@@ -13,7 +13,7 @@ from gitdag.model import refs
 from gitdag.model.rules.review import found_in_workspace
 from gitdag.model.schedule import agent_name
 from gitdag.runner.host import Host
-from gitdag.runner.state_client import JobInput, JobState
+from gitdag.runner.state_client import JobState, TaskInput, task_input
 from gitdag.store.store import Store
 from gitdag.workspace.pooled import Workspace
 
@@ -32,12 +32,12 @@ class InputBuilder:
         """The rest of the bundle is left to be read from `bundle`."""
         self._take_hand_edits(task_id)
         state, repo = self._store.read(), self._repo
-        brief = JobInput.of(state, state.task(task_id))
+        brief = task_input(state, state.task(task_id))
         task, feedback = brief.task, None
         self._require_portable(task.work or task.base or brief.tip)
         habits = git_config.git_config_of(repo)
         known = set(filter(repo.objects.is_commit, has))
-        if wanted := {brief.tip, *refs.task_commits(task)} - known:
+        if wanted := {brief.tip, *refs.entry_commits(task)} - known:
             bundles.create(repo, wanted, known, bundle)
         with suppress(FileNotFoundError):
             feedback = self._store.files.log(task.id).with_suffix(".feedback").read_bytes()
@@ -59,7 +59,7 @@ class InputBuilder:
         task = state.task(task_id)
         if not task.started or not self._host.pool.owns(task.workspace):
             return
-        workspace = Workspace(self._repo, Path(task.workspace or ""), JobInput.of(state, task))
+        workspace = Workspace(self._repo, Path(task.workspace or ""), task_input(state, task))
         if workspace.is_inhabited() and (found := workspace.unsaved()):
             self._store.apply(found_in_workspace(task, found.commit))
             workspace.mark_saved(self._repo.objects.tree_of(found.commit))
@@ -73,7 +73,7 @@ class InputBuilder:
                 git_config.require_portable(self._repo, commit)
             self._portable = commit
 
-    def _copies(self, brief: JobInput) -> list[git_config.File] | None:
+    def _copies(self, brief: TaskInput) -> list[git_config.File] | None:
         globs, source = brief.spec.settings.copy, self._host.copy_from
         if globs and source and self._repo.settings.is_on("cdg.clusterCopy"):
             return git_config.private_files(source, globs)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import IO
 
 import msgspec
-from msgspec.structs import replace
 
 from gitdag.agents.registry import adapter_for
 from gitdag.cluster import git_config, wire
@@ -30,6 +29,7 @@ from gitdag.model.schedule import agent_name
 from gitdag.runner.host import Host
 from gitdag.runner.state_client import JobState, StateClient
 from gitdag.runner.supervise import Stop
+from gitdag.structs import replace
 
 
 class Misreport(Exception):
@@ -47,14 +47,15 @@ class WorkerReports:
         self._has_live = False
         self._signed: dict[str, str] = {}  # The worker's commits, and what stands for each here.
 
-    def standing(self) -> JobState:
+    def state(self) -> JobState:
         """As the worker has to see it, which knows nothing of the signed copies."""
-        standing = self._link.standing()
+        standing = self._link.state()
         if not (task := standing.task) or not self._signed:
             return standing
         theirs: dict[str | None, str] = {ours: commit for commit, ours in self._signed.items()}
         commit, work = theirs.get(task.commit, task.commit), theirs.get(task.work, task.work)
-        return replace(standing, task=replace(task, commit=commit, work=work))
+        result = replace(task.result, commit=commit) if task.result and commit else None
+        return replace(standing, task=replace(task, result=result, work=work))
 
     def write_log(self, piece: bytes) -> None:
         if piece:
@@ -101,7 +102,7 @@ class WorkerReports:
         with suppress(OSError, CdgError):
             if report.feedback is not None:
                 self._log.with_suffix(".feedback").write_bytes(report.feedback)
-            task = self._link.standing().task if report.transcript else None
+            task = self._link.state().task if report.transcript else None
             if task and report.transcript and task.session == report.transcript[0]:
                 agent, place = agent_name(self._brief.spec), self._host.pool.root
                 adapter_for(agent).import_transcript(*report.transcript, place, os.environ)
@@ -130,7 +131,7 @@ class WorkerReports:
         if isinstance(event, ResultCommitted):
             self._take_result(event, added)
         if isinstance(event, CheckPassed):
-            task = self._link.standing().task
+            task = self._link.state().task
             if task and task.commit and event.tree != self._repo.objects.tree_of(task.commit):
                 raise Misreport("checks of a tree that is not its result")
         signed = self._signed.get(wire.commit_in(event) or "")
@@ -148,13 +149,13 @@ class WorkerReports:
             git_config.signed_copy(repo, sealed.commit, [self._base, self._tip], self._signed)
 
     def _require_as_briefed(self) -> None:
-        now, then = self._link.standing().task, self._task
+        now, then = self._link.state().task, self._task
         if now and (now.work, now.step, now.attempt) != (then.work, then.step, then.attempt):
             raise StaleEvent("The task changed while the worker made ready.")
 
     def _require_own_branch(self) -> None:
         branch = self._brief.spec.branch_name
-        task = self._link.standing().task if branch else None
+        task = self._link.state().task if branch else None
         if branch and task and not task.commit:
             if other := branch_in_the_way(self._repo, branch):
                 detail = f"the branch {other} exists already; rename it, or amend `branchName`"

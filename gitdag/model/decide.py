@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import upstream_cause
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Cause, Phase, Reason, Review, ReviewResult, State, Task
+from gitdag.model.records import Cause, Entry, Phase, Reason, Review, ReviewResult, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.decisions import conclude
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, SETTLED
+from gitdag.structs import replace
 
 _HOLDS_DEPENDANTS = (S.UNLANDABLE, S.HOOK_FAILED, S.DROPPED)
 
@@ -24,7 +24,7 @@ def decide(state: State, events: Iterable[Event], now: float) -> Draft:
         _follow_budget(draft)
         _follow_tasks(draft)
     if draft.changed:
-        draft.edit_workflow(serial=state.workflow.serial + 1)
+        draft.workflow = replace(draft.workflow, serial=state.workflow.serial + 1)
     return draft
 
 
@@ -39,9 +39,9 @@ def _follow_dependencies(draft: Draft) -> None:
         if task.situation is S.WAITING or (task.cause and task.cause.upstream):
             cause = upstream_cause(draft, task)
             if cause and cause != task.cause:
-                draft.move(task.id, S.HELD, f"held ({cause.reason})", cause=cause)
+                draft.move(task, S.HELD, f"held ({cause.reason})", cause)
             elif task.cause and not cause:
-                draft.move(task.id, S.WAITING, "hold lifted")
+                draft.move(task, S.WAITING, "hold lifted")
 
 
 def _follow_budget(draft: Draft) -> None:
@@ -49,31 +49,32 @@ def _follow_budget(draft: Draft) -> None:
     spent = budget_left(draft) == 0 and workflow.count(S.WAITING)
     if spent and not workflow.hold:
         detail = f"${workflow.cost_usd:.2f} of ${draft.definition.budget_usd:.2f} is spent"
-        draft.edit_workflow(hold=Cause(Reason.BUDGET, detail))
-        draft.say(WORKFLOW_ITSELF, "held (budget)")
+        draft.workflow = replace(draft.workflow, hold=Cause(Reason.BUDGET, detail))
+        draft.say(None, "held (budget)")
     elif not spent and workflow.hold and workflow.hold.reason is Reason.BUDGET:
-        draft.edit_workflow(hold=None)
-        draft.say(WORKFLOW_ITSELF, "hold lifted")
+        draft.workflow = replace(draft.workflow, hold=None)
+        draft.say(None, "hold lifted")
 
 
 def _follow_tasks(draft: Draft) -> None:
     """Decide the workflow once its tasks allow it."""
     workflow = draft.workflow
-    if workflow.verdict:
-        tasks = [*draft.tasks.values(), *filter(None, [workflow.update])]
-        if any(map(_on_its_way, tasks)):
+    if workflow.pending_review:
+        entries = draft.entries()
+        if any(map(_on_its_way, entries)):
             return
-        if any(task.started and task.situation not in SETTLED for task in tasks):
-            draft.edit_workflow(verdict=None)
-            draft.say(WORKFLOW_ITSELF, "not accepted, as a result did not land")
+        if any(entry.base and entry.situation not in SETTLED for entry in entries):
+            draft.workflow = replace(draft.workflow, pending_review=None)
+            draft.say(None, "not accepted, as a result did not land")
         else:
-            conclude(draft, workflow.verdict)
+            conclude(draft, workflow.pending_review)
     elif draft.definition.dag_auto_accepted == "done" and lacks_only_its_decision(draft):
         conclude(draft, Review(ReviewResult.AUTO_ACCEPTED, draft.now))
 
 
-def _on_its_way(task: Task) -> bool:
-    return task.situation in ACTIVE or (task.situation is S.WAITING and task.verdict is not None)
+def _on_its_way(entry: Entry) -> bool:
+    accepted = isinstance(entry, Task) and entry.pending_review is not None
+    return entry.situation in ACTIVE or (entry.situation is S.WAITING and accepted)
 
 
 def lacks_only_its_decision(state: State) -> bool:
@@ -87,11 +88,11 @@ def lacks_only_its_decision(state: State) -> bool:
 
 def commit_message(draft: Draft) -> str:
     """One clause for each task or the workflow; what does not fit the subject goes in the body."""
-    told: dict[str, list[str]] = {}
+    told: dict[str | None, list[str]] = {}
     for task_id, words in draft.lines:
         told.setdefault(task_id, []).append(words)
     clauses = [
-        f"{'workflow' if task_id == WORKFLOW_ITSELF else f'task {task_id}'}: {', '.join(words)}"
+        f"{f'task {task_id}' if task_id else 'workflow'}: {', '.join(words)}"
         for task_id, words in told.items()
     ] or ["workflow: updated"]
     shown, rest = clauses[:3], clauses[3:]

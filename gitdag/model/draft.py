@@ -2,15 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.model.definition import TaskSpec
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Attempt, Situation, Snapshot, State, Step, Task
+from gitdag.model.records import (
+    Attempt,
+    Cause,
+    Entry,
+    JobStatus,
+    Situation,
+    Snapshot,
+    State,
+    Task,
+    Update,
+)
 from gitdag.model.situations import (
     ACTIVE,
     KEEPS_WORKSPACE,
@@ -18,8 +26,10 @@ from gitdag.model.situations import (
     lifecycle_after,
     marks,
 )
+from gitdag.structs import replace
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Entry)
 MAX_NOTICES = 20
 
 
@@ -56,7 +66,7 @@ class Draft(State):
         )
         self.before = before
         self.now = now
-        self.lines: list[tuple[str, str]] = []
+        self.lines: list[tuple[str | None, str]] = []
 
     @property
     def changed(self) -> bool:
@@ -67,90 +77,92 @@ class Draft(State):
             or self.specs.changes
         )
 
-    def say(self, task_id: str, words: str) -> None:
+    def say(self, task_id: str | None, words: str) -> None:
         """Add to the commit's subject. No user's or agent's words go there."""
         self.lines.append((task_id, words))
 
-    def edit_workflow(self, **changes: Any) -> None:
-        self.workflow = replace(self.workflow, **changes)
+    def put(self, entry: E) -> E:
+        """Store an entry. A task's lifecycle follows, and may only take a legal step."""
+        if isinstance(entry, Task):
+            entry = cast(E, _with_lifecycle(entry, lifecycle_after(entry)))
+        self._store(entry.task_id, entry)
+        return entry
 
-    def put(self, task_id: str, task: Task | None) -> None:
-        """Store or remove a task, and keep the tally."""
+    def remove(self, entry: Entry) -> None:
+        self._store(entry.task_id, None)
+
+    def move(self, entry: E, situation: Situation, words: str, cause: Cause | None = None) -> E:
+        """Store an entry in a new situation, without what only made sense in the last one."""
+        self.say(entry.task_id, words)
+        if isinstance(entry, Task):
+            entry = cast(E, self._leaving(entry, situation))
+        if situation not in RUNNING:
+            entry = replace(entry, job=replace(entry.job, order=None))
+        if situation not in ACTIVE and entry.situation in ACTIVE:
+            entry = replace(entry, job=JobStatus(), generation=entry.generation + 1)
+        if situation not in KEEPS_WORKSPACE:
+            entry = replace(entry, workspace=None)
+        return self.put(replace(entry, situation=situation, cause=cause))
+
+    def new_attempt(self, task: Task, attempt: Attempt, words: str) -> Task:
+        attempts = (*ended(task).attempts, attempt)
+        return self.move(replace(task, attempts=attempts), Situation.WAITING, words)
+
+    def snapshot(self, task_id: str | None, commit: str, why: str) -> None:
+        """Give a commit a snapshot branch of the task's, or else of the workflow's."""
+        task = self.tasks.get(task_id or "")
+        snapshots = (task or self.workflow).snapshots
+        if all(snapshot.commit != commit for snapshot in snapshots):
+            snapshots += (Snapshot(commit, why),)
+            self.say(task.id if task else None, f"snapshot {len(snapshots)} saved")
+            if task:
+                self.put(replace(task, snapshots=snapshots))
+            else:
+                self.workflow = replace(self.workflow, snapshots=snapshots)
+
+    def notice(self, task_id: str | None, text: str) -> None:
+        task = self.tasks.get(task_id or "")
+        notices = (task or self.workflow).notices
+        if text not in notices:
+            notices = (*notices, text)[-MAX_NOTICES:]
+            if task:
+                self.put(replace(task, notices=notices))
+            else:
+                self.workflow = replace(self.workflow, notices=notices)
+
+    def _leaving(self, task: Task, situation: Situation) -> Task:
+        if situation not in RUNNING:
+            stopped_at = self.now if task.situation in RUNNING else task.stopped_at
+            task = replace(task, ask=None, stopped_at=stopped_at)
+        if situation not in KEEPS_WORKSPACE:
+            task = replace(task, pending_review=None, reply=None)
+        return replace(task, disposition=None)
+
+    def _store(self, task_id: str | None, entry: Entry | None) -> None:
         old = self.find(task_id)
-        if task == old:
+        if entry == old:
             return
-        if task_id == WORKFLOW_ITSELF:
-            self.edit_workflow(update=task)
+        if task_id is None:
+            self.workflow = replace(self.workflow, update=cast(Update | None, entry))
         else:
-            self.tasks.changes[task_id] = task
+            self.tasks.changes[task_id] = cast(Task | None, entry)
         tally = Counter(self.workflow.tally)
         tally.subtract(marks(old) if old else ())
-        tally.update(marks(task) if task else ())
-        self.edit_workflow(tally=dict(+tally))
+        tally.update(marks(entry) if entry else ())
+        self.workflow = replace(self.workflow, tally=dict(+tally))
 
-    def edit(self, task_id: str, **changes: Any) -> Task:
-        """Change a task's fields. Its lifecycle follows, and may only take a legal step."""
-        task = replace(self.task(task_id), **changes)
-        lifecycle = lifecycle_after(task)
-        if lifecycle is not task.lifecycle:
-            task = _with_lifecycle(task, lifecycle)
-        self.put(task_id, task)
-        return task
 
-    def move(self, task_id: str, situation: Situation, words: str, **changes: Any) -> Task:
-        """Put a task in a situation, dropping what only made sense in the last one."""
-        task = self.task(task_id)
-        dropped: dict[str, Any] = {"cause": None, "disposition": None}
-        if situation not in RUNNING:
-            dropped |= {"ask": None, "order": None}
-            if task.situation in RUNNING:
-                dropped["stopped_at"] = self.now
-        if situation not in ACTIVE and task.situation in ACTIVE:
-            dropped |= {"claim": None, "retry": False, "run": task.run + 1, "granted_usd": None}
-        if situation not in KEEPS_WORKSPACE:
-            dropped |= {"workspace": None, "verdict": None, "reply": None}
-        self.say(task_id, words)
-        return self.edit(task_id, situation=situation, **(dropped | changes))
-
-    def end_attempt(self, task_id: str) -> Task:
-        """End an open attempt as cancelled. The caller moves the task on."""
-        task = self.task(task_id)
-        if not task.lifecycle.is_terminal():
-            task = _with_lifecycle(task, TaskState.CANCELLED)
-            self.put(task_id, task)
-        return task
-
-    def new_attempt(self, task_id: str, words: str, **changes: Any) -> Task:
-        task = self.end_attempt(task_id)
-        fresh = {"step": Step.WORK, "round": 1, "first_round": 1, "all_denied": False}
-        attempts = (*task.attempts, Attempt())
-        return self.move(task_id, Situation.WAITING, words, attempts=attempts, **(fresh | changes))
-
-    def snapshot(self, task_id: str, commit: str, why: str) -> None:
-        """Give a commit a snapshot branch of the task's, or of the workflow's."""
-        owner = self.workflow if task_id == WORKFLOW_ITSELF else self.task(task_id)
-        if all(snapshot.commit != commit for snapshot in owner.snapshots):
-            self._edit_owner(task_id, snapshots=(*owner.snapshots, Snapshot(commit, why)))
-            self.say(task_id, f"snapshot {len(owner.snapshots) + 1} saved")
-
-    def notice(self, task_id: str, text: str) -> None:
-        owner = self.workflow if task_id == WORKFLOW_ITSELF else self.task(task_id)
-        if text not in owner.notices:
-            self._edit_owner(task_id, notices=(*owner.notices, text)[-MAX_NOTICES:])
-
-    def _edit_owner(self, task_id: str, **changes: Any) -> None:
-        if task_id == WORKFLOW_ITSELF:
-            self.edit_workflow(**changes)
-        else:
-            self.edit(task_id, **changes)
+def ended(task: Task) -> Task:
+    """The task with its attempt cancelled, unless that is over."""
+    return task if task.lifecycle.is_terminal() else _with_lifecycle(task, TaskState.CANCELLED)
 
 
 def _with_lifecycle(task: Task, lifecycle: TaskState) -> Task:
+    if lifecycle is task.lifecycle:
+        return task
     if not task.lifecycle.can_transition_to(lifecycle):
         raise AssertionError(f"task {task.id} may not go from {task.lifecycle} to {lifecycle}")
-    attempt = task.attempts[-1]
-    attempt = replace(attempt, history=(*attempt.history, lifecycle))
-    return replace(task, attempts=(*task.attempts[:-1], attempt))
+    return task.with_attempt(replace(task.current, history=(*task.current.history, lifecycle)))
 
 
 class Event(Struct, frozen=True):

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from gitdag.model.graph import unmet
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Phase, State, Step, Task
+from gitdag.model.records import Entry, Phase, State, Step, Task
 from gitdag.model.records import Reason as R
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import ACTIVE, RUNNING, SETTLED, SITUATIONS
@@ -75,7 +74,7 @@ def workflow_commands(workflow: str, reason: R) -> list[str]:
 
 
 def reason_of(state: State, task: Task, stale: bool = False) -> R | None:
-    if stale or task.claim == "lost":
+    if stale or task.job.claim == "lost":
         return R.STALE_OWNER
     if task.cause:
         return task.cause.reason
@@ -85,7 +84,7 @@ def reason_of(state: State, task: Task, stale: bool = False) -> R | None:
         workflow = state.workflow
         if workflow.begun and unmet(state, task):
             return R.DEPENDENCY_BLOCKED
-        if workflow.hold and not task.verdict:
+        if workflow.hold and not task.pending_review:
             return workflow.hold.reason
     if task.situation is S.DONE and task.zero_output and not task.disposition:
         return R.AWAITING_REVIEW if state.workflow.shared else R.NO_OUTPUT
@@ -98,11 +97,12 @@ def shows_on_hold(state: State, task: Task) -> bool:
     return waits and reason_of(state, task) not in (R.DEPENDENCY_BLOCKED, R.QUEUED)
 
 
-def next_commands(state: State, task: Task, stale: bool = False) -> list[str]:
+def next_commands(state: State, task: Entry, stale: bool = False) -> list[str]:
     """The commands that move a task on, the likeliest first. None if it needs nobody."""
+    if not isinstance(task, Task):
+        stuck = stale or task.cause or task.job.claim == "lost"
+        return spell((_DAG_RECOVER, "dag update --abort {dag}"), state.name) if stuck else []
     reason = reason_of(state, task, stale)
-    if task.id == WORKFLOW_ITSELF:
-        return spell((_DAG_RECOVER, "dag update --abort {dag}"), state.name) if reason else []
     if state.workflow.phase is Phase.PLANNING:
         return [] if task.situation in SETTLED else spell(("run {dag}",), state.name)
     if reason is None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gitdag.model.records import Reason
-from gitdag.runner.job_log import Failure
+from gitdag.model.turns import Failure
 from gitdag.text import listing
 
 

@@ -2,11 +2,16 @@
 
 import re
 
-WORKFLOW_ITSELF = "workflow"  # Stands in for a task id where the workflow lands or saves work.
+_OWN_LABEL = "workflow"
 NOTES_REF = "refs/notes/cdg"
 HEADS = "refs/heads/"
 MAX_NAME = 64
 _NAME = re.compile(r"[^\W_][\w.-]*")
+
+
+def label(task_id: str | None) -> str:
+    """What stands for a task, or with None for the workflow, in refs, logs and variables."""
+    return task_id or _OWN_LABEL
 
 
 def name_problem(name: str) -> str | None:
@@ -21,7 +26,7 @@ def name_problem(name: str) -> str | None:
 
 
 def task_id_problem(task_id: str) -> str | None:
-    if task_id.lower() == WORKFLOW_ITSELF:
+    if task_id.lower() == _OWN_LABEL:
         return "is reserved for the workflow's own snapshots"
     if task_id.lower().endswith(("-failed", "-blocked")):
         return "ends in '-failed' or '-blocked', which name a task's side-refs"
@@ -61,12 +66,17 @@ def task_branch(workflow: str, task_id: str) -> str:
     return f"cdg/{workflow}/task/{task_id}"
 
 
-def snapshot_branch(workflow: str, task_id: str, number: int | str) -> str:
-    return f"cdg/{workflow}/snapshot/{task_id}-{number}"
+def snapshot_branch(workflow: str, task_id: str | None, number: int | str) -> str:
+    return f"cdg/{workflow}/snapshot/{label(task_id)}-{number}"
 
 
 def live_branch(workflow: str, task_id: str) -> str:
     return snapshot_branch(workflow, task_id, "live")
+
+
+def process_token(owner: str, workflow: str, job_id: str) -> str:
+    """Marks every process of a job, so that none outlives it."""
+    return f"{owner}/{workflow}/{job_id}"
 
 
 def sessions_ref(workflow: str) -> str:

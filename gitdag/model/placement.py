@@ -6,7 +6,6 @@ import msgspec
 
 from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
-from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Amount, Cause, Reason, SessionId, Situation, State, Step, Task
 from gitdag.model.rules.attempt import (
     CannotStart,
@@ -20,6 +19,7 @@ from gitdag.model.rules.attempt import (
 from gitdag.model.rules.commands import require_submitted
 from gitdag.model.schedule import may_start, usage_limits
 from gitdag.model.situations import RUNNING
+from gitdag.structs import replace
 
 _SET_BACK = (
     "The machine that you worked on was lost, and your files are from an earlier snapshot. "
@@ -39,10 +39,10 @@ def cluster_for(state: State, task: Task) -> str | None:
     return state.workflow.cluster if goes else None
 
 
-def waits_for_worker(state: State, task_id: str, run: int, address: str) -> bool:
+def waits_for_worker(state: State, task_id: str, generation: int, address: str) -> bool:
     """Whether an attempt that was sent to a scheduler is still wanted there."""
-    task = state.find(task_id)
-    if not task or task.run != run or cluster_for(state, task) != address:
+    task = state.tasks.get(task_id)
+    if not task or task.generation != generation or cluster_for(state, task) != address:
         return False
     return may_start(state, task, usage_limits(state))
 
@@ -56,7 +56,10 @@ def some_worker_fits(wanted: Mapping[str, float], offers: Iterable[Mapping[str, 
 
 def misreport(event: Event, task: Task, base: str) -> str | None:
     """What is wrong with an event from the worker that was given `task`, to start at `base`."""
-    if (getattr(event, "task", None), getattr(event, "run", task.run)) != (task.id, task.run):
+    if (getattr(event, "task", None), getattr(event, "generation", task.generation)) != (
+        task.id,
+        task.generation,
+    ):
         return "on a job that is not its own"
     if getattr(event, "workspace", None) is not None:
         return "a workspace"
@@ -94,8 +97,8 @@ class Relocated(Event, frozen=True):
             return
         require_submitted(draft)
         require_isolated(draft.workflow.shared)
-        draft.edit_workflow(cluster=self.cluster)
-        draft.say(WORKFLOW_ITSELF, "moved to a cluster" if self.cluster else "brought home")
+        draft.workflow = replace(draft.workflow, cluster=self.cluster)
+        draft.say(None, "moved to a cluster" if self.cluster else "brought home")
 
 
 class CutOff(JobEvent, frozen=True):
@@ -107,13 +110,13 @@ class CutOff(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, Situation.WAITING, *RUNNING)
         if task.situation is Situation.WAITING:
-            CannotStart(task.id, task.run, self.cause).apply(draft)
+            CannotStart(task.id, task.generation, self.cause).apply(draft)
             return
         work = None if task.step is Step.CHECK else self.live
-        if task.session and task.step is Step.WORK and _SET_BACK not in (task.brief or ""):
-            draft.edit(task.id, brief=task.brief_with(_SET_BACK))
+        if task.session and task.step is Step.WORK and _SET_BACK not in (task.next_prompt or ""):
+            draft.put(replace(task, next_prompt=task.prompt_with(_SET_BACK)))
         # A person's order to stop has been carried out, if not in the way that was meant.
-        cause = None if task.order and self.cause.reason is Reason.WORKER_LOST else self.cause
+        cause = None if task.job.order and self.cause.reason is Reason.WORKER_LOST else self.cause
         if not cause:
             draft.notice(task.id, self.cause.detail)
-        Stopped(task.id, task.run, work, resumes_at(task), cause).apply(draft)
+        Stopped(task.id, task.generation, work, resumes_at(task), cause).apply(draft)

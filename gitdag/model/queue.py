@@ -47,6 +47,6 @@ def unheeded(workflow: Workflow, workflows: Iterable[Workflow]) -> list[tuple[st
         (other.name, other.review)
         for other in workflows
         if other.review and other.review.downstream != "proceed"
-        if other.review.at > workflow.heeded_at and behind(other, [workflow])
+        if other.review.at > workflow.upstream_seen_at and behind(other, [workflow])
     ]
     return sorted(decisions, key=lambda decision: decision[1].at)

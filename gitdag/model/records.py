@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from gitdag.errors import Refusal
-from gitdag.model.definition import Definition, Record, TaskSpec
+from gitdag.model.definition import Definition, Record, Settings, TaskSpec
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.structs import replace
+
+FORMAT = 2  # Of these records. `store/formats/` has the earlier ones.
 
 Oid = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]
 SessionId = Annotated[str, Meta(pattern=r"\A[0-9A-Za-z][0-9A-Za-z_-]{0,127}\Z")]
@@ -17,6 +19,8 @@ Time = Annotated[float, Meta(ge=0, le=1e11)]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Downstream = Literal["proceed", "hold", "cascade"]
 Code = Literal["commit", "snapshot", "discard", "none"]
+Order = Literal["kill", "pause", "restart"]
+SideRef = Literal["failed", "blocked"]
 
 
 class Situation(StrEnum):
@@ -45,7 +49,7 @@ class Step(StrEnum):
 
     WORK = auto()
     ENDING = auto()  # The agent's hook says that the turn is over; its output has yet to agree.
-    SEAL = auto()
+    COMMIT = auto()
     CHECK = auto()
 
 
@@ -143,69 +147,133 @@ class Snapshot(Record, frozen=True):
     why: str
 
 
+class Session(Record, frozen=True):
+    id: SessionId
+    cost_usd: Amount = 0.0  # The running total that it last reported.
+
+
 class Attempt(Record, frozen=True):
     history: Annotated[tuple[TaskState, ...], Meta(min_length=1)] = (TaskState.QUEUED,)
+    step: Step = Step.WORK
+    round: int = 1
+    first_round: int = 1  # Where `maxRounds` counts from.
+    agent: str | None = None
+    session: Session | None = None
+    all_denied: bool = False  # Every tool call of its last turn was.
     cost_usd: Amount | None = None
     seconds: Amount = 0.0
 
 
-class Task(Record, frozen=True):
-    # From the definition, so that showing a task reads one small file.
-    id: str
+class JobStatus(Record, frozen=True):
+    """What lasts only while a runner should be at work on an entry."""
+
+    claim: Literal["live", "lost"] | None = None  # Whether a runner took it up, and still lives.
+    order: Order | None = None  # Stop now, and then be this.
+    retry: bool = False  # A person asked for the landing or the hooks again.
+    granted_usd: Amount | None = None  # What its running turn may spend.
+
+
+class Result(Record, frozen=True):
+    """The commit that is reviewed and landed."""
+
+    commit: Oid
+    zero_output: bool = False
+    verified: Oid | None = None  # The tree that passed `verify`.
+
+
+class CommitRange(Record, frozen=True):
+    before: Oid
+    after: Oid
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """What can enter the merge queue: a task, or an update."""
+
     title: str
+    situation: Situation = Situation.WAITING
+    cause: Cause | None = None
+    generation: int = 0  # Goes up whenever a job loses it, so that late events are refused.
+    job: JobStatus = JobStatus()
+    workspace: str | None = None
+    base: Oid | None = None
+    result: Result | None = None
+
+    @property
+    def task_id(self) -> str | None:
+        return None
+
+    @property
+    def commit(self) -> str | None:
+        return self.result.commit if self.result else None
+
+
+class Update(Entry, frozen=True, kw_only=True):
+    """Commits from outside the tasks: the base branch's, or a person's own."""
+
+    cost_usd: Amount | None = None  # Of its conflict agent.
+
+
+class Task(Entry, frozen=True, kw_only=True):
+    # From the definition, like the title, so that showing a task reads one small file.
+    id: str
     position: int
     dependencies: tuple[str, ...] = ()
     branch_name: str | None = None
 
-    situation: Situation = Situation.WAITING
-    cause: Cause | None = None
     review: Review | None = None
-    verdict: Review | None = None  # An acceptance that waits for Seal and Check.
+    pending_review: Review | None = None  # An acceptance that waits for the commit and checks.
     left_from: Situation | None = None  # Where an unreviewed task stood.
     waived: tuple[str, ...] = ()  # Dependencies that a person said to go on without.
     disposition: str | None = None
 
     attempts: Annotated[tuple[Attempt, ...], Meta(min_length=1)] = (Attempt(),)
-    step: Step = Step.WORK
-    round: int = 1
-    first_round: int = 1  # Where `maxRounds` counts from.
-    run: int = 0  # Goes up whenever a job loses the task, so that its late events are refused.
-    claim: Literal["live", "lost"] | None = None  # Whether a runner took it up, and still lives.
-    order: Literal["kill", "pause", "restart"] | None = None  # Stop now, and then be this.
-    retry: bool = False  # A person asked for the landing or the hooks again.
     in_person: bool = False
     started_at: Time | None = None
     stopped_at: Time | None = None
 
-    session: SessionId | None = None
-    session_cost_usd: Amount = 0.0
-    granted_usd: Amount | None = None  # What its running turn may spend.
-    brief: str | None = None  # What the agent is told next.
+    next_prompt: str | None = None
     guidance: tuple[str, ...] = ()  # What people have told it, for an agent that has no session.
     ask: Ask | None = None
     reply: Reply | None = None
     last_message: str | None = None
-    all_denied: bool = False
 
-    workspace: str | None = None
-    base: Oid | None = None
-    work: Oid | None = None  # The latest saved work, sealed or not.
-    commit: Oid | None = None  # The sealed result: the task branch.
-    side: Literal["failed", "blocked"] | None = None  # The side-ref that holds `work`.
-    verified: Oid | None = None  # The tree that passed `verify`.
-    zero_output: bool = False
-    landed_on: Oid | None = None
-    landed: Oid | None = None
+    work: Oid | None = None  # The latest saved work, be it the result or not.
+    side_ref: SideRef | None = None  # The branch that holds `work`.
+    landed: CommitRange | None = None  # How it moved the integration branch.
     snapshots: tuple[Snapshot, ...] = ()
     notices: tuple[str, ...] = ()
+
+    @property
+    def task_id(self) -> str:
+        return self.id
 
     @property
     def attempt(self) -> int:
         return len(self.attempts)
 
     @property
+    def current(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
     def lifecycle(self) -> TaskState:
-        return self.attempts[-1].history[-1]
+        return self.current.history[-1]
+
+    @property
+    def step(self) -> Step:
+        return self.current.step
+
+    @property
+    def round(self) -> int:
+        return self.current.round
+
+    @property
+    def session(self) -> str | None:
+        return self.current.session.id if self.current.session else None
+
+    @property
+    def zero_output(self) -> bool:
+        return self.result is not None and self.result.zero_output
 
     @property
     def started(self) -> bool:
@@ -216,9 +284,16 @@ class Task(Record, frozen=True):
         costs = [attempt.cost_usd for attempt in self.attempts if attempt.cost_usd is not None]
         return round(sum(costs), 6) if costs else None
 
-    def brief_with(self, more: str) -> str:
+    def with_attempt(self, current: Attempt) -> "Task":
+        return replace(self, attempts=(*self.attempts[:-1], current))
+
+    def at_step(self, step: Step) -> "Task":
+        return self.with_attempt(replace(self.current, step=step))
+
+    def prompt_with(self, more: str) -> str:
         """What the agent has not heard yet is kept."""
-        return more if not self.brief or self.brief in more else f"{self.brief}\n\n{more}"
+        unheard = self.next_prompt
+        return more if not unheard or unheard in more else f"{unheard}\n\n{more}"
 
 
 class Owner(Record, frozen=True):
@@ -237,6 +312,7 @@ class Workflow(Record, frozen=True):
     owner: Owner
     submitted_at: Time
     phase: Phase = Phase.SUBMITTED
+    format: int = FORMAT  # The one that its files are in.
     serial: int = 0  # Counts transitions.
     epoch: int = 0  # Counts take-overs.
     source: str | None = None  # The workflow file, relative to the checkout if it is inside.
@@ -244,16 +320,16 @@ class Workflow(Record, frozen=True):
     checkout: str | None = None  # Where a shared-workspace workflow runs.
     cluster: str | None = None
     begun: bool = False
-    heeded_at: Time = 0.0  # Decisions ahead of it in the queue are applied up to this time.
+    upstream_seen_at: Time = 0.0  # Decisions ahead of it in the queue are applied up to this time.
     hold: Cause | None = None
     review: Review | None = None
-    verdict: Review | None = None  # An acceptance that waits for its tasks to land.
+    pending_review: Review | None = None  # An acceptance that waits for its tasks to land.
     base_ref: str | None = None
     base: Oid | None = None
     integration: Oid | None = None
     result: Oid | None = None
     merged: Oid | None = None
-    update: Task | None = None  # Commits from outside, which land as a task's do.
+    update: Update | None = None
     allowed: tuple[str, ...] = ()
     cost_usd: Amount = 0.0
     tally: dict[str, int] = {}  # How many tasks carry each mark of `situations.marks`.
@@ -287,11 +363,12 @@ class State:
     def name(self) -> str:
         return self.workflow.name
 
-    def find(self, task_id: str) -> Task | None:
-        return self.workflow.update if task_id == WORKFLOW_ITSELF else self.tasks.get(task_id)
+    def find(self, task_id: str | None) -> Entry | None:
+        """A task, or with None the update."""
+        return self.workflow.update if task_id is None else self.tasks.get(task_id)
 
     def task(self, task_id: str) -> Task:
-        if task := self.find(task_id):
+        if task := self.tasks.get(task_id):
             return task
         raise Refusal(
             f"{self.name} has no task '{task_id}'.",
@@ -299,10 +376,13 @@ class State:
         )
 
     def spec(self, task_id: str) -> TaskSpec:
-        if task_id == WORKFLOW_ITSELF:
-            title = self.task(task_id).title
-            return TaskSpec(task_id, title, settings=self.definition.settings)
         return self.specs[task_id]
+
+    def settings(self, entry: Entry) -> Settings:
+        return self.spec(entry.id).settings if isinstance(entry, Task) else self.definition.settings
 
     def in_order(self) -> list[Task]:
         return sorted(self.tasks.values(), key=lambda task: task.position)
+
+    def entries(self) -> list[Entry]:
+        return [*self.in_order(), *filter(None, [self.workflow.update])]

@@ -3,23 +3,23 @@
 from typing import Any
 
 from gitdag.model import names
-from gitdag.model.records import State, Task, Workflow
+from gitdag.model.records import Entry, State, Task, Workflow
 from gitdag.model.schedule import agent_name
 from gitdag.model.situations import RUNNING
 
 
 def task_branch(workflow: Workflow, task: Task) -> str | None:
-    if workflow.shared or not task.commit or task.id == names.WORKFLOW_ITSELF:
+    if workflow.shared or not task.commit:
         return None
     return task.branch_name or names.task_branch(workflow.name, task.id)
 
 
 def side_branch(workflow: Workflow, task: Task) -> str | None:
-    return f"{names.task_branch(workflow.name, task.id)}-{task.side}" if task.side else None
+    return f"{names.task_branch(workflow.name, task.id)}-{task.side_ref}" if task.side_ref else None
 
 
 def snapshot_branches(workflow: Workflow, task: Task | None = None) -> dict[str, str]:
-    owner_id = task.id if task else names.WORKFLOW_ITSELF
+    owner_id = task.id if task else None
     return {
         names.snapshot_branch(workflow.name, owner_id, number): snapshot.commit
         for number, snapshot in enumerate((task or workflow).snapshots, start=1)
@@ -51,7 +51,7 @@ def all_branches(state: State) -> dict[str, str]:
     return branches
 
 
-def has_live_snapshot(task: Task | None) -> bool:
+def has_live_snapshot(task: Entry | None) -> bool:
     return task is not None and task.situation in RUNNING
 
 
@@ -61,17 +61,18 @@ def latest_work(task: Task) -> str | None:
     return task.work or next((s.commit for s in reversed(task.snapshots) if s.why == why), None)
 
 
-def task_commits(task: Task | None) -> list[str]:
-    if task is None:
-        return []
-    named = (task.base, task.work, task.commit, task.landed_on, task.landed)
-    return [*filter(None, named), *(snapshot.commit for snapshot in task.snapshots)]
+def entry_commits(entry: Entry | None) -> list[str]:
+    if not isinstance(entry, Task):
+        return [*filter(None, (entry.base, entry.commit))] if entry else []
+    landed = (entry.landed.before, entry.landed.after) if entry.landed else ()
+    named = (entry.base, entry.work, entry.commit, *landed)
+    return [*filter(None, named), *(snapshot.commit for snapshot in entry.snapshots)]
 
 
 def workflow_commits(workflow: Workflow) -> list[str]:
     named = (workflow.base, workflow.integration, workflow.result)
     snapshots = (snapshot.commit for snapshot in workflow.snapshots)
-    return [*filter(None, named), *snapshots, *task_commits(workflow.update)]
+    return [*filter(None, named), *snapshots, *entry_commits(workflow.update)]
 
 
 def noted_commit(workflow: Workflow, task: Task) -> str | None:
@@ -82,12 +83,12 @@ def noted_commit(workflow: Workflow, task: Task) -> str | None:
 
 def note(state: State, task: Task) -> dict[str, Any]:
     spec = state.spec(task.id)
-    passed = task.verified is not None or task.landed is not None
+    passed = (task.result and task.result.verified) or task.landed
     fields = {
         "workflow": state.name,
         "task": task.id,
         "attempt": task.attempt,
-        "agent": agent_name(spec),
+        "agent": task.current.agent or agent_name(spec),
         "costUsd": task.cost_usd,
         "checks": list(spec.settings.verify) if passed else [],
         "result": task.review.result.value if task.review else None,

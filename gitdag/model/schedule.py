@@ -7,20 +7,35 @@ from msgspec import Struct
 
 from gitdag.model.definition import TaskSpec
 from gitdag.model.graph import unmet
-from gitdag.model.records import Phase, Reason, State, Task
+from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.situations import RUNNING, reason_mark
+from gitdag.model.situations import FINISHING, RUNNING, reason_mark
 
 
 class JobKind(Enum):
     ATTEMPT = auto()
-    SALVAGE = auto()  # End and save what a dead runner left running.
+    RECOVER = auto()  # End and save what a dead runner left running.
     LANDING = auto()
     HOOKS = auto()
 
 
+LANDING_JOB = "+land"  # No task can have this id.
+
+
+class Job(Struct, frozen=True):
+    """Work for one thread of the runner. A job that is about one task alone has that task's id."""
+
+    kind: JobKind
+    id: str
+    entries: tuple[Entry, ...]  # Those that it serves.
+
+    @property
+    def task_ids(self) -> list[str | None]:
+        return [entry.task_id for entry in self.entries]
+
+
 class Agenda(Struct):
-    jobs: list[tuple[JobKind, Task]]  # In the order to start them.
+    jobs: list[Job]  # In the order to start them.
     wake_at: float | None  # When a usage limit ends.
 
     def __bool__(self) -> bool:
@@ -38,7 +53,7 @@ def max_rounds(spec: TaskSpec) -> int:
 def free_slots(state: State) -> int:
     workflow = state.workflow
     # In a shared checkout a hook's changes could not be told from the next task's.
-    hooks = workflow.count(S.HOOKS) if workflow.shared else 0
+    hooks = workflow.count(*FINISHING) if workflow.shared else 0
     return state.definition.max_concurrency - workflow.count(*RUNNING) - hooks
 
 
@@ -56,10 +71,18 @@ def allowance(state: State) -> float | None:
     return left / max(1, sharers)
 
 
-def limited_agent(state: State, task: Task) -> str:
-    """The agent whose usage limit holds a task: for a landing, the conflict agent."""
-    mender = state.definition.merge_conflict_agent if task.situation is S.UNLANDABLE else None
-    return (mender and mender.agent) or agent_name(state.spec(task.id))
+def own_agent(state: State, entry: Entry) -> str:
+    return (
+        agent_name(state.spec(entry.id))
+        if isinstance(entry, Task)
+        else state.definition.settings.agent
+    )
+
+
+def limited_agent(state: State, entry: Entry) -> str:
+    """The agent whose usage limit holds an entry: for a landing, the conflict agent."""
+    chosen = state.definition.merge_conflict_agent if entry.situation is S.UNLANDABLE else None
+    return (chosen and chosen.agent) or own_agent(state, entry)
 
 
 def usage_limits(state: State) -> dict[str, float]:
@@ -81,48 +104,56 @@ def may_start(state: State, task: Task, limited: Collection[str]) -> bool:
         return False
     if workflow.phase is not Phase.SUBMITTED or not workflow.begun:
         return False
-    if task.verdict:  # Only Seal and Check are left, and a person asked for them.
+    if task.pending_review:  # Only the commit and the checks are left, and a person asked for them.
         return True
     if limited and agent_name(state.spec(task.id)) in limited:
         return False
-    return not (workflow.hold or workflow.verdict)
+    return not (workflow.hold or workflow.pending_review)
 
 
-def agenda(state: State, in_hand: Collection[str] = (), viewed: Collection[str] = ()) -> Agenda:
+def agenda(state: State, in_hand: Collection[Job] = (), viewed: Collection[str] = ()) -> Agenda:
     """The jobs to add to those `in_hand`. A task that a person has open gets no second agent."""
     workflow = state.workflow
     if workflow.phase is Phase.PLANNING or not workflow.begun:
         return Agenda([], None)
+    served = {task_id for job in in_hand for task_id in job.task_ids}
     limits = usage_limits(state)
-    jobs: list[tuple[JobKind, Task]] = []
-    landings: list[Task] = []
+    jobs: list[Job] = []
     waiting: list[Task] = []
     updating = workflow.update is not None and workflow.update.situation is S.LANDING
-    for task in (*state.tasks.values(), *filter(None, [workflow.update])):
+    for task in state.tasks.values():
         if task.situation is S.WAITING:
             waiting.append(task)
-        elif task.situation is S.LANDED:
+        elif task.situation is S.LANDED or task.id in served:
             continue
-        elif task.claim == "lost":
-            if task.order:
-                jobs.append((JobKind.SALVAGE, task))
+        elif task.job.claim == "lost":
+            if task.job.order:
+                jobs.append(_job(JobKind.RECOVER, task))
         elif task.situation in RUNNING:
-            jobs.append((JobKind.ATTEMPT, task))
-        elif task.situation is S.LANDING:
-            landings.append(task)
-        elif task.situation is S.HOOKS and not (task.retry and updating):
-            jobs.append((JobKind.HOOKS, task))
-    if landings and not any(task.id in in_hand for task in landings):
-        jobs.append((JobKind.LANDING, min(landings, key=_acceptance_order)))
-    slots = free_slots(state) - sum(task.id in in_hand for task in waiting)
+            jobs.append(_job(JobKind.ATTEMPT, task))
+        elif task.situation is S.HOOKS and not (task.job.retry and updating):
+            jobs.append(_job(JobKind.HOOKS, task))
+    queue = merge_queue(state)
+    if queue and queue[0].task_id not in served and all(j.id != LANDING_JOB for j in in_hand):
+        jobs.append(Job(JobKind.LANDING, LANDING_JOB, (queue[0],)))
+    slots = free_slots(state) - sum(task.id in served for task in waiting)
     if slots > 0:
-        ready = [t for t in waiting if t.id not in in_hand and may_start(state, t, limits)]
+        ready = [t for t in waiting if t.id not in served and may_start(state, t, limits)]
         # Tasks with a workspace go first, or they could starve behind those that lack one.
         ready.sort(key=lambda task: (task.workspace is None, not task.started, task.position))
-        jobs += [(JobKind.ATTEMPT, task) for task in ready if task.id not in viewed][:slots]
-    fresh = [(job, task) for job, task in jobs if task.id not in in_hand]
-    return Agenda(fresh, min(limits.values(), default=None))
+        jobs += [_job(JobKind.ATTEMPT, task) for task in ready if task.id not in viewed][:slots]
+    return Agenda(jobs, min(limits.values(), default=None))
 
 
-def _acceptance_order(task: Task) -> tuple[float, int]:
-    return (task.review.at if task.review else 0.0, task.position)
+def merge_queue(state: State) -> list[Entry]:
+    """What waits to land, in order: the update, then results as they were accepted."""
+    if not state.workflow.count(S.LANDING):
+        return []
+    tasks = [task for task in state.tasks.values() if task.situation is S.LANDING]
+    tasks.sort(key=lambda task: (task.review.at if task.review else 0.0, task.position))
+    entries = (*filter(None, [state.workflow.update]), *tasks)
+    return [e for e in entries if e.situation is S.LANDING and e.job.claim != "lost"]
+
+
+def _job(kind: JobKind, task: Task) -> Job:
+    return Job(kind, task.id, (task,))

@@ -4,7 +4,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.records import Reason, Task
+from gitdag.model.records import Entry, Reason, Task
 from gitdag.model.records import Situation as S
 
 
@@ -97,6 +97,8 @@ WORKFLOW_STATUS = (
     _row(DONE),
 )
 
+PENDING = "to be accepted once committed and checked"
+
 LOST = "lost"
 ASKING = "asking"
 
@@ -109,18 +111,18 @@ def workspace_mark(path: str) -> str:
     return f"workspace:{path}"
 
 
-def marks(task: Task) -> list[str]:
-    """What a task adds to its workflow's tally, which spares `status` from reading tasks."""
-    found: list[str] = [task.situation.value]
-    if task.cause:
-        found.append(reason_mark(task.cause.reason))
-    if task.situation is S.UNLANDABLE and task.cause and task.cause.until is not None:
+def marks(entry: Entry) -> list[str]:
+    """What an entry adds to its workflow's tally, which spares `status` from reading tasks."""
+    found: list[str] = [entry.situation.value]
+    if entry.cause:
+        found.append(reason_mark(entry.cause.reason))
+    if entry.situation is S.UNLANDABLE and entry.cause and entry.cause.until is not None:
         found.append(reason_mark(Reason.USAGE_LIMIT))  # Its conflict agent met one.
-    if task.workspace:
-        found.append(workspace_mark(task.workspace))
-    if task.claim == "lost":
+    if entry.workspace:
+        found.append(workspace_mark(entry.workspace))
+    if entry.job.claim == "lost":
         found.append(LOST)
-    if task.ask and task.situation in RUNNING:
+    if isinstance(entry, Task) and entry.ask and entry.situation in RUNNING:
         found.append(ASKING)
     return found
 
@@ -137,15 +139,15 @@ def lifecycle_after(task: Task) -> TaskState:
     return wanted
 
 
-def may_yet_print(task: Task) -> bool:
+def may_yet_print(task: Entry) -> bool:
     return task.situation in ACTIVE or task.situation is S.WAITING
 
 
-def describe(task: Task) -> str:
+def describe(task: Entry) -> str:
     """A task's state in a few words, for a refusal."""
-    if task.situation is S.DROPPED and task.review:
+    if isinstance(task, Task) and task.situation is S.DROPPED and task.review:
         return task.review.result.value
     words = SITUATIONS[task.situation].words
-    if task.claim == "lost":
+    if task.job.claim == "lost":
         return f"{words} (stale owner)"
     return f"{words} ({task.cause.reason})" if task.cause else words

@@ -3,7 +3,7 @@
 from gitdag.errors import Refusal
 from gitdag.model import refs
 from gitdag.model.hints import HINTS
-from gitdag.model.records import Phase, Reason, State, Task
+from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, View, WorkflowView
@@ -92,15 +92,15 @@ def _snapshot_notices(state: State, task: Task | None) -> list[str]:
     ]
 
 
-def calls_for_person(before: Task | None, after: Task) -> bool:
+def calls_for_person(before: Entry | None, after: Entry) -> bool:
     """Whether this change is one that `notify` tells of."""
-    if before and (before.situation, before.ask, before.cause) == (
-        after.situation,
-        after.ask,
-        after.cause,
+    was = (before.situation, before.cause) if before else None
+    is_same = was == (after.situation, after.cause)
+    if after.cause:
+        return not is_same and not after.cause.upstream and after.cause.until is None
+    if not isinstance(after, Task) or (
+        is_same and isinstance(before, Task) and before.ask == after.ask
     ):
         return False
-    if after.cause:
-        return not after.cause.upstream and after.cause.until is None
-    manual = after.situation is S.WORKING and after.in_person and not (before and before.started)
+    manual = after.situation is S.WORKING and after.in_person and not (before and before.base)
     return manual or after.situation is S.DONE or (after.ask is not None and not after.in_person)

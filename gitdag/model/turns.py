@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from msgspec import Struct
+
 
 class How(Enum):
     FINISHED = auto()
@@ -13,3 +15,10 @@ class How(Enum):
     UNAVAILABLE = auto()  # Missing, logged out or too old.
     SESSION_LOST = auto()  # `Turn.session` cannot be resumed.
     CRASHED = auto()
+
+
+class Failure(Struct, frozen=True):
+    """Something that did not pass. Only `detail` is fit for the state."""
+
+    detail: str
+    output: str

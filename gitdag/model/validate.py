@@ -3,7 +3,8 @@
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
-from gitdag.model.records import Phase, State, Task
+from gitdag.model.names import label
+from gitdag.model.records import Entry, Phase, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import REVIEWED, RUNNING, lifecycle_after, marks
 
@@ -23,16 +24,26 @@ def first_problem(state: State) -> str | None:
         return "it is reviewed without a result"
     if any(len(part.encode()) > 255 for part in (workflow.base_ref or "").split("/")):
         return "its base is not the name of a ref"
-    everything = [*tasks.values(), *filter(None, [workflow.update])]
-    for task in everything:
-        if problem := _task_flaw(state, task):
-            return f"task {task.id} {problem}"
+    everything = state.entries()
+    for entry in everything:
+        if problem := _entry_flaw(entry) or (isinstance(entry, Task) and _task_flaw(state, entry)):
+            return f"task {label(entry.task_id)} {problem}"
+    if workflow.update and workflow.update.situation not in (S.LANDING, S.UNLANDABLE):
+        return "its update is not one that waits to land"
     if workflow.tally != Counter(mark for task in everything for mark in marks(task)):
         return "its tally does not match its tasks"
     try:
         TopologicalSorter({task.id: task.dependencies for task in tasks.values()}).prepare()
     except CycleError:
         return "its tasks form a cycle"
+    return None
+
+
+def _entry_flaw(entry: Entry) -> str | None:
+    if entry.situation in (S.HELD, S.FAILED, S.UNLANDABLE, S.HOOK_FAILED) and not entry.cause:
+        return "has stopped without a cause"
+    if entry.situation in (S.LANDING, S.UNLANDABLE, S.DONE) and not entry.result:
+        return "has finished without a result"
     return None
 
 
@@ -48,10 +59,6 @@ def _task_flaw(state: State, task: Task) -> str | None:
             return "is held by a task that cannot hold it"
     if lifecycle_after(task) is not task.lifecycle:
         return f"cannot be both {task.situation} and {task.lifecycle}"
-    if task.situation in (S.HELD, S.FAILED, S.UNLANDABLE, S.HOOK_FAILED) and not cause:
-        return "has stopped without a cause"
-    if task.situation in (S.LANDING, S.UNLANDABLE, S.DONE) and not task.commit:
-        return "has finished without a result"
     if task.situation in RUNNING and not (task.started and state.workflow.integration):
         return "runs without a base"
     return None

@@ -16,14 +16,25 @@ from gitdag.model.hints import (
     workflow_commands,
 )
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.names import integration_branch
-from gitdag.model.records import Phase, Reason, ReviewResult, State, Step, Task, Workflow
+from gitdag.model.names import integration_branch, label
+from gitdag.model.records import (
+    Attempt,
+    Entry,
+    Phase,
+    Reason,
+    ReviewResult,
+    State,
+    Step,
+    Task,
+    Workflow,
+)
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import (
     ACTIVE,
     ASKING,
     LOST,
     ON_HOLD,
+    PENDING,
     REVIEWED,
     RUNNING,
     SITUATIONS,
@@ -33,6 +44,7 @@ from gitdag.model.situations import (
     Pair,
     reason_mark,
 )
+from gitdag.structs import replace
 
 
 class Surroundings(Struct, frozen=True):
@@ -119,14 +131,14 @@ def clock(time: float) -> str:
 def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
     workflow = state.workflow
     active = task.situation in ACTIVE and workflow.begun
-    stale = active and (task.claim == "lost" or not around.runner_alive)
+    stale = active and (task.job.claim == "lost" or not around.runner_alive)
     reason = reason_of(state, task, stale)
     result = task.review.result if task.review else None
     skipped = workflow.review.result if task.situation is S.SHELVED and workflow.review else result
     outcome = _outcome(task, reason)
     pair = _pair(state, task, reason)
     commands = next_commands(state, task, stale)
-    if stale and task.claim is None:  # No runner ever had it, so there is only one to start.
+    if stale and task.job.claim is None:  # No runner ever had it, so there is only one to start.
         commands = spell(("dag recover {dag}",), state.name)
     if commands and not around.owned:
         commands = spell(("dag recover --take-over {dag}",), state.name)
@@ -170,6 +182,22 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
     )
 
 
+def update_view(state: State, update: Entry) -> TaskView:
+    """For `notify`, whose JSON shows an update that cannot land in the shape of a task."""
+    shown = Task(
+        id=label(None),
+        title=update.title,
+        position=-1,
+        situation=update.situation,
+        cause=update.cause,
+        attempts=(Attempt((TaskState.COMMITTED,)),),
+        workspace=update.workspace,
+        base=update.base,
+    )
+    view = task_view(state, shown, Surroundings(runner_alive=True))
+    return replace(view, commit=update.commit, next=next_commands(state, update))
+
+
 def _phase(task: Task) -> Phase:
     if task.situation is S.PLANNING:
         return Phase.PLANNING
@@ -199,14 +227,16 @@ def _waiting(task: Task) -> str | None:
     if task.cause and task.cause.reason is Reason.QUESTION:
         return f"an answer to: {task.cause.detail}"
     if task.situation in RUNNING and task.in_person and task.step is Step.WORK:
-        return f"a person's turn in {task.workspace}" + (f" ({task.brief})" if task.brief else "")
+        return f"a person's turn in {task.workspace}" + (
+            f" ({task.next_prompt})" if task.next_prompt else ""
+        )
     return None
 
 
 def _activity(task: Task) -> str | None:
     if task.situation in RUNNING:
         doing = {Step.WORK: "working", Step.CHECK: "checking"}.get(task.step, "sealing")
-        doing = "stopping" if task.order else doing
+        doing = "stopping" if task.job.order else doing
         return doing if task.round == 1 else f"{doing}, round {task.round}"
     return {S.LANDING: "landing", S.HOOKS: "running hooks"}.get(task.situation)
 
@@ -227,9 +257,9 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
     if reason is Reason.QUEUED and state.workflow.count(reason_mark(Reason.USAGE_LIMIT)):
         if not state.spec(task.id).command:
             return "it waits for a slot, or for its agent's usage limit to end"
-    if reason is Reason.PAUSED and task.in_person and task.brief:
-        return task.brief
-    if reason is Reason.AWAITING_REVIEW and task.all_denied:
+    if reason is Reason.PAUSED and task.in_person and task.next_prompt:
+        return task.next_prompt
+    if reason is Reason.AWAITING_REVIEW and task.current.all_denied:
         return "every tool call of its last turn was denied"
     cause = task.cause or state.workflow.hold
     if cause and cause.reason is reason and cause.detail:
@@ -250,8 +280,8 @@ def _task_diagnostic(
 
 
 def _disposition(task: Task) -> str | None:
-    if task.verdict:
-        return "to be accepted once sealed and checked"
+    if task.pending_review:
+        return PENDING
     review = task.review
     if not review:
         return task.disposition

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.config.load import Loaded, load
 from gitdag.config.problems import listing
@@ -21,6 +20,7 @@ from gitdag.model.rules.submission import Amended, amendment
 from gitdag.ops.change import changing
 from gitdag.ops.project import Done, Project
 from gitdag.ops.submit import source_of
+from gitdag.structs import replace
 from gitdag.text import one_line, span
 
 _DURATIONS = ("timeout", "idle_timeout", "park_after")

@@ -2,11 +2,10 @@
 
 import time
 
-from msgspec.structs import replace
-
 from gitdag.git.repo import Repo
 from gitdag.model.records import Workflow
 from gitdag.model.views import WorkflowView
+from gitdag.structs import replace
 from gitdag.sync import pushed
 
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))

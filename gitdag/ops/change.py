@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gitdag.model.draft import Event
-from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Phase, State
 from gitdag.model.rules.attempt import RunnerLost
 from gitdag.ops import user_commits
@@ -19,7 +18,7 @@ class Change:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.wants_runner = False  # Even if the state does not change.
-        self.told: list[tuple[str, str]] = []
+        self.told: list[tuple[str | None, str]] = []
 
     def apply(self, *events: Event) -> State:
 
@@ -39,7 +38,7 @@ class Change:
     def done(self, otherwise: str = "Nothing had to change.") -> Done:
         by_subject: dict[str, list[str]] = {}
         for task_id, words in self.told:
-            subject = self.store.name if task_id == WORKFLOW_ITSELF else f"task {task_id}"
+            subject = self.store.name if task_id is None else f"task {task_id}"
             by_subject.setdefault(subject, []).append(words)
         lines = [f"{subject}: {', '.join(words)}" for subject, words in by_subject.items()]
         return Done(self.store.name, lines or [otherwise])

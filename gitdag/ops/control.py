@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from gitdag.model.draft import Event
-from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import State, Task
 from gitdag.model.rules.control import Control, ControlTask, ControlWorkflow
 from gitdag.model.rules.session import is_being_killed_in_view
@@ -12,7 +11,7 @@ from gitdag.model.situations import describe
 from gitdag.ops.change import Change, changing
 from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Done, Project, resolve_ids
-from gitdag.runner.state_client import JobInput
+from gitdag.runner.state_client import task_input
 from gitdag.workspace.processes import reap
 from gitdag.workspace.shared import users_checkout
 
@@ -34,7 +33,7 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
         await_orders(change, change.apply(*events))
     if command == "recover":
         if hold := change.store.read().workflow.hold:  # Its cause is still there, or is new.
-            change.told.append((WORKFLOW_ITSELF, f"still held ({hold.reason}): {hold.detail}"))
+            change.told.append((None, f"still held ({hold.reason}): {hold.detail}"))
         going = " A runner is at work." if change.store.files.runner_alive() else ""
         return change.done(f"Nothing was stopped or held. The refs match the state.{going}")
     return change.done(f"There was nothing to {command}. See: git cdg dag status {state.name}")
@@ -43,20 +42,21 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
 def await_orders(change: Change, state: State) -> State:
     """Wait until the tasks that were told to stop have stopped and their work is on a ref."""
     end_killed_views(state)
-    ordered = {task.id: task for task in state.tasks.values() if task.order}
+    ordered = {task.id: task for task in state.tasks.values() if task.job.order}
     state = wait_until(
-        change.store, lambda now: all(now.task(t.id).run != t.run for t in ordered.values())
+        change.store,
+        lambda now: all(now.task(t.id).generation != t.generation for t in ordered.values()),
     )
     change.told = [told for told in change.told if told[0] not in ordered]
     for task in ordered.values():
-        words = "recovered" if task.order == "restart" else describe(state.task(task.id))
+        words = "recovered" if task.job.order == "restart" else describe(state.task(task.id))
         change.told.append((task.id, words))
     return state
 
 
 def view_token(state: State, task: Task) -> str:
     """Marks the processes of a task's `task view`."""
-    return f"{JobInput.of(state, task).token}/view"
+    return f"{task_input(state, task).token}/view"
 
 
 def end_killed_views(state: State) -> None:

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from gitdag.model import queue
 from gitdag.model.records import State, Task
 from gitdag.model.summary import notices
@@ -13,6 +11,7 @@ from gitdag.ops.project import Project
 from gitdag.ops.status import Report, lags, observe, whole_view
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
+from gitdag.structs import replace
 
 _GLANCE = 0.03
 _BUSY_SHARE = 0.1  # Of a core, at most, so that watching does not slow what is watched.

@@ -8,23 +8,23 @@ from gitdag.errors import Refusal
 from gitdag.git.errors import HookRefused
 from gitdag.model import refs
 from gitdag.model.draft import Event
-from gitdag.model.records import Code, State, Task
+from gitdag.model.records import Code, Entry, State, Task
 from gitdag.model.rules.attempt import Noticed, SetAside
 from gitdag.model.rules.review import ResultReplaced, found_in_workspace, hand_edits
 from gitdag.model.rules.session import WorkspaceAssigned
 from gitdag.runner.host import local_host
 from gitdag.runner.prompts import commit_message
-from gitdag.runner.state_client import JobInput
+from gitdag.runner.state_client import input_for, task_input
 from gitdag.store.store import Store
 from gitdag.text import listing
 from gitdag.workspace.pooled import Workspace, workspace_for
 
 
-def inhabited_workspace(store: Store, state: State, task: Task) -> Workspace | None:
+def inhabited_workspace(store: Store, state: State, task: Entry) -> Workspace | None:
     """The task's own workspace, if it has one with its files in it."""
-    if not task.started or state.workflow.shared or not local_host(store).pool.owns(task.workspace):
+    if not task.base or state.workflow.shared or not local_host(store).pool.owns(task.workspace):
         return None
-    workspace = Workspace(store.repo, Path(task.workspace or ""), JobInput.of(state, task))
+    workspace = Workspace(store.repo, Path(task.workspace or ""), input_for(state, "", task))
     return workspace if workspace.is_inhabited() else None
 
 
@@ -36,14 +36,14 @@ class HandEdits:
         self.events: list[Event] = []
         self._saved: list[tuple[Workspace, str]] = []
 
-    def take(self, state: State, task: Task, decision: str, code: Code) -> None:
+    def take(self, state: State, task: Entry, decision: str, code: Code) -> None:
         match hand_edits(task, decision, code):
-            case "seal":
+            case "commit" if isinstance(task, Task):
                 self._seal(state, task)
             case "save":
                 self.save(state, task)
 
-    def save(self, state: State, task: Task) -> str | None:
+    def save(self, state: State, task: Entry) -> str | None:
         """Take what is in the workspace as the task's work. Returns it if anything was new."""
         workspace = inhabited_workspace(self._store, state, task)
         found = workspace.unsaved() if workspace else None
@@ -58,7 +58,7 @@ class HandEdits:
         workspace = inhabited_workspace(self._store, state, task)
         if not workspace or not task.base or workspace.is_at(task.commit or task.base):
             return
-        brief = JobInput.of(state, task)
+        brief = task_input(state, task)
         try:
             sealed = workspace.seal(task.base, commit_message(brief, "Revise: "), brief.spec.paths)
         except HookRefused as refusal:
@@ -86,7 +86,7 @@ def visiting(store: Store, task_id: str, *, keep: bool) -> Iterator[Workspace]:
     """A workspace with the task's files. With `keep` it stays the task's afterwards."""
     state, site = store.read(), local_host(store)
     task = state.task(task_id)
-    brief = JobInput.of(state, task)
+    brief = task_input(state, task)
     lease = site.lease(brief)
     if not lease:
         raise Refusal("No workspace is free.", "Remove idle ones with: git cdg prune")

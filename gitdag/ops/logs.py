@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gitdag.model.names import label
 from gitdag.model.situations import may_yet_print
 from gitdag.ops.follow import is_at_rest
 from gitdag.ops.project import Project, resolve_ids
@@ -23,22 +24,22 @@ def read_logs(
     first = True
     while True:
         at_rest, state = is_at_rest(store), store.read()
-        tasks = [*state.in_order(), *filter(None, [state.workflow.update])]
-        tasks = [task for task in tasks if chosen is None or task.id in chosen]
-        live = {task.id for task in tasks if follow and not at_rest and may_yet_print(task)}
-        for task in tasks:
-            path = store.files.log(task.id)
+        entries = {label(entry.task_id): entry for entry in state.entries()}
+        names = [name for name in entries if chosen is None or name in chosen]
+        live = {name for name in names if follow and not at_rest and may_yet_print(entries[name])}
+        for name in names:
+            path = store.files.log(name)
             if not path.exists():
                 continue
             if first and lines is not None:
-                offsets[task.id] = _start_of_last(path, lines)
+                offsets[name] = _start_of_last(path, lines)
             with path.open("rb") as file:
-                file.seek(offsets.get(task.id, 0))
+                file.seek(offsets.get(name, 0))
                 while line := file.readline(_LONGEST_LINE):
-                    if task.id in live and not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                    if name in live and not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
                         break  # The rest of the line is still to come.
-                    offsets[task.id] = file.tell()
-                    yield task.id, line.decode(errors="replace").rstrip("\r\n")
+                    offsets[name] = file.tell()
+                    yield name, line.decode(errors="replace").rstrip("\r\n")
         if not live:
             break
         first = False

@@ -22,7 +22,7 @@ from gitdag.ops.project import Project
 from gitdag.runner.start import advance_queue
 from gitdag.store import catalog, hook_markers, local
 from gitdag.store import tip as tips
-from gitdag.store.format import BadState
+from gitdag.store.formats.files import BadState
 from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
 from gitdag.sync import pushed, restore

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gitdag.errors import Refusal
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.model import queue
-from gitdag.model.conflict_agent import mender
+from gitdag.model.conflict_agent import resolver
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
 from gitdag.model.records import Code, Downstream, State
@@ -27,6 +27,7 @@ from gitdag.model.rules.stopping import (
     waiting_among,
 )
 from gitdag.model.rules.workflow_review import ReviewWorkflow, not_accepted
+from gitdag.model.schedule import merge_queue
 from gitdag.ops.change import Change, changing
 from gitdag.ops.control import end_killed_views
 from gitdag.ops.follow import wait_until
@@ -66,6 +67,8 @@ def review_tasks(
             desk.take(state, task, decision, code_meant)
         change.apply(released, *desk.events, event)
         desk.recorded()
+        if state.workflow.shared:  # With nothing to merge or check, accepted means landed.
+            wait_until(store, lambda now: not merge_queue(now))
         if decision == "revise":
             for task_id in ids:
                 _open_for_revision(change, task_id, reset=code_meant in ("snapshot", "discard"))
@@ -173,14 +176,14 @@ def review_workflow(
         event = ReviewWorkflow(decision, project.user, message, code, downstream, behind)
         released = _stop_first(project, change, event, tuple(state.tasks), stop)
         state, desk = store.read(), HandEdits(store)
-        for task in (*state.in_order(), *filter(None, [state.workflow.update])):
+        for task in state.entries():
             if task.workspace:
                 desk.take(state, task, decision, choose_code(state, decision, code))
         if decision == "accept":
             _require_mergeable(project, decide(state, desk.events, time.time()))
         state = change.apply(released, *desk.events, event)
         desk.recorded()
-        if state.workflow.verdict:
+        if state.workflow.pending_review:
             state = _await_acceptance(project, change)
     done = change.done()
     if review := state.workflow.review:
@@ -198,7 +201,7 @@ def _require_mergeable(project: Project, state: State) -> None:
         merge = merge_trees(repo, tip, task.work)
         if not merge.conflicts:
             tip = repo.objects.commit_tree(merge.tree, [tip, task.work], "A trial merge\n")
-        elif not mender(state, task.id):
+        elif not resolver(state, task):
             raise Refusal(
                 f"Task {task.id} conflicts in {listing(merge.conflicts)}, "
                 f"so {state.name} cannot be accepted as it is.",
@@ -209,9 +212,9 @@ def _require_mergeable(project: Project, state: State) -> None:
 
 def _await_acceptance(project: Project, change: Change) -> State:
     project.progress("Waiting for the results to land.")
-    state = wait_until(change.store, lambda now: not now.workflow.verdict)
+    state = wait_until(change.store, lambda now: not now.workflow.pending_review)
     if not state.workflow.review:
         raise not_accepted(state)
-    change.told = [told for told in change.told if told[0] != "workflow"]
-    change.told.append(("workflow", "accepted"))
+    change.told = [told for told in change.told if told[0]]
+    change.told.append((None, "accepted"))
     return state

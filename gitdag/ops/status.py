@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.config import files
 from gitdag.errors import CdgError
@@ -22,6 +21,7 @@ from gitdag.model.views import Surroundings, TaskView, WorkflowView, task_view, 
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
+from gitdag.structs import replace
 
 _PHASE_ORDER = {Phase.SUBMITTED: 0, Phase.PLANNING: 1, Phase.REVIEWED: 2}
 
@@ -162,7 +162,11 @@ def _can_move(
         return False
     state = state or Store(repo, workflow.name).read()
     plan = agenda(state, viewed=local.WorkflowFiles(repo, workflow.name).viewed())
-    if plan.jobs and all(task.workspace is None for _, task in plan.jobs) and not workflow.shared:
+    if (
+        plan.jobs
+        and not any(e.workspace for job in plan.jobs for e in job.entries)
+        and not workflow.shared
+    ):
         marks = (mark for other in catalog.owned_workflows(repo) for mark in other.tally)
         kept = sum(mark.startswith("workspace:") for mark in marks)
         return kept < state.definition.max_workspaces
@@ -210,7 +214,11 @@ def _report_on_file(project: Project, wf: str) -> Report:
     loaded = load(path, project.repo.checkout)
     tasks = {
         spec.id: Task(
-            spec.id, spec.title, position, spec.dependencies, situation=Situation.PLANNING
+            id=spec.id,
+            title=spec.title,
+            position=position,
+            dependencies=spec.dependencies,
+            situation=Situation.PLANNING,
         )
         for position, spec in enumerate(loaded.tasks)
     }

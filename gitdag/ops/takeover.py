@@ -12,7 +12,7 @@ from gitdag.git.merge import merge_trees
 from gitdag.model import names
 from gitdag.model.decide import decide
 from gitdag.model.draft import Draft, Event
-from gitdag.model.records import State
+from gitdag.model.records import State, Task
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.takeover import (
     Adopted,
@@ -91,7 +91,7 @@ def _keep(store: Store, rivals: list[Stored]) -> Done:
         ours = store.require_owned()
         events = [event for rival in rivals for event in set_aside(repo, rival, ours)]
         draft = decide(ours, [Joined(), *events], time.time())
-        restore.place(repo, write_state(repo.objects, draft, [rival.tip for rival in rivals]))
+        restore.place(repo, write_state(repo, draft, [rival.tip for rival in rivals]))
     return Done(store.name, [f"{store.name}: joined with the commits that were made elsewhere"])
 
 
@@ -134,7 +134,7 @@ class _TakeOver:
             self._state, self._rivals = _versions(store)
             draft = decide(self._state, self._events(), time.time())
             bring_files = self._plan_files(draft)
-            taken = write_state(repo.objects, draft, [rival.tip for rival in self._rivals])
+            taken = write_state(repo, draft, [rival.tip for rival in self._rivals])
             if exchange:
                 claim(exchange, taken)
             lines = bring_files() + self._bring_sessions(taken)
@@ -196,12 +196,12 @@ class _TakeOver:
         for task, workspace in release.workspaces(self._repo, self._here) if self._here else ():
             found = workspace.unsaved()
             # If another clone has had it since, the task has gone on without these files.
-            current = workspace.is_inhabited() and self._state.find(task.id) == task
-            if current and is_mid_turn(task):
+            current = workspace.is_inhabited() and self._state.find(task.task_id) == task
+            if current and isinstance(task, Task) and is_mid_turn(task):
                 saved = workspace.peek(f"Unfinished work of task {task.id}")
                 events.append(Retrieved(task.id, saved.commit, why))
             elif found:
-                events.append((Retrieved if current else SetAside)(task.id, found.commit, why))
+                events.append((Retrieved if current else SetAside)(task.task_id, found.commit, why))
             self._emptied.append(workspace)
         return events
 

@@ -14,9 +14,9 @@ from gitdag.git.merge import conflict_markers
 from gitdag.git.reflog import MadeCommit, made_in
 from gitdag.git.repo import Repo
 from gitdag.model.draft import Event
-from gitdag.model.names import HEADS, WORKFLOW_ITSELF
-from gitdag.model.records import Phase, Situation, State, Task, Workflow
-from gitdag.model.rules.control import ControlTask, ControlWorkflow
+from gitdag.model.names import HEADS, label
+from gitdag.model.records import Entry, Situation, State, Task, Update, Workflow
+from gitdag.model.rules.control import ControlTask, UpdateRetried
 from gitdag.model.rules.landing import Merged
 from gitdag.model.rules.review import ResultReplaced
 from gitdag.model.rules.session import DeclaredDone, awaits_its_person
@@ -81,7 +81,7 @@ def is_fulfilled(store: Store, event: Event) -> bool:
     if not isinstance(event, ControlTask) or event.command != "recover":
         return False
     task = store.read().task(event.task)
-    mended = task.situation is Situation.LANDING and task.retry and task.claim != "lost"
+    mended = task.situation is Situation.LANDING and task.job.retry and task.job.claim != "lost"
     return mended or DeclaredDone(task.id) in store.presumed
 
 
@@ -100,9 +100,9 @@ class UserCommits:
         if not state.workflow.count(Situation.DONE, Situation.UNLANDABLE, *RUNNING):
             return []
         events: list[Event | None] = []
-        for task in (*state.in_order(), *filter(None, [state.workflow.update])):
+        for task in state.entries():
             with suppress(CdgError, OSError):  # A broken workspace is for `doctor` to report.
-                if awaits_its_person(task):
+                if isinstance(task, Task) and awaits_its_person(task):
                     events.append(self._declared_done(state, task))
                 elif hook_markers.awaits_commit(task) and not state.workflow.shared:
                     events.append(self._in_workspace(state, task))
@@ -126,7 +126,7 @@ class UserCommits:
     def _is_here(self, worktree: Path) -> bool:
         return worktree.resolve() == self._repo.checkout
 
-    def _in_workspace(self, state: State, task: Task) -> Event | None:
+    def _in_workspace(self, state: State, task: Entry) -> Event | None:
         from gitdag.ops.hand_edits import inhabited_workspace
 
         workspace = inhabited_workspace(self._store, state, task)
@@ -140,14 +140,13 @@ class UserCommits:
             return None
         if held:
             sides = [state.workflow.integration or task.base]
-            sides += [task.commit] if task.id == WORKFLOW_ITSELF else []
+            sides += [task.commit] if isinstance(task, Update) else []
             if not objects.is_ancestor(workspace.stay.mending or task.commit, head):
                 return self._remark(task, "stays held: this commit does not merge its result")
             if markers := conflict_markers(repo, head, sides):
                 return self._remark(task, f"stays held: {markers[0]} has conflict markers")
-            if state.workflow.phase is not Phase.SUBMITTED:
-                return ControlWorkflow("recover")
-            return ControlTask("recover", task.id)
+            return ControlTask("recover", task.id) if isinstance(task, Task) else UpdateRetried()
+        assert isinstance(task, Task)
         spec = state.spec(task.id)
         if not objects.is_ancestor(task.base, head):
             return self._remark(task, "keeps its result: this commit is not on top of its base")
@@ -159,8 +158,8 @@ class UserCommits:
         workspace.mark_saved(tree)  # The fact is found again until it has been recorded.
         return ResultReplaced(task.id, head, tree == objects.tree_of(task.base))
 
-    def _remark(self, task: Task, words: str) -> Event | None:
-        self.remarks.append(f"task {task.id} of {self._store.name} {words}")
+    def _remark(self, task: Entry, words: str) -> Event | None:
+        self.remarks.append(f"task {label(task.task_id)} of {self._store.name} {words}")
         return None
 
     def _declared_done(self, state: State, task: Task) -> Event | None:

@@ -32,7 +32,7 @@ from gitdag.ops.hand_edits import visiting
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.runner import leases, prompts
 from gitdag.runner.start import ensure_runner
-from gitdag.runner.state_client import JobInput
+from gitdag.runner.state_client import task_input
 from gitdag.store import local
 from gitdag.store.store import Store
 from gitdag.workspace.launcher import Launcher
@@ -143,7 +143,7 @@ def _instructions(store: Store, task: Task) -> Path:
 def _write_instructions(store: Store, state: State, task: Task) -> None:
     path = _instructions(store, task)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(prompts.opening(JobInput.of(state, task), task, ""), encoding="utf-8")
+    path.write_text(prompts.opening(task_input(state, task), task, ""), encoding="utf-8")
 
 
 def _wait_for_exit(
@@ -156,7 +156,7 @@ def _wait_for_exit(
         with suppress(subprocess.TimeoutExpired):
             code = process.wait(_POLL_SECONDS)
             return code if code >= 0 else 128 - code
-        task = store.read().find(opened.id)
+        task = store.read().tasks.get(opened.id)
         interrupt = adapter.last_interrupt(task.session or "", os.environ) if task else None
         if task and interrupt not in known:
             known.add(interrupt)
@@ -171,7 +171,7 @@ def _break_turn(store: Store, task: Task) -> None:
 
 def _close(project: Project, store: Store, opened: Task, workspace: Workspace) -> None:
     state = store.read()
-    task = state.find(opened.id)
+    task = state.tasks.get(opened.id)
     if task and is_cut_off_by_closing(state, task):
         _break_turn(store, task)
     if task and task.workspace == str(workspace.path):

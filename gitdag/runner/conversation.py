@@ -10,10 +10,10 @@ from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import SessionOpened, TurnEnded, must_stop
 from gitdag.model.rules.budget import Granted
 from gitdag.model.schedule import agent_name
-from gitdag.model.turns import How
+from gitdag.model.turns import Failure, How
 from gitdag.runner import prompts
-from gitdag.runner.job_log import Failure
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.state_client import TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.text import listing
 
@@ -32,8 +32,8 @@ class Conversation:
     """With `command`, or else with the agent that `settings` name."""
 
     def __init__(self, job: BaseJob, settings: Settings, command: str | None = None) -> None:
-        self._job, self._report, self._settings = job, job.report, settings
-        agents = job.brief.definition.agents
+        self._job, self._log, self._settings = job, job.log, settings
+        agents = job.inputs.definition.agents
         self._agent = CommandAdapter(command) if command else adapter_for(settings.agent, agents)
         self._delays = list(settings.retry_after)
 
@@ -41,20 +41,20 @@ class Conversation:
     def is_command(self) -> bool:
         return not self._agent.has_sessions
 
-    def work(self, moved_to: str | None) -> None:
+    def work(self, inputs: TaskInput, moved_to: str | None) -> None:
         """A turn of the task's own session. Raises `Stop` unless the turn finished."""
-        job, report, task = self._job, self._report, self._report.task
-        report.say(f"attempt {task.attempt}, round {task.round}: {agent_name(job.spec)}")
-        ended = self._own_turn(moved_to)
+        job, log, task = self._job, self._log, self._log.task
+        log.say(f"attempt {task.attempt}, round {task.round}: {agent_name(inputs.spec)}")
+        ended = self._own_turn(inputs, moved_to)
         if ended.denied:
-            report.notice(f"denied tool calls: {listing(ended.denied)}")
-        # Having asked, a session still knows its brief. A command starts afresh, and needs it.
+            log.notice(f"denied tool calls: {listing(ended.denied)}")
+        # Having asked, a session still knows its prompt. A command starts afresh, and needs it.
         if ended.how is How.FINISHED or (ended.how is How.QUESTION and not self.is_command):
-            report.note(TurnEnded(job.id, job.run, report.redact(ended.message), ended.all_denied))
+            log.note(TurnEnded(job.id, job.generation, log.redact(ended.message), ended.all_denied))
         if ended.how is not How.FINISHED:
             cause = self.cause_of(ended)
             if ended.how is How.CRASHED and self.is_command:
-                report.keep(Failure(cause.detail, ended.output))
+                log.keep(Failure(cause.detail, ended.output))
             raise Stop(cause)
 
     def consult(self, prompt: str, role: str) -> Ended:
@@ -70,25 +70,23 @@ class Conversation:
             now = time.time()
             until = max(ended.resets_at or now + _UNKNOWN_RESET, now + _SOONEST_RESET)
         silence = "it gave no words" if ended.how is How.QUESTION else "it was interrupted"
-        detail = self._report.redact(lead + (ended.message or silence))
+        detail = self._log.redact(lead + (ended.message or silence))
         return Cause(_REASONS.get(ended.how, Reason.RUNNER_FAILED), detail, until)
 
-    def _own_turn(self, moved_to: str | None) -> Ended:
-        job, report = self._job, self._report
+    def _own_turn(self, inputs: TaskInput, moved_to: str | None) -> Ended:
+        job, log = self._job, self._log
         while True:
-            task = report.task
-            told = report.in_full(task.brief or "")
+            task = log.task
+            told = log.in_full(task.next_prompt or "")
             session = None if self.is_command else task.session
             if session:
                 prompt = prompts.continuation(task, told, moved_to)
             else:
-                prompt = prompts.opening(job.brief, task, told)
+                prompt = prompts.opening(inputs, task, told)
             ended = self._take(prompt, "task", session)
             if ended.how is How.SESSION_LOST and session:
-                report.notice(
-                    "its session could not be resumed, so a new one took up the saved work"
-                )
-                report.emit(SessionOpened(job.id, job.run, None))
+                log.notice("its session could not be resumed, so a new one took up the saved work")
+                log.emit(SessionOpened(job.id, job.generation, None))
             elif not self._goes_again(ended):
                 return ended
 
@@ -100,14 +98,14 @@ class Conversation:
 
     def _await_share(self) -> None:
         """While other sessions have all that is left of the budget, wait for their turns to end."""
-        job, report = self._job, self._report
-        while job.link.standing().allowance is not None:
-            report.emit(Granted(job.id, job.run))
-            if report.task.granted_usd:
+        job, log = self._job, self._log
+        while job.client.state().allowance is not None:
+            log.emit(Granted(job.id, job.generation))
+            if log.entry.job.granted_usd:
                 return
-            if job.link.standing().allowance == 0:
+            if job.client.state().allowance == 0:
                 raise Stop(Cause(Reason.BUDGET))
-            if must_stop(report.task):
+            if must_stop(log.entry):
                 raise Stop
             job.wait(job.host.snapshot_every)
 
@@ -117,19 +115,19 @@ class Conversation:
         return self._waits_out(ended)
 
     def _has_spent_more(self) -> bool:
-        before = self._report.task.cost_usd
-        self._report.emit()
-        return self._report.task.cost_usd != before
+        before = self._job.client.state().spent_usd
+        self._log.emit()
+        return self._job.client.state().spent_usd != before
 
     def _waits_out(self, ended: Ended) -> bool:
         """Whether it was an API error that may have passed by the time this returns."""
         if ended.how is not How.API_ERROR or not ended.passing or not self._delays:
             return False
         seconds = self._delays.pop(0)
-        self._report.say(f"the API failed; trying again in {seconds:g}s")
+        self._log.say(f"the API failed; trying again in {seconds:g}s")
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
-            if must_stop(self._report.task):
+            if must_stop(self._log.entry):
                 raise Stop
             self._job.wait(left)
         return True

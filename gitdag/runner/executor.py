@@ -6,12 +6,12 @@ from typing import Protocol
 from gitdag.model.placement import cluster_for
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.attempt import AttemptJob
-from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.store.store import Store
 
 
 class Executor(Protocol):
-    def reserve(self, brief: JobInput, link: StateClient) -> Callable[[], None] | None:
+    def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None] | None:
         """What runs the attempt and returns when it has stopped, or None if there is no room."""
 
     def close(self) -> None: ...
@@ -21,12 +21,12 @@ class LocalExecutor:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    def reserve(self, brief: JobInput, link: StateClient) -> Callable[[], None] | None:
+    def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None] | None:
         # A task that a person has already set going cannot wait for room.
-        going = brief.task.in_person and brief.task.started
-        limit = None if going else brief.definition.max_workspaces
-        lease = self._host.lease(brief, limit)
-        return AttemptJob(self._host, brief, link, lease) if lease else None
+        going = inputs.task.in_person and inputs.task.started
+        limit = None if going else inputs.definition.max_workspaces
+        lease = self._host.lease(inputs, limit)
+        return AttemptJob(self._host, inputs, client, lease) if lease else None
 
     def close(self) -> None:
         """Nothing outlives an attempt here."""
@@ -39,13 +39,13 @@ class Dispatcher:
         self._store, self._host = store, host
         self._executors: dict[str | None, Executor] = {None: LocalExecutor(host)}
 
-    def reserve(self, brief: JobInput, link: StateClient) -> Callable[[], None] | None:
-        place = cluster_for(self._store.read(), brief.task)
+    def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None] | None:
+        place = cluster_for(self._store.read(), inputs.task)
         if place and place not in self._executors:
             from gitdag.cluster.executor import ClusterExecutor
 
             self._executors[place] = ClusterExecutor(self._store, self._host, place)
-        return self._executors[place].reserve(brief, link)
+        return self._executors[place].reserve(inputs, client)
 
     def close(self) -> None:
         for executor in self._executors.values():

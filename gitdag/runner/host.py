@@ -20,10 +20,10 @@ class Host(Struct, frozen=True):
     is_owner: bool = True  # Whether the state is here, for hooks to write and people to visit.
     snapshot_every: float = SNAPSHOT_EVERY
 
-    def lease(self, brief: JobInput, limit: int | None = None) -> Lease | None:
-        if brief.checkout:
-            return Lease(Path(brief.checkout))
-        return self.pool.lease(brief.workflow, brief.task.id, brief.task.workspace, limit)
+    def lease(self, inputs: JobInput, limit: int | None = None) -> Lease | None:
+        if inputs.checkout:
+            return Lease(Path(inputs.checkout))
+        return self.pool.lease(inputs.workflow, inputs.label, inputs.entry.workspace, limit)
 
 
 def local_host(store: Store) -> Host:

@@ -6,27 +6,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
-from msgspec import Struct
 
 from gitdag.errors import CdgError
 from gitdag.git.errors import CommitRejected, DiskFull, HookRefused, Unsavable
 from gitdag.git.run import clean_env
 from gitdag.model.draft import Event
-from gitdag.model.records import Cause, Reason, Task
+from gitdag.model.records import Cause, Entry, Reason, Task
 from gitdag.model.rules.attempt import Noticed
+from gitdag.model.turns import Failure
 from gitdag.redact import Redactor
 from gitdag.runner.host import Host
 from gitdag.runner.prompts import failure_note
 from gitdag.runner.state_client import JobInput, StateClient
-from gitdag.runner.supervise import Stop, require_task
+from gitdag.runner.supervise import Stop, require_entry
 from gitdag.text import one_line
-
-
-class Failure(Struct, frozen=True):
-    """Something that did not pass. Only `detail` is fit for the state."""
-
-    detail: str
-    output: str
 
 
 def cause_of(error: Exception, otherwise: Reason) -> Cause:
@@ -45,36 +38,42 @@ def cause_of(error: Exception, otherwise: Reason) -> Cause:
 
 
 class JobLog:
-    def __init__(self, host: Host, brief: JobInput, link: StateClient) -> None:
-        self._host, self._brief, self._link = host, brief, link
+    def __init__(self, host: Host, inputs: JobInput, client: StateClient) -> None:
+        self._host, self._inputs, self._client = host, inputs, client
         self._facts: list[Event] = []
-        self.log = host.logs / f"{brief.task.id}.log"
+        self.path = host.logs / f"{inputs.label}.log"
         # Output is kept beside the log and not in the state, as it may hold secrets.
-        self._feedback = self.log.with_suffix(".feedback")
+        self._feedback = self.path.with_suffix(".feedback")
+
+    @property
+    def entry(self) -> Entry:
+        """As it is now. Raises `StaleEvent` if it is no longer this job's."""
+        return require_entry(self._client.state(), self._inputs.entry.generation)
 
     @property
     def task(self) -> Task:
-        """The task as it is now. Raises `Late` if it is no longer this job's."""
-        return require_task(self._link.standing(), self._brief.task.run)
+        entry = self.entry
+        assert isinstance(entry, Task)
+        return entry
 
     def note(self, *events: Event) -> None:
         """Facts that ride along with the next transition."""
         self._facts += events
 
     def notice(self, text: str) -> None:
-        self.note(Noticed(self._brief.task.id, self.redact(text)))
+        self.note(Noticed(self._inputs.entry.task_id, self.redact(text)))
 
     def emit(self, *events: Event) -> None:
-        self._link.emit(*self._facts, *events)
+        self._client.emit(*self._facts, *events)
         self._facts = []
 
     def say(self, heading: str) -> None:
-        with suppress(OSError), self.log.open("a", encoding="utf-8", errors="replace") as file:
+        with suppress(OSError), self.path.open("a", encoding="utf-8", errors="replace") as file:
             file.write(f"== {time.strftime('%H:%M:%S')} {heading}\n")
 
     def redact(self, text: str) -> str:
         source = self._host.copy_from or self._host.logs
-        return Redactor(source, self._brief.spec.settings.copy, clean_env())(text)
+        return Redactor(source, self._inputs.settings.copy, clean_env())(text)
 
     def refusal(self, refused: HookRefused) -> Failure:
         """A commit hook's refusal, which also goes to the log."""

@@ -10,17 +10,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from gitdag.errors import CdgError
 from gitdag.model import names
-from gitdag.model.conflict_agent import mender
-from gitdag.model.records import Phase, State, Task
+from gitdag.model.conflict_agent import resolver
+from gitdag.model.records import Phase, State
 from gitdag.model.rules.attempt import LimitsEnded
-from gitdag.model.schedule import Agenda, JobKind, agenda, allowance
+from gitdag.model.schedule import Agenda, Job, JobKind, agenda, allowance
 from gitdag.model.situations import ACTIVE
 from gitdag.runner import leases
 from gitdag.runner.executor import Executor
-from gitdag.runner.express import ExpressLink
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import JobLog
 from gitdag.runner.jobs.attempt import RecoverJob
@@ -28,7 +28,7 @@ from gitdag.runner.jobs.hooks import HooksJob
 from gitdag.runner.jobs.land import LandJob
 from gitdag.runner.observers import Observer
 from gitdag.runner.start import advance_queue
-from gitdag.runner.state_client import JobInput, LocalState
+from gitdag.runner.state_client import LocalState, TaskInput, input_for
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 
@@ -52,24 +52,30 @@ class WakeupPipe:
             os.read(self._pipe, 1 << 16)
 
 
+class _Running(NamedTuple):
+    job: Job
+    client: LocalState
+    thread: threading.Thread
+
+
 class Runner:
     def __init__(
         self, store: Store, lock: int, host: Host, executor: Executor, observers: list[Observer]
     ) -> None:
         self._store, self._lock, self._host = store, lock, host
         self._executor, self._observers = executor, observers
-        self._bell = WakeupPipe(store.files.bell)
-        self._jobs: dict[str, LocalState] = {}
-        self._threads: dict[str, threading.Thread] = {}
-        self._turn_to_land = threading.Lock()
-        self._given_up: dict[str, Task | None] = {}  # Tasks whose trouble could not be recorded.
+        self._wakeup = WakeupPipe(store.files.bell)
+        self._jobs: dict[str, _Running] = {}
+        self._given_up: list[Job] = []  # Those whose trouble could not be recorded.
         self._told_of_fence: set[str] = set()
         self._seen: State = store.read()
         self._notes_at = time.monotonic() + _NOTES_EVERY
 
     def run(self) -> None:
         while True:
-            busy = dict(self._jobs)  # Before the state is read, so that it has their last word.
+            busy = list(
+                self._jobs.values()
+            )  # Before the state is read, so that it has their last word.
             before, state = self._seen, self._observe()
             self._tell(busy, before, state)
             self._let_leave(busy, before, state)
@@ -78,14 +84,14 @@ class Runner:
                 self._store.apply(LimitsEnded())
                 continue
             fenced = self._fenced(state, plan)
-            jobs = [(job, task) for job, task in plan.jobs if task.id not in fenced]
-            cramped = not all(self._start(state, job, task) for job, task in jobs)
+            jobs = [job for job in plan.jobs if job.id not in fenced]
+            cramped = not all(self._start(state, job) for job in jobs)
             waits = [_POOL_RETRY] if cramped and self._others_run() else []
             waits += fenced.values()
             if plan.wake_at is not None:
                 waits.append(min(_CLOCK_CHECK, max(0.0, plan.wake_at - time.time())))
             if busy or self._jobs or waits or (jobs and not cramped):
-                self._bell.wait(min([*waits, *self._write_notes()], default=None))
+                self._wakeup.wait(min([*waits, *self._write_notes()], default=None))
             elif self._come_to_rest(state, plan):
                 self._executor.close()
                 return
@@ -98,38 +104,38 @@ class Runner:
                     observer.changed(before, self._seen)
         return self._seen
 
-    def _tell(self, busy: dict[str, LocalState], before: State, state: State) -> None:
-        """Wake the jobs whose standing may have changed. An unchanged record is the same object."""
+    def _tell(self, busy: list[_Running], before: State, state: State) -> None:
+        """Wake the jobs whose state may have changed. An unchanged record is the same object."""
         everyone = not self._store.owned or _common(before) != _common(state)
-        for task_id, link in busy.items():
-            if everyone or before.find(task_id) is not state.find(task_id):
-                link.inbox.put(None)
+        for job, client, _ in busy:
+            if everyone or any(before.find(i) is not state.find(i) for i in job.task_ids):
+                client.inbox.put(None)
 
-    def _let_leave(self, busy: dict[str, LocalState], before: State, state: State) -> None:
+    def _let_leave(self, busy: list[_Running], before: State, state: State) -> None:
         """A job that has given up its workspace ends in a moment. A new one can take seconds."""
-        for task_id in busy:
-            was, now = before.find(task_id), state.find(task_id)
-            thread = self._threads.get(task_id)
-            if thread and was and was.workspace and not (now and now.workspace):
-                thread.join(_LEAVING)
+        for job, _, thread in busy:
+            for was, now in ((before.find(i), state.find(i)) for i in job.task_ids):
+                if was and was.workspace and not (now and now.workspace):
+                    thread.join(_LEAVING)
 
-    def _plan(self, state: State, busy: dict[str, LocalState]) -> Agenda:
+    def _plan(self, state: State, busy: list[_Running]) -> Agenda:
         if not self._store.owned:
             return Agenda([], None)
-        stuck = {key for key, task in self._given_up.items() if state.find(key) == task}
-        return agenda(state, busy.keys() | stuck, self._store.files.viewed())
+        stuck = [job for job in self._given_up if job.entries and _as_in(state, job) == job]
+        return agenda(state, [*(each.job for each in busy), *stuck], self._store.files.viewed())
 
     def _fenced(self, state: State, plan: Agenda) -> dict[str, float]:
         """The attempts that wait for a lost worker's agent to be gone, and for how many seconds."""
         fenced = {}
-        for job, task in plan.jobs:
-            if job is JobKind.ATTEMPT and (left := leases.remaining(self._store.files, task.id)):
-                fenced[task.id] = left
-                if task.id not in self._told_of_fence:
-                    report = JobLog(
-                        self._host, JobInput.of(state, task), LocalState(self._store, task.id)
-                    )
-                    report.say(f"waiting {left:.0f}s for the lease of its last worker to run out")
+        for job in plan.jobs:
+            if job.kind is JobKind.ATTEMPT and (
+                left := leases.remaining(self._store.files, job.id)
+            ):
+                fenced[job.id] = left
+                if job.id not in self._told_of_fence:
+                    inputs = input_for(state, job.id, job.entries[0])
+                    log = JobLog(self._host, inputs, LocalState(self._store, job.id))
+                    log.say(f"waiting {left:.0f}s for the lease of its last worker to run out")
         self._told_of_fence = set(fenced)
         return fenced
 
@@ -150,39 +156,38 @@ class Runner:
             for other in catalog.owned_workflows(repo)
         )
 
-    def _start(self, state: State, job: JobKind, task: Task) -> bool:
-        link = ExpressLink(self._store, task.id, self._turn_to_land)
-        work = self._prepare(state, job, JobInput.of(state, task), link)
+    def _start(self, state: State, job: Job) -> bool:
+        client = LocalState(self._store, job.task_ids[0])
+        work = self._prepare(state, job, client)
         if work:
-            self._jobs[task.id] = link
-            thread = threading.Thread(target=self._carry_out, args=(task.id, work), daemon=True)
-            self._threads[task.id] = thread
+            thread = threading.Thread(target=self._carry_out, args=(job, work), daemon=True)
+            self._jobs[job.id] = _Running(job, client, thread)
             thread.start()
         return work is not None
 
-    def _prepare(
-        self, state: State, job: JobKind, brief: JobInput, link: LocalState
-    ) -> Callable[[], None] | None:
-        host, task = self._host, brief.task
-        if job is JobKind.LANDING:
-            return LandJob(host, brief, link, mender(state, task.id))
-        if job is JobKind.HOOKS:
-            return HooksJob(host, brief, link)
-        if job is JobKind.SALVAGE:
-            live = host.repo.objects.ref(names.HEADS + names.live_branch(state.name, task.id))
-            lease = host.lease(brief)
-            return RecoverJob(host, brief, link, lease, live) if lease else None
-        return self._executor.reserve(brief, link)
+    def _prepare(self, state: State, job: Job, client: LocalState) -> Callable[[], None] | None:
+        host, entry = self._host, job.entries[0]
+        inputs = input_for(state, job.id, entry)
+        if job.kind is JobKind.LANDING:
+            return LandJob(host, inputs, client, resolver(state, entry))
+        assert isinstance(inputs, TaskInput)
+        if job.kind is JobKind.HOOKS:
+            return HooksJob(host, inputs, client)
+        if job.kind is JobKind.RECOVER:
+            live = host.repo.objects.ref(names.HEADS + names.live_branch(state.name, job.id))
+            lease = host.lease(inputs)
+            return RecoverJob(host, inputs, client, lease, live) if lease else None
+        return self._executor.reserve(inputs, client)
 
-    def _carry_out(self, task_id: str, work: Callable[[], None]) -> None:
+    def _carry_out(self, job: Job, work: Callable[[], None]) -> None:
         try:
             work()
         except Exception as error:
             log_error(error)
             with _logged():  # It shows as stale once this runner has gone.
-                self._given_up[task_id] = self._store.read().find(task_id)
+                self._given_up.append(_as_in(self._store.read(), job))
         finally:
-            del self._threads[task_id], self._jobs[task_id]
+            del self._jobs[job.id]
             self._store.files.wake_runner()
 
     def _come_to_rest(self, idle: State, plan: Agenda) -> bool:
@@ -198,10 +203,15 @@ class Runner:
                     observer.at_rest()
         # Writers commit under this lock and only then look for a runner, so no wake-up is lost.
         with store.locked():
-            if self._plan(store.read(), {}) != plan:
+            if self._plan(store.read(), []) != plan:
                 return False
             os.close(self._lock)
         return True
+
+
+def _as_in(state: State, job: Job) -> Job:
+    """The job with its entries as they are in this state."""
+    return Job(job.kind, job.id, tuple(filter(None, map(state.find, job.task_ids))))
 
 
 def _common(state: State) -> object:

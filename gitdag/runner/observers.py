@@ -12,11 +12,10 @@ import msgspec
 from gitdag.config.files import user_config_path
 from gitdag.errors import CdgError
 from gitdag.model import queue
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import State, Workflow
+from gitdag.model.records import State, Task, Workflow
 from gitdag.model.rules.attempt import Noticed
 from gitdag.model.summary import calls_for_person, summarize
-from gitdag.model.views import Surroundings, task_view, workflow_view
+from gitdag.model.views import Surroundings, task_view, update_view, workflow_view
 from gitdag.runner.start import runner_environment
 from gitdag.store import catalog
 from gitdag.store.store import Store
@@ -50,13 +49,18 @@ class Notifier:
     def changed(self, before: State, after: State) -> None:
         if not self._command(after):
             return
-        for task in (*after.tasks.values(), *filter(None, [after.workflow.update])):
-            earlier = before.find(task.id)
+        for task in after.entries():
+            earlier = before.find(task.task_id)
             if task is not earlier and calls_for_person(earlier, task):
-                view = task_view(after, task, Surroundings(runner_alive=True))
+                around = Surroundings(runner_alive=True)
+                view = (
+                    task_view(after, task, around)
+                    if isinstance(task, Task)
+                    else update_view(after, task)
+                )
                 words = view.waiting or f"{view.reason}: {view.detail}"
                 self._send(
-                    after, "needs_person", f"{after.name}, task {task.id}: {words}", task=view
+                    after, "needs_person", f"{after.name}, task {view.id}: {words}", task=view
                 )
 
     def at_rest(self) -> None:
@@ -112,4 +116,4 @@ class CheckoutWatch:
                 "files in your checkout changed while tasks ran, by your hand or an agent's, "
                 f"and were left as they are: {listing(paths, 30)}"
             )
-            self._store.apply(Noticed(WORKFLOW_ITSELF, text))
+            self._store.apply(Noticed(None, text))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gitdag.agents.registry import adapter_for
 from gitdag.model.records import Task
-from gitdag.runner.state_client import JobInput
+from gitdag.runner.state_client import JobInput, TaskInput
 from gitdag.text import listing, one_line
 
 MAX_DIFF = 100_000
@@ -15,28 +15,28 @@ _INTERRUPTED = (
 FIX_IT = "Your work cannot land as it is. Fix the cause, and it will be checked again."
 
 
-def commit_message(brief: JobInput, lead: str = "") -> str:
-    subject = one_line(lead + brief.spec.title) or f"Task {brief.spec.id}"
-    return f"{subject}\n\nCdg-Task: {brief.workflow}/{brief.spec.id}\n"
+def commit_message(inputs: JobInput, lead: str = "") -> str:
+    subject = one_line(lead + inputs.entry.title) or f"Task {inputs.label}"
+    return f"{subject}\n\nCdg-Task: {inputs.workflow}/{inputs.label}\n"
 
 
-def opening(brief: JobInput, task: Task, told: str) -> str:
-    """For an agent that knows nothing of the task yet. `told` is the task's brief, in full."""
-    spec = brief.spec
-    earlier = [words for words in task.guidance if words not in (task.brief or "")]
-    request = _paragraphs(spec.prompt, *earlier, told or task.brief or "", _reply(task))
+def opening(inputs: TaskInput, task: Task, told: str) -> str:
+    """For an agent that knows nothing of the task yet. `told` is its next prompt, in full."""
+    spec = inputs.spec
+    earlier = [words for words in task.guidance if words not in (task.next_prompt or "")]
+    request = _paragraphs(spec.prompt, *earlier, told or task.next_prompt or "", _reply(task))
     if spec.command:
         return request
     place = (
         "You work in the user's own checkout, so commit nothing."
-        if brief.checkout
+        if inputs.checkout
         else "You work in a git worktree of your own. Stay inside it. "
         "What you leave there is committed for you, so you need not commit."
     )
     preamble = [
-        f"You are doing task {spec.id} ({one_line(spec.title)}) of the workflow {brief.workflow}.",
+        f"You are doing task {spec.id} ({one_line(spec.title)}) of the workflow {inputs.workflow}.",
         place,
-        *map(_upstream_line, brief.upstream),
+        *map(_upstream_line, inputs.upstream),
         f"Change only: {', '.join(spec.paths)}" if spec.paths else "",
         f"These must pass afterwards: {'; '.join(spec.settings.verify)}"
         if spec.settings.verify
@@ -52,7 +52,7 @@ def opening(brief: JobInput, task: Task, told: str) -> str:
 
 def continuation(task: Task, told: str, moved_to: str | None) -> str:
     """For the session that has been working on it."""
-    # A session that came to ask for an approval has had its brief.
+    # A session that came to ask for an approval has had its prompt.
     news = _reply(task) or told or _INTERRUPTED
     moved = f"Your files are now in {moved_to}. Use no earlier path." if moved_to else ""
     return _paragraphs(moved, news)
@@ -82,29 +82,30 @@ def _upstream_line(task: Task) -> str:
     return f"{name} came before this one, and its result is in your files.{said}"
 
 
-def judging(brief: JobInput, task: Task, diff: str) -> str:
+def judging(inputs: TaskInput, task: Task, diff: str) -> str:
     cut = "\n[The diff is cut here. Read the files for the rest.]" if len(diff) > MAX_DIFF else ""
     return _paragraphs(
         "You are reviewing a finished change against its acceptance criteria. The files around "
         "you hold the result. Read what you need, and change nothing.",
-        f"The task was: {one_line(brief.spec.title)}\n{brief.spec.prompt}",
+        f"The task was: {one_line(inputs.spec.title)}\n{inputs.spec.prompt}",
         _paragraphs("Its author was later told this:", *task.guidance) if task.guidance else "",
         f"The change:\n{diff[:MAX_DIFF]}{cut}",
-        f"The criteria:\n{brief.spec.acceptance}",
+        f"The criteria:\n{inputs.spec.acceptance}",
         "If any criterion is not met, say what must change. End with one line that reads "
         "`VERDICT: PASS` or `VERDICT: FAIL`.",
     )
 
 
-def mending(brief: JobInput, problem: str, remedy: str) -> str:
-    spec = brief.spec
+def resolving(inputs: JobInput, problem: str, remedy: str) -> str:
+    prompt = inputs.spec.prompt if isinstance(inputs, TaskInput) else ""
+    paths = inputs.paths
     return _paragraphs(
-        f"Finished work ({one_line(spec.title)}) is being merged into the integration "
-        f"branch of the workflow {brief.workflow}, which holds the results of other tasks.",
-        spec.prompt and f"That work was asked for as follows:\n{spec.prompt}",
+        f"Finished work ({one_line(inputs.entry.title)}) is being merged into the integration "
+        f"branch of the workflow {inputs.workflow}, which holds the results of other tasks.",
+        prompt and f"That work was asked for as follows:\n{prompt}",
         f"It cannot land yet: {problem}",
         f"{remedy} Keep the intent of both sides.",
-        f"Beyond conflicted files, change only: {', '.join(spec.paths)}" if spec.paths else "",
+        f"Beyond conflicted files, change only: {', '.join(paths)}" if paths else "",
         "Do not commit and do not abort the merge; what you leave is committed for you.",
     )
 

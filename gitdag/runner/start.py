@@ -11,7 +11,7 @@ from gitdag.model import queue
 from gitdag.model.draft import Event
 from gitdag.model.records import Cause, Reason, Workflow
 from gitdag.model.rules.attempt import RunnerLost
-from gitdag.model.rules.submission import Begun, CannotBegin, wants_to_begin
+from gitdag.model.rules.submission import Begun, CannotBegin, Upgraded, wants_to_begin
 from gitdag.model.rules.workflow_review import UpstreamDecided
 from gitdag.model.schedule import agenda
 from gitdag.store import catalog, local
@@ -23,15 +23,16 @@ _KEPT_VARIABLES = ("CDG_DEBUG",)
 def ensure_runner(store: Store) -> None:
     """Wake the workflow's runner, or start one if anything can move. It has its lock on return."""
     with store.locked():
-        lock = local.take(store.files.runner_lock)
-        if lock is None:
+        if store.files.runner_alive():
             store.files.wake_runner()
-            return
-        try:
-            if agenda(store.apply(RunnerLost()), viewed=store.files.viewed()):
+        elif agenda(store.apply(RunnerLost()), viewed=store.files.viewed()):
+            store.apply(Upgraded())
+            lock = local.take(store.files.runner_lock)
+            assert lock is not None  # Only a writer takes it, and they are kept out.
+            try:
                 _spawn(store, lock)
-        finally:
-            os.close(lock)
+            finally:
+                os.close(lock)
 
 
 def runner_environment() -> dict[str, str]:

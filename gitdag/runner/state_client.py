@@ -1,4 +1,4 @@
-"""The seam between a job and the clone that owns the state: a brief in, events out."""
+"""The seam between a job and the clone that owns the state: its input in, events out."""
 
 from queue import SimpleQueue
 from typing import Protocol
@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from gitdag.agents.protocol import AgentEvent
 from gitdag.model import names, refs
-from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.definition import Definition, Settings, TaskSpec
 from gitdag.model.draft import Event
-from gitdag.model.records import State, Task
+from gitdag.model.records import Entry, State, Task, Update
 from gitdag.model.rules.attempt import needs_judging
 from gitdag.model.schedule import allowance
 from gitdag.store.store import Store
+from gitdag.structs import replace
 
 _UPSTREAM_SHOWN = 20
 
@@ -20,50 +21,108 @@ _UPSTREAM_SHOWN = 20
 class JobInput(Struct, frozen=True):
     """All that a job needs to know at its start, wherever it runs."""
 
+    job: str
     workflow: str
     definition: Definition
-    spec: TaskSpec
-    task: Task
     tip: str  # Of the integration branch.
-    upstream: tuple[Task, ...]
-    token: str  # Marks every process of this task, so that none outlives it.
+    owner: str  # The clone's id.
     checkout: str | None  # In shared-workspace mode.
 
-    @classmethod
-    def of(cls, state: State, task: Task) -> "JobInput":
-        workflow = state.workflow
-        assert workflow.integration
-        return cls(
-            workflow=state.name,
-            definition=state.definition,
-            spec=state.spec(task.id),
-            task=task,
-            tip=workflow.integration,
-            upstream=tuple(state.task(other) for other in task.dependencies[:_UPSTREAM_SHOWN]),
-            token=f"{workflow.owner.id}/{state.name}/{task.id}",
-            checkout=workflow.checkout,
-        )
+    @property
+    def entry(self) -> Entry:
+        raise NotImplementedError
+
+    @property
+    def settings(self) -> Settings:
+        return self.definition.settings
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def label(self) -> str:
+        return names.label(self.entry.task_id)
+
+    @property
+    def token(self) -> str:
+        return names.process_token(self.owner, self.workflow, self.job)
+
+
+class UpdateInput(JobInput, frozen=True):
+    update: Update
+
+    @property
+    def entry(self) -> Update:
+        return self.update
+
+
+class TaskInput(JobInput, frozen=True):
+    task: Task
+    spec: TaskSpec
+    upstream: tuple[Task, ...]
+
+    @property
+    def entry(self) -> Task:
+        return self.task
+
+    @property
+    def settings(self) -> Settings:
+        return self.spec.settings
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.spec.paths
+
+
+def input_for(state: State, job_id: str, entry: Entry) -> JobInput:
+    if isinstance(entry, Task):
+        return replace(task_input(state, entry), job=job_id)
+    assert isinstance(entry, Update)
+    return UpdateInput(job_id, *_about_workflow(state), entry)
+
+
+def task_input(state: State, task: Task) -> TaskInput:
+    upstream = tuple(state.task(other) for other in task.dependencies[:_UPSTREAM_SHOWN])
+    return TaskInput(task.id, *_about_workflow(state), task, state.spec(task.id), upstream)
+
+
+def _about_workflow(state: State) -> tuple[str, Definition, str, str, str | None]:
+    workflow = state.workflow
+    assert workflow.integration
+    return state.name, state.definition, workflow.integration, workflow.owner.id, workflow.checkout
 
 
 class JobState(Struct, frozen=True):
-    """What can change while a job runs."""
+    """What can change while a job runs. It has no entry if that is gone, or another clone's."""
 
-    task: Task | None  # None if it is gone, or no longer this clone's.
+    task: Task | None = None
+    update: Update | None = None
     allowed: tuple[str, ...] = ()
     allowance: float | None = None
     judged: bool = False
 
     @classmethod
-    def of(cls, state: State, task_id: str) -> "JobState":
-        task = state.find(task_id)
+    def of(cls, state: State, task_id: str | None) -> "JobState":
+        task = state.tasks.get(task_id) if task_id else None
+        update = None if task_id else state.workflow.update
         judged = task is not None and needs_judging(state, task)
-        return cls(task, state.workflow.allowed, allowance(state), judged)
+        return cls(task, update, state.workflow.allowed, allowance(state), judged)
+
+    @property
+    def spent_usd(self) -> float | None:
+        entry = self.task or self.update
+        return entry.cost_usd if entry else None
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.task or self.update
 
 
 class StateClient(Protocol):
-    inbox: "SimpleQueue[AgentEvent | None]"  # None arrives when the standing may have changed.
+    inbox: "SimpleQueue[AgentEvent | None]"  # None arrives when the job's state may have changed.
 
-    def standing(self) -> JobState: ...
+    def state(self) -> JobState: ...
 
     def emit(self, *events: Event) -> None:
         """Record these as one transition. Raises `Refusal` if they come too late."""
@@ -76,20 +135,20 @@ class StateClient(Protocol):
 
 
 class LocalState:
-    def __init__(self, store: Store, task_id: str) -> None:
+    def __init__(self, store: Store, task_id: str | None) -> None:
         self._store, self._task_id = store, task_id
         self.inbox: SimpleQueue[AgentEvent | None] = SimpleQueue()
 
-    def standing(self) -> JobState:
+    def state(self) -> JobState:
         state = self._store.read()
-        return JobState.of(state, self._task_id) if self._store.owned else JobState(None)
+        return JobState.of(state, self._task_id) if self._store.owned else JobState()
 
     def emit(self, *events: Event) -> None:
         self._store.apply(*events)
 
     def keep_live(self, commit: str) -> None:
         with self._store.locked():
-            if refs.has_live_snapshot(self.standing().task):
+            if self._task_id and refs.has_live_snapshot(self.state().task):
                 self._point(names.live_branch(self._store.name, self._task_id), commit)
 
     def keep_apart(self, commit: str) -> None:

@@ -17,7 +17,7 @@ from gitdag.agents.protocol import (
     Withdrawn,
 )
 from gitdag.errors import CdgError
-from gitdag.model.records import Ask, Cause, Reason, Task
+from gitdag.model.records import Ask, Cause, Entry, Reason
 from gitdag.model.rules.attempt import Asked, SessionOpened, StaleEvent, is_still_with
 from gitdag.runner.state_client import JobState, StateClient
 from gitdag.text import span
@@ -31,15 +31,15 @@ class Stop(Exception):
 
 
 class Supervisor:
-    """`own` marks the task's own session; a reviewer or mender has nobody to ask.
+    """`own` marks the task's own session; a reviewer or conflict agent has nobody to ask.
 
     `what` names the agent or command, should it time out.
     """
 
     def __init__(
         self,
-        link: StateClient,
-        task: Task,
+        client: StateClient,
+        entry: Entry,
         *,
         own: bool,
         what: str,
@@ -47,7 +47,7 @@ class Supervisor:
         redact: Callable[[str], str],
         snapshot: Callable[[], float],
     ) -> None:
-        self._link, self._task, self._own, self._what = link, task, own, what
+        self._client, self._entry, self._own, self._what = client, entry, own, what
         self._seconds_left, self._redact, self._snapshot = seconds_left, redact, snapshot
         self._pending: dict[str, tuple[Requested, float]] = {}
         self._lingering: tuple[str, float] | None = None
@@ -66,7 +66,7 @@ class Supervisor:
                     running.interrupt()
             began, waiting, event = time.monotonic(), bool(self._pending), None
             with suppress(Empty):
-                event = self._link.inbox.get(timeout=pause)
+                event = self._client.inbox.get(timeout=pause)
             self.seconds += 0 if waiting else time.monotonic() - began
             if isinstance(event, Ended):
                 return event
@@ -74,10 +74,12 @@ class Supervisor:
 
     def _hear(self, event: AgentEvent) -> None:
         if not isinstance(event, Opened):
-            self._link.inbox.put(event)
+            self._client.inbox.put(event)
         elif self._own:
             with suppress(CdgError):  # The loop finds out why, and stops the agent.
-                self._link.emit(SessionOpened(self._task.id, self._task.run, event.session))
+                self._client.emit(
+                    SessionOpened(self._entry.task_id, self._entry.generation, event.session)
+                )
 
     def _take_in(self, event: AgentEvent | None) -> None:
         if isinstance(event, Requested):
@@ -89,13 +91,13 @@ class Supervisor:
             self._lingering = (event.work, since) if event.work else None
 
     def _supervise(self, running: Running, turn: Turn) -> float:
-        """Act on the standing and the clocks. Returns the seconds until the next thing is due."""
-        standing = self._link.standing()
-        task = require_task(standing, self._task.run)
-        if task.order:
+        """Act on the job's state and the clocks. Returns the seconds until one is due."""
+        state = self._client.state()
+        entry = require_entry(state, self._entry.generation)
+        if entry.job.order:
             raise Stop
-        running.allow(standing.allowed)
-        self._settle_approvals(running, standing, task)
+        running.allow(state.allowed)
+        self._settle_approvals(running, state)
         settings, now = turn.settings, time.monotonic()
         due: list[tuple[float, Reason, str]] = []
         if self._pending:
@@ -112,24 +114,25 @@ class Supervisor:
             raise Stop(Cause(reason, self._redact(detail)))
         return min(left, self._snapshot())
 
-    def _settle_approvals(self, running: Running, standing: JobState, task: Task) -> None:
-        reply = task.reply
+    def _settle_approvals(self, running: Running, state: JobState) -> None:
+        task = state.task if self._own else None
+        reply = task.reply if task else None
         for request, _ in list(self._pending.values()):
             if not self._own:
                 answer = (False, "Nobody can approve that here. Do without it.")
             elif reply and (request.id == reply.to.id or request.digest == reply.to.digest):
                 answer, reply = (reply.allow, reply.message or "A person denied that."), None
-            elif request.rules and set(request.rules) <= set(standing.allowed):
+            elif request.rules and set(request.rules) <= set(state.allowed):
                 answer = (True, "")
             else:
                 continue
             del self._pending[request.id]
             running.reply(request.id, *answer)
-        if not self._own:
+        if not task:
             return
         ask = next((self._ask(request) for request, _ in self._pending.values()), None)
         if ask != task.ask or reply != task.reply:
-            self._link.emit(Asked(task.id, task.run, ask))
+            self._client.emit(Asked(task.id, task.generation, ask))
 
     def _ask(self, request: Requested) -> Ask:
         # A rule with a secret in it would not match once blanked, so it is left out.
@@ -137,7 +140,7 @@ class Supervisor:
         return Ask(self._redact(request.summary), request.id, request.digest, rules)
 
 
-def require_task(standing: JobState, run: int) -> Task:
-    if standing.task and is_still_with(standing.task, run):
-        return standing.task
+def require_entry(state: JobState, generation: int) -> Entry:
+    if state.entry and is_still_with(state.entry, generation):
+        return state.entry
     raise StaleEvent("The task has moved on.")

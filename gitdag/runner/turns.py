@@ -14,13 +14,13 @@ from gitdag.agents.protocol import Ended, Turn
 from gitdag.git.errors import GitError
 from gitdag.git.run import clean_env
 from gitdag.model.definition import Settings
-from gitdag.model.records import Cause, Reason, Task
+from gitdag.model.records import Cause, Entry, Reason, Task
 from gitdag.model.rules.attempt import Spent
-from gitdag.model.turns import How
+from gitdag.model.turns import Failure, How
 from gitdag.runner.host import Host
-from gitdag.runner.job_log import Failure, JobLog
+from gitdag.runner.job_log import JobLog
 from gitdag.runner.state_client import JobInput, StateClient
-from gitdag.runner.supervise import Stop, Supervisor, require_task
+from gitdag.runner.supervise import Stop, Supervisor, require_entry
 from gitdag.text import one_line, span
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import restore_stash, stash_entries
@@ -37,29 +37,29 @@ class Turns:
     def __init__(
         self,
         host: Host,
-        brief: JobInput,
-        link: StateClient,
-        report: JobLog,
+        inputs: JobInput,
+        client: StateClient,
+        log: JobLog,
         *,
         cwd: Path,
         held: ExitStack,
         snapshot: Callable[[], float],
     ) -> None:
-        self._host, self._brief, self._link, self._report = host, brief, link, report
+        self._host, self._inputs, self._client, self._log = host, inputs, client, log
         self._cwd, self._held, self._snapshot = cwd, held, snapshot
-        self._settings = brief.spec.settings
+        self._settings = inputs.settings
         self.seconds_used = 0.0
 
     def run_commands(self, role: str, commands: Sequence[str]) -> Failure | None:
         """Run them in order, up to the first that fails."""
         for command in commands:
-            shown = one_line(self._report.redact(command), 200)
-            self._report.say(f"{role}: {shown}")
+            shown = one_line(self._log.redact(command), 200)
+            self._log.say(f"{role}: {shown}")
             ended = self.take(CommandAdapter(command), "", role, what=f"`{shown}`")
             if ended.how is not How.FINISHED:
                 asked = ended.how is How.QUESTION
                 how = describe_exit(QUESTION_EXIT_CODE, ended.output) if asked else ended.message
-                return Failure(self._report.redact(f"`{shown}` {how}"), ended.output)
+                return Failure(self._log.redact(f"`{shown}` {how}"), ended.output)
         return None
 
     def take(
@@ -73,33 +73,33 @@ class Turns:
         session: str | None = None,
     ) -> Ended:
         """Run an agent or command to its end. Raises `Stop` if it had to be stopped."""
-        standing = self._link.standing()
-        task, own = require_task(standing, self._brief.task.run), role == "task"
+        state = self._client.state()
+        entry, own = require_entry(state, self._inputs.entry.generation), role == "task"
         turn = Turn(
             prompt=prompt,
-            launcher=Launcher(self._cwd, self._environment(task, role), self._brief.token),
-            log=self._report.log,
+            launcher=Launcher(self._cwd, self._environment(entry, role), self._inputs.token),
+            log=self._log.path,
             settings=settings or self._settings,
             session=session,
-            allowed=standing.allowed,
-            budget_usd=task.granted_usd,
+            allowed=state.allowed,
+            budget_usd=entry.job.granted_usd,
             read_only=role == "reviewer",
             hooks=own and self._host.is_owner,
         )
         watch = Supervisor(
-            self._link,
-            task,
+            self._client,
+            entry,
             own=own,
             what=what or ("it" if own else f"the {role}"),
             seconds_left=self._settings.timeout - self.seconds_used,
-            redact=self._report.redact,
+            redact=self._log.redact,
             snapshot=self._snapshot,
         )
         with Worktree(self._host.repo, self._cwd).lent(), self._tidily():
             ended = watch.run(agent, turn)
         self.seconds_used += watch.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
-        self._report.note(Spent(task.id, task.run, watch.seconds, *costs))
+        self._log.note(Spent(entry.task_id, entry.generation, watch.seconds, *costs))
         # A turn that finished before the interrupt reached it has finished.
         ordered = isinstance(watch.halt, Stop) and not watch.halt.cause
         if watch.halt and not (ordered and ended.how is How.FINISHED):
@@ -116,13 +116,13 @@ class Turns:
 
         def watch() -> None:
             while not done.wait(_HOOK_CHECK):
-                task = self._link.standing().task
-                if task and task.order:
+                task = self._client.state().task
+                if task and task.job.order:
                     halts.append(Stop())
                 elif time.monotonic() > deadline:
                     halts.append(Stop(late))
                 if halts:
-                    reap(self._brief.token)
+                    reap(self._inputs.token)
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
@@ -133,7 +133,7 @@ class Turns:
         finally:
             done.set()
             watcher.join()  # Or it could end the git that saves the work next.
-            reap(self._brief.token)
+            reap(self._inputs.token)
 
     @contextmanager
     def _tidily(self) -> Iterator[None]:
@@ -142,24 +142,25 @@ class Turns:
         try:
             yield
         finally:
-            reap(self._brief.token)
+            reap(self._inputs.token)
             for entry in restore_stash(repo, stash):
                 text = f"a stash entry vanished while it ran, and was put back: {entry}"
-                self._report.notice(text)
+                self._log.notice(text)
 
     @cached_property
     def _port(self) -> int:
         return self._held.enter_context(port_block(self._cwd))
 
-    def _environment(self, task: Task, role: str) -> dict[str, str]:
+    def _environment(self, entry: Entry, role: str) -> dict[str, str]:
+        attempt, round_ = (entry.attempt, entry.round) if isinstance(entry, Task) else (1, 1)
         return clean_env() | {
             "PWD": str(self._cwd),
-            "CDG_WORKFLOW": self._brief.workflow,
-            "CDG_TASK": task.id,
-            "CDG_ATTEMPT": str(task.attempt),
-            "CDG_ROUND": str(task.round),
+            "CDG_WORKFLOW": self._inputs.workflow,
+            "CDG_TASK": self._inputs.label,
+            "CDG_ATTEMPT": str(attempt),
+            "CDG_ROUND": str(round_),
             "CDG_PORT": str(self._port),
             "CDG_ROLE": role,
             "CDG_GIT_DIR": str(self._host.repo.common_dir),
-            MARKER: self._brief.token,
+            MARKER: self._inputs.token,
         }

@@ -10,7 +10,7 @@ from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
 from gitdag.model.draft import Event
-from gitdag.model.names import HEADS, WORKFLOW_ITSELF
+from gitdag.model.names import HEADS
 from gitdag.model.records import State
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.landing import UpdateArrived, takes_updates
@@ -135,9 +135,9 @@ class Mover:
         made = commits_made_in_workspaces(self._repo)
         return bool(made and made.intersection(own_commits(self._repo, tip, self._state.tip)))
 
-    def _task_of(self, branch: str) -> str:
+    def _task_of(self, branch: str) -> str | None:
         _, _, name = branch.partition("/task/")
-        return name.removesuffix("-failed").removesuffix("-blocked") or WORKFLOW_ITSELF
+        return name.removesuffix("-failed").removesuffix("-blocked") or None
 
     def _is_checked_out(self, ref: str) -> bool:
         if self._checked_out is None:

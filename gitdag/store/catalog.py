@@ -10,8 +10,9 @@ from gitdag.errors import CdgError
 from gitdag.git.repo import Repo
 from gitdag.model import names
 from gitdag.model.records import Owner, Workflow
-from gitdag.store import format, local
+from gitdag.store import local
 from gitdag.store import tip as tips
+from gitdag.store.formats.files import WORKFLOW, decode
 from gitdag.store.state_branch import commands_in, read_workflow
 
 _USUAL_BYTES = 64 << 10
@@ -67,7 +68,7 @@ def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
     read: dict[str, _Head] = {}
     with suppress(CdgError):  # Then each is read alone, and the one at fault is named.
         roots = repo.objects.trees(firsts, _USUAL_BYTES)
-        files = repo.objects.blobs([root.get(format.WORKFLOW, "") for root in roots], _USUAL_BYTES)
+        files = repo.objects.blobs([root.get(WORKFLOW, "") for root in roots], _USUAL_BYTES)
         read = dict(zip(firsts, zip(files, map(commands_in, roots), strict=True), strict=True))
     for name, refs in found.items():
         try:
@@ -115,7 +116,7 @@ def _choose(
         data, commands = read.get(tip, (None, None))
         try:
             if data:
-                workflow = format.decode(name, format.WORKFLOW, data, Workflow)
+                workflow = decode(name, WORKFLOW, data, Workflow)
             else:
                 workflow = read_workflow(repo.objects, name, tip)
         except CdgError as error:

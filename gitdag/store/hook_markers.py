@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gitdag.git.repo import Repo
-from gitdag.model.records import Situation, State, Task, Workflow
+from gitdag.model.records import Entry, Situation, State, Task, Workflow
 from gitdag.model.rules.landing import may_be_merged
 from gitdag.model.rules.session import awaits_its_person
 from gitdag.model.situations import ON_BRANCH
@@ -20,7 +20,7 @@ def awaits_merge(workflow: Workflow) -> bool:
     return may_be_merged(workflow) and workflow.count(*ON_BRANCH) > 0
 
 
-def awaits_commit(task: Task) -> bool:
+def awaits_commit(task: Entry) -> bool:
     return task.workspace is not None and task.situation in (Situation.DONE, Situation.UNLANDABLE)
 
 
@@ -59,7 +59,7 @@ def _hints(state: State, task_ids: Iterable[str]) -> dict[str, bytes]:
     for task in filter(None, [*map(state.tasks.get, task_ids), workflow.update]):
         if awaits_commit(task):
             hints[f"{state.name}+commit+{Path(task.workspace or '').name}"] = b""
-        elif awaits_its_person(task):
+        elif isinstance(task, Task) and awaits_its_person(task):
             hints[f"{state.name}+trailer+{task.id}"] = b""
     return hints
 

@@ -8,7 +8,8 @@ from gitdag.git.repo import Repo
 from gitdag.model import refs
 from gitdag.model.names import NOTES_REF
 from gitdag.model.records import State
-from gitdag.store import format, local
+from gitdag.store import local
+from gitdag.store.formats.files import MAX_FILE_BYTES, dump
 
 
 def outdated(repo: Repo, state: State, task_ids: Iterable[str]) -> dict[str, bytes]:
@@ -20,8 +21,8 @@ def outdated(repo: Repo, state: State, task_ids: Iterable[str]) -> dict[str, byt
     for task in filter(None, map(state.tasks.get, task_ids)):
         if commit := refs.noted_commit(state.workflow, task):
             path, blob = _find(objects, listings, tip, commit)
-            text = format.dump(refs.note(state, task))
-            if not blob or objects.blobs([blob], format.MAX_FILE_BYTES) != [text]:
+            text = dump(refs.note(state, task))
+            if not blob or objects.blobs([blob], MAX_FILE_BYTES) != [text]:
                 files[path] = text
     return files
 

@@ -5,8 +5,8 @@ from typing import Generic
 
 from gitdag.git.errors import GitError
 from gitdag.git.object_store import ObjectStore
-from gitdag.store import format
-from gitdag.store.format import BadState, R
+from gitdag.model.records import FORMAT
+from gitdag.store.formats.files import MAX_FILE_BYTES, MAX_TASKS, BadState, R, decode, shard
 
 _BATCH = 256
 _SMALL = 256 << 10  # Files up to this size are read a batch at a time.
@@ -17,19 +17,25 @@ _MAX_TOTAL_BYTES = 128 << 20
 
 class RecordTree(Mapping[str, R], Generic[R]):
     def __init__(
-        self, objects: ObjectStore, workflow: str, folder: str, kind: type[R], tree: str | None
+        self,
+        objects: ObjectStore,
+        workflow: str,
+        folder: str,
+        kind: type[R],
+        tree: str | None,
+        version: int = FORMAT,
     ) -> None:
         self._objects, self._workflow, self._folder, self._kind = objects, workflow, folder, kind
-        self._tree = tree
+        self._tree, self._version = tree, version
         self._known: dict[str, R] = {}
         self._whole = tree is None
 
     def __getitem__(self, task_id: str) -> R:
         if task_id in self._known or self._whole:
             return self._known[task_id]
-        shard = format.shard(task_id)
-        blob = self._listing(self._listing(self._tree).get(shard))[f"{task_id}.toml"]
-        self._known |= self._read({(shard, f"{task_id}.toml"): blob})
+        folder, name = shard(task_id), f"{task_id}.toml"
+        blob = self._listing(self._listing(self._tree).get(folder))[name]
+        self._known |= self._read({(folder, name): blob})
         return self._known[task_id]
 
     def __iter__(self) -> Iterator[str]:
@@ -42,12 +48,14 @@ class RecordTree(Mapping[str, R], Generic[R]):
         return self._all().values()
 
     def at(
-        self, tree: str | None, changes: Mapping[str, R | None] | None = None
+        self, tree: str | None, version: int, changes: Mapping[str, R | None] | None = None
     ) -> "RecordTree[R]":
         """The records at another tree. Only what differs is read, unless it is given."""
-        if tree == self._tree:
+        if (tree, version) == (self._tree, self._version):
             return self
-        records = RecordTree(self._objects, self._workflow, self._folder, self._kind, tree)
+        records = RecordTree(self._objects, self._workflow, self._folder, self._kind, tree, version)
+        if version != self._version:
+            return records
         if changes is None and self._whole and self._tree:
             changes = self._differences(tree)
         if changes is not None:
@@ -89,10 +97,10 @@ class RecordTree(Mapping[str, R], Generic[R]):
             listings = self._objects.trees(list(shards.values()), _MAX_SHARD_BYTES)
         except GitError as error:
             raise self._unreadable(error) from error
-        for shard, listing in zip(shards, listings, strict=True):
-            files |= {(shard, name): blob for name, blob in listing.items()}
-            if len(files) > format.MAX_TASKS:
-                raise BadState(self._workflow, f"it has more than {format.MAX_TASKS:,} tasks")
+        for folder, listing in zip(shards, listings, strict=True):
+            files |= {(folder, name): blob for name, blob in listing.items()}
+            if len(files) > MAX_TASKS:
+                raise BadState(self._workflow, f"it has more than {MAX_TASKS:,} tasks")
         return files
 
     def _read(self, files: Mapping[tuple[str, str], str]) -> dict[str, R]:
@@ -104,10 +112,10 @@ class RecordTree(Mapping[str, R], Generic[R]):
             if total > _MAX_TOTAL_BYTES:
                 raise BadState(self._workflow, f"its {self._folder} are too large")
         return {
-            name.removesuffix(".toml"): format.decode(
-                self._workflow, f"{self._folder}/{shard}/{name}", data, self._kind
+            name.removesuffix(".toml"): decode(
+                self._workflow, f"{self._folder}/{folder}/{name}", data, self._kind, self._version
             )
-            for (shard, name), data in zip(files, contents, strict=True)
+            for (folder, name), data in zip(files, contents, strict=True)
         }
 
     def _blobs(self, oids: list[str]) -> Iterator[bytes]:
@@ -120,6 +128,6 @@ class RecordTree(Mapping[str, R], Generic[R]):
 
     def _large_blob(self, oid: str) -> bytes:
         try:
-            return self._objects.blobs([oid], format.MAX_FILE_BYTES)[0]
+            return self._objects.blobs([oid], MAX_FILE_BYTES)[0]
         except GitError as error:
             raise self._unreadable(error) from error

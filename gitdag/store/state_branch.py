@@ -4,13 +4,26 @@ from collections.abc import Mapping, Sequence
 
 from gitdag.git.errors import GitError
 from gitdag.git.object_store import ObjectStore
+from gitdag.git.repo import Repo
 from gitdag.model import refs
 from gitdag.model.decide import commit_message
 from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.draft import Draft
-from gitdag.model.records import State, Task, Workflow
-from gitdag.store import format
-from gitdag.store.format import DEFINITION, MAX_FILE_BYTES, SPECS, TASKS, WORKFLOW, BadState
+from gitdag.model.records import FORMAT, State, Task, Workflow
+from gitdag.model.rules.submission import Upgraded
+from gitdag.store.formats.files import (
+    DEFINITION,
+    MAX_FILE_BYTES,
+    MAX_WORKFLOW_BYTES,
+    SPECS,
+    TASKS,
+    WORKFLOW,
+    BadState,
+    decode,
+    encode,
+    record_path,
+)
+from gitdag.store.local import WorkflowFiles
 from gitdag.store.record_tree import RecordTree
 
 
@@ -41,27 +54,32 @@ def commands_in(root: Mapping[str, str]) -> str:
 
 def read_workflow(objects: ObjectStore, name: str, tip: str) -> Workflow:
     """The workflow's own record, which is all that a listing needs."""
-    return format.decode(name, WORKFLOW, _file(objects, name, tip, WORKFLOW), Workflow)
+    return decode(name, WORKFLOW, _file(objects, name, tip, WORKFLOW), Workflow)
 
 
 def read_state(objects: ObjectStore, name: str, tip: str, earlier: Stored | None = None) -> Stored:
     workflow = read_workflow(objects, name, tip)
-    definition = format.decode(name, DEFINITION, _file(objects, name, tip, DEFINITION), Definition)
+    definition = decode(name, DEFINITION, _file(objects, name, tip, DEFINITION), Definition)
     root = objects.tree(tip)
     tasks, specs = (earlier.tasks, earlier.specs) if earlier else _empty_trees(objects, name)
-    tasks, specs = tasks.at(root.get(TASKS)), specs.at(root.get(SPECS))
+    tasks, specs = tasks.at(root.get(TASKS), workflow.format), specs.at(root.get(SPECS), FORMAT)
     return Stored(tip, commands_in(root), workflow, definition, tasks, specs)
 
 
-def write_state(objects: ObjectStore, draft: Draft, joining: Sequence[str] = ()) -> Stored:
+def write_state(repo: Repo, draft: Draft, joining: Sequence[str] = ()) -> Stored:
     """Commit a draft on top of the state that it was made from. No ref moves."""
+    # A runner upgrades before it starts, so one that holds an older format can read no other.
+    if draft.workflow.format < FORMAT and not WorkflowFiles(repo, draft.name).runner_alive():
+        Upgraded().apply(draft)
+    objects, version = repo.objects, draft.workflow.format
     before = draft.before if isinstance(draft.before, Stored) else None
-    files: dict[str, bytes | None] = {WORKFLOW: format.encode(draft.workflow)}
+    files: dict[str, bytes | None] = {WORKFLOW: encode(draft.workflow, version)}
     if not before or draft.definition != before.definition:
-        files[DEFINITION] = format.encode(draft.definition)
-    for folder, changes in ((TASKS, draft.tasks.changes), (SPECS, draft.specs.changes)):
+        files[DEFINITION] = encode(draft.definition, version)
+    rewritten = dict(draft.tasks) if version != draft.before.workflow.format else {}
+    for folder, changes in ((TASKS, rewritten | draft.tasks.changes), (SPECS, draft.specs.changes)):
         for task_id, record in changes.items():
-            files[format.record_path(folder, task_id)] = format.encode(record) if record else None
+            files[record_path(folder, task_id)] = encode(record, version) if record else None
     parent = before.tip if before else None
     parents = [parent, *_newly_named(draft), *joining] if parent else []
     tip = objects.commit(parents, parent, files, commit_message(draft))
@@ -72,8 +90,8 @@ def write_state(objects: ObjectStore, draft: Draft, joining: Sequence[str] = ())
         commands_in(root),
         draft.workflow,
         draft.definition,
-        tasks.at(root.get(TASKS), draft.tasks.changes),
-        specs.at(root.get(SPECS), draft.specs.changes),
+        tasks.at(root.get(TASKS), version, draft.tasks.changes),
+        specs.at(root.get(SPECS), FORMAT, draft.specs.changes),
     )
 
 
@@ -82,8 +100,8 @@ def _newly_named(draft: Draft) -> list[str]:
     old = set(refs.workflow_commits(draft.before.workflow))
     new = refs.workflow_commits(draft.workflow)
     for task_id, task in draft.tasks.changes.items():
-        old.update(refs.task_commits(draft.before.tasks.get(task_id)))
-        new += refs.task_commits(task)
+        old.update(refs.entry_commits(draft.before.tasks.get(task_id)))
+        new += refs.entry_commits(task)
     return [commit for commit in dict.fromkeys(new) if commit not in old]
 
 
@@ -94,7 +112,7 @@ def _empty_trees(objects: ObjectStore, name: str) -> tuple[RecordTree[Task], Rec
 
 
 def _file(objects: ObjectStore, name: str, tip: str, path: str) -> bytes | None:
-    limit = format.MAX_WORKFLOW_BYTES if path == WORKFLOW else MAX_FILE_BYTES
+    limit = MAX_WORKFLOW_BYTES if path == WORKFLOW else MAX_FILE_BYTES
     try:
         return objects.read(tip, path, limit)
     except GitError as error:

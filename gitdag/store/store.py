@@ -15,8 +15,9 @@ from gitdag.model.draft import Draft, Event
 from gitdag.model.records import State
 from gitdag.model.rules.attempt import RunnerLost, SetAside
 from gitdag.model.rules.submission import blank_state
-from gitdag.store import branches, catalog, format, hook_markers, local, notes
+from gitdag.store import branches, catalog, hook_markers, local, notes
 from gitdag.store import tip as tips
+from gitdag.store.formats.files import check_whole
 from gitdag.store.state_branch import Stored, read_state, write_state
 
 
@@ -32,7 +33,7 @@ class Store:
         self.files = local.WorkflowFiles(repo, name)
         self.troubles: list[GitError] = []  # With derived refs. The state itself is safe.
         self.unnoted: set[str] = set()  # With `batch_notes`, what `write_notes` has to do.
-        self.told: list[tuple[str, str]] = []  # What the last `apply` did, by task.
+        self.told: list[tuple[str | None, str]] = []  # What the last `apply` did, by task.
         self.presumed: list[Event] = []
         self.opened = gc.mark(repo)  # Any commit that an event names is newer, or on a ref.
         self._batch_notes = batch_notes
@@ -186,13 +187,13 @@ class Store:
                 self._state = None
             else:
                 self._is_local = entry.tip == tip
-                format.check_whole(self._load(entry.tip))
+                check_whole(self._load(entry.tip))
         return self._state
 
     def _with_presumed(self, state: Stored) -> Stored:
         if not self._preview or self._preview[0] is not state:
             draft = decide(state, self._facts_that_hold(state), time.time())
-            self._preview = state, write_state(self.repo.objects, draft) if draft.changed else state
+            self._preview = state, write_state(self.repo, draft) if draft.changed else state
         return self._preview[1]
 
     def _facts_that_hold(self, state: State) -> list[Event]:
@@ -212,7 +213,7 @@ class Store:
             draft = decide(state, [*self._facts_that_hold(state), *events], time.time())
             if not draft.changed:
                 return draft
-            stored = write_state(self.repo.objects, draft)
+            stored = write_state(self.repo, draft)
             self.files.trust(stored.commands)
             old = state.tip if isinstance(state, Stored) else None
             self._flushing = old, stored.tip
@@ -291,4 +292,4 @@ class Store:
         if not current or not is_stray or is_checked_out:
             return None
         why = f"a commit found on {names.state_branch(self.name)}"
-        return SetAside(names.WORKFLOW_ITSELF, current, why)
+        return SetAside(None, current, why)

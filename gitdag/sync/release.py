@@ -9,9 +9,10 @@ from pathlib import Path
 from gitdag.git.linked_worktrees import reconnect
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
-from gitdag.model.records import State, Task
+from gitdag.model.records import Entry, State
+from gitdag.model.schedule import LANDING_JOB
 from gitdag.model.situations import ACTIVE
-from gitdag.runner.state_client import JobInput
+from gitdag.runner.state_client import input_for
 from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
 from gitdag.sync import restore
@@ -40,7 +41,7 @@ def release(store: Store, theirs: Stored) -> list[str]:
     end_agents(ours)
     for task, workspace in workspaces(repo, ours):
         if found := workspace.unsaved():
-            restore.keep_apart(repo, name, task.id, found.commit)
+            restore.keep_apart(repo, name, task.task_id, found.commit)
             workspace.mark_saved(repo.objects.tree_of(found.commit))
     kept = _snapshots(repo, name) - before - set(refs.all_branches(theirs))
     return [f"{branch} keeps work that the new owner lacks" for branch in sorted(kept)]
@@ -75,22 +76,18 @@ def end_runner(store: Store) -> None:
 
 def end_agents(state: State) -> None:
     """Only for a state that was written here: its tokens say which processes end."""
-    for task in _tasks(state):
-        if task.situation in ACTIVE:
-            reap(JobInput.of(state, task).token)
+    active = [names.label(entry.task_id) for entry in state.entries() if entry.situation in ACTIVE]
+    for job_id in [*active, LANDING_JOB] if active else []:
+        reap(names.process_token(state.workflow.owner.id, state.name, job_id))
 
 
-def workspaces(repo: Repo, state: State) -> Iterator[tuple[Task, Workspace]]:
+def workspaces(repo: Repo, state: State) -> Iterator[tuple[Entry, Workspace]]:
     """The workspaces that the tasks keep. A recorded path counts only if git lists it too."""
     listed = {str(folder): git_dir for git_dir, folder in repo.worktrees().items()}
-    for task in _tasks(state):
+    for task in state.entries():
         if task.workspace in listed and state.workflow.integration and not state.workflow.shared:
             path = Path(task.workspace)
             reconnect(listed[task.workspace], path)
-            workspace = Workspace(repo, path, JobInput.of(state, task))
+            workspace = Workspace(repo, path, input_for(state, LANDING_JOB, task))
             if workspace.worktree.exists():
                 yield task, workspace
-
-
-def _tasks(state: State) -> list[Task]:
-    return [*state.in_order(), *filter(None, [state.workflow.update])]

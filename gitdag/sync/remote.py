@@ -178,7 +178,7 @@ class Sync:
             if other.epoch >= mine.epoch:
                 raise TakenOver(self.remote.name, theirs)
             draft = decide(ours, [Joined(), *set_aside(self.repo, theirs, ours)], time.time())
-            restore.place(self.repo, write_state(self.repo.objects, draft, [theirs.tip]))
+            restore.place(self.repo, write_state(self.repo, draft, [theirs.tip]))
             store.repair()
 
     def _rejection(self, ref: str, why: str, hint: str | None) -> Rejected:

@@ -8,11 +8,11 @@ from gitdag.git.errors import GitError
 from gitdag.git.history import first_commit, not_reached
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
-from gitdag.model.names import HEADS, WORKFLOW_ITSELF
+from gitdag.model.names import HEADS
 from gitdag.model.records import State
-from gitdag.store import branches, catalog, format, local, notes
+from gitdag.store import branches, catalog, local, notes
 from gitdag.store import tip as tips
-from gitdag.store.format import BadState
+from gitdag.store.formats.files import BadState, check_whole
 from gitdag.store.state_branch import Stored, read_state
 
 
@@ -21,9 +21,9 @@ def verified(repo: Repo, name: str, tip: str) -> Stored:
     if not repo.objects.is_commit(tip):
         raise BadState(name, "its branch is not at a commit")
     state = read_state(repo.objects, name, tip)
-    format.check_whole(state)
+    check_whole(state)
     named = {*refs.workflow_commits(state.workflow)}
-    named.update(commit for task in state.tasks.values() for commit in refs.task_commits(task))
+    named.update(commit for task in state.tasks.values() for commit in refs.entry_commits(task))
     if missing := not_reached(repo, tip, named):
         shallow = (repo.common_dir / "shallow").exists()
         hint = (
@@ -38,17 +38,17 @@ def is_same_workflow(repo: Repo, one: str, other: str) -> bool:
     return first_commit(repo, one) == first_commit(repo, other)
 
 
-def work_beyond(repo: Repo, state: State, tip: str) -> list[tuple[str, str]]:
+def work_beyond(repo: Repo, state: State, tip: str) -> list[tuple[str | None, str]]:
     """The work of `state` that the history of `tip` lacks, each with its task."""
     owners = {commit: task_id for task_id, commit in _work(state) if commit}
     return [(owners[commit], commit) for commit in not_reached(repo, tip, owners)]
 
 
-def _work(state: State) -> Iterator[tuple[str, str | None]]:
+def _work(state: State) -> Iterator[tuple[str | None, str | None]]:
     workflow = state.workflow
-    whole = (workflow.integration, workflow.result, workflow.update and workflow.update.work)
+    whole = (workflow.integration, workflow.result, workflow.update and workflow.update.commit)
     for commit in (*whole, *(snapshot.commit for snapshot in workflow.snapshots)):
-        yield WORKFLOW_ITSELF, commit or None
+        yield None, commit or None
     for task in state.tasks.values():
         for commit in (task.work, task.commit, *(snapshot.commit for snapshot in task.snapshots)):
             yield task.id, commit
@@ -61,7 +61,7 @@ def local_tip(repo: Repo, name: str) -> str | None:
     return tips.true_tip(repo, name, found)
 
 
-def keep_apart(repo: Repo, workflow: str, task_id: str, commit: str) -> str:
+def keep_apart(repo: Repo, workflow: str, task_id: str | None, commit: str) -> str:
     """Give a commit a snapshot branch that no state has to know of."""
     branch = names.snapshot_branch(workflow, task_id, commit[:12])
     repo.objects.set_ref(HEADS + branch, commit, None)
@@ -75,7 +75,7 @@ def place(repo: Repo, state: Stored) -> list[str]:
     kept = []
     for old in dict.fromkeys(filter(None, (local_tip(repo, name), objects.ref(branch)))):
         if not objects.is_ancestor(old, state.tip):
-            kept.append(keep_apart(repo, name, WORKFLOW_ITSELF, old))
+            kept.append(keep_apart(repo, name, None, old))
             with suppress(BadState):  # Its work is in its history all the same.
                 beyond = work_beyond(repo, verified(repo, name, old), state.tip)
                 kept += [keep_apart(repo, name, task_id, commit) for task_id, commit in beyond]
@@ -113,11 +113,11 @@ def rebuild(repo: Repo, state: Stored) -> list[str]:
     return lines
 
 
-def _task_of(branch: str) -> str:
+def _task_of(branch: str) -> str | None:
     name = branch.rpartition("/")[2]
     for ending in ("-live", "-failed", "-blocked"):
         name = name.removesuffix(ending)
-    return name if branch.count("/") == 3 and not names.name_problem(name) else WORKFLOW_ITSELF
+    return name if branch.count("/") == 3 and not names.name_problem(name) else None
 
 
 def may_use(repo: Repo, state: Stored, branch: str) -> bool:

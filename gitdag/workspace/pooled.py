@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.git.diff import (
     blob_at,
@@ -20,6 +19,7 @@ from gitdag.git.files import read_record, read_text, write_record
 from gitdag.git.repo import Repo
 from gitdag.runner.state_client import JobInput
 from gitdag.store import local
+from gitdag.structs import replace
 from gitdag.workspace.processes import MARKER
 from gitdag.workspace.snapshot import is_saved_work
 from gitdag.workspace.worktree import Committed, Saved, Worktree
@@ -54,9 +54,9 @@ class Workspace:
     """A worktree of the pool."""
 
     def __init__(self, repo: Repo, path: Path, brief: JobInput) -> None:
-        settings = brief.spec.settings
+        settings = brief.settings
         self.repo, self.path = repo, path
-        self.tenant = f"{brief.workflow}/{brief.task.id}"
+        self.tenant = f"{brief.workflow}/{brief.label}"
         self.is_fresh = False  # Nobody has worked here since this object reset it.
         self.worktree = Worktree(
             repo,

@@ -8,7 +8,7 @@ from gitdag.git.repo import Repo
 from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.names import HEADS
 from gitdag.model.records import Owner, State, Task, Workflow
-from gitdag.runner.state_client import JobInput
+from gitdag.runner.state_client import task_input
 from gitdag.store import local
 from gitdag.workspace.pool import Pool
 from gitdag.workspace.pooled import Workspace
@@ -43,10 +43,10 @@ def is_idle(pool: Pool, path: Path) -> bool:
 
 def unoccupied(repo: Repo, path: Path) -> Workspace:
     """A workspace as no task sees it. It remembers by itself which files are private."""
-    task = Task("idle", "", 0)
+    task = Task(id="idle", title="", position=0)
     workflow = Workflow("workspace", Owner("", "", ""), 0.0, integration=repo.null_oid)
     state = State(workflow, Definition(), {task.id: task}, {task.id: TaskSpec(task.id, "")})
-    return Workspace(repo, path, JobInput.of(state, task))
+    return Workspace(repo, path, task_input(state, task))
 
 
 def remove_workspace(pool: Pool, path: Path) -> str | None:

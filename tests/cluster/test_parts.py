@@ -43,9 +43,11 @@ def test_a_session_is_told_once_that_its_files_were_set_back():
 
     def lose_worker(session):
         task = scene.play("start a").task("a")
-        scene.apply(SessionOpened("a", task.run, session))
-        scene.apply(CutOff("a", task.run, Cause(Reason.WORKER_LOST, "gone"), scene.new_work(task)))
-        return (scene.play("recover a").task("a").brief or "").count("an earlier snapshot")
+        scene.apply(SessionOpened("a", task.generation, session))
+        scene.apply(
+            CutOff("a", task.generation, Cause(Reason.WORKER_LOST, "gone"), scene.new_work(task))
+        )
+        return (scene.play("recover a").task("a").next_prompt or "").count("an earlier snapshot")
 
     session = "00000000-0000-0000-0000-000000000000"
     assert [lose_worker(None), lose_worker(session), lose_worker(session)] == [0, 1, 1]
@@ -60,7 +62,7 @@ def test_one_worker_has_to_offer_all_the_resources():
 
 
 def test_a_worker_reports_only_on_its_own_job():
-    task, base = Task("1", "One", 0, run=3), "a" * 40
+    task, base = Task(id="1", title="One", position=0, generation=3), "a" * 40
     for event in (Started("1", 3, base, None), SetAside("1", base, ""), Spent("1", 3, 1.5, 0.1)):
         assert misreport(event, task, base) is None
     for event in (

@@ -75,7 +75,7 @@ def _starts_are_in_order(world, before, after):
 
 
 def _agenda_fits_the_slots(state):
-    starts = [task for _, task in agenda(state).jobs if task.situation is S.WAITING]
+    starts = [job for job in agenda(state).jobs if job.entries[0].situation is S.WAITING]
     assert not starts or len(starts) + len(_running(state)) <= state.definition.max_concurrency
 
 
@@ -91,7 +91,7 @@ def _no_work_is_lost(world, before, events):
     if not any(getattr(event, "code", None) == "discard" for event in events):
         assert set(refs.all_branches(before).values()) <= kept
         if update := before.workflow.update:
-            assert after.workflow.update or update.work in kept
+            assert after.workflow.update or update.commit in kept
 
 
 def _tally_is_a_recount(state):

@@ -8,7 +8,13 @@ from gitdag.model.records import Owner, Review, ReviewResult
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
 from gitdag.model.rules.attempt import RunnerLost
-from gitdag.model.rules.control import Answered, ControlTask, ControlWorkflow, Replied
+from gitdag.model.rules.control import (
+    Answered,
+    ControlTask,
+    ControlWorkflow,
+    Replied,
+    UpdateRetried,
+)
 from gitdag.model.rules.landing import Merged, UpdateArrived, UpdateDropped
 from gitdag.model.rules.review import ClearTasks, ResultReplaced, ReviewTasks, WorkSaved
 from gitdag.model.rules.submission import Amended, BaselineTaken, OwnerChanged
@@ -138,7 +144,7 @@ def review(world, dice):
         if task.started and task.workspace and not task.review and dice.random() < 0.3:
             work = world.new_work(task)
             commits = task.situation is S.DONE and (decision == "accept" or code == "commit")
-            saved = WorkSaved(task.id, task.run, work)
+            saved = WorkSaved(task.id, task.generation, work)
             edits.append(ResultReplaced(task.id, work, False) if commits else saved)
     return [*edits, ReviewTasks(decision, ids, "Test", "words", code, downstream)]
 
@@ -167,7 +173,7 @@ def relocate(_, dice):
 def from_outside(world, dice):
     workflow, task = world.workflow, _some_task(world, dice)
     if dice.random() < (0.4 if workflow.update else 0.02):
-        return [UpdateDropped()]
+        return [dice.choice([UpdateDropped(), UpdateRetried()])]
     if task.situation is S.DONE and dice.random() < 0.5:
         return [ResultReplaced(task.id, world.new_work(task), False)]
     if not workflow.begun and dice.random() < 0.3:

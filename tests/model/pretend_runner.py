@@ -1,6 +1,5 @@
 """A runner that does what `agenda` says. Given dice, things go wrong; without, all goes well."""
 
-from gitdag.model.decide import decide
 from gitdag.model.placement import CutOff, cluster_for, waits_for_worker
 from gitdag.model.records import Ask, Cause, Reason, Step
 from gitdag.model.records import Situation as S
@@ -9,9 +8,7 @@ from gitdag.model.rules.landing import (
     CannotLand,
     HooksRan,
     Landed,
-    LandedAtOnce,
     LeftOver,
-    is_next_to_land,
 )
 from gitdag.model.rules.submission import Begun, CannotBegin, wants_to_begin
 from gitdag.model.schedule import JobKind, agenda
@@ -53,17 +50,17 @@ def step(world, dice=None):
         reason = R.WORKSPACE_DIRTY if world.workflow.shared else R.BASE_MISSING
         world.apply(CannotBegin(Cause(reason)) if _odds(dice, 0.1) else Begun(world.root))
         return True
-    world.jobs = {key: job for key, job in world.jobs.items() if _still_has(world, key, job[1])}
-    plan = agenda(world.state, world.jobs)
-    world.jobs |= {task.id: (job, task.run) for job, task in plan.jobs}
-    world.sent |= {task.id: cluster_for(world.state, task) for _, task in plan.jobs}
+    world.jobs = {key: job for key, job in world.jobs.items() if _still_has(world, job)}
+    plan = agenda(world.state, world.jobs.values())
+    for job in plan.jobs:
+        (entry,) = job.entries
+        world.jobs[entry.task_id] = job
+        world.sent[entry.task_id] = entry.task_id and cluster_for(world.state, entry)
     in_hand = list(world.jobs)
     if dice:
         dice.shuffle(in_hand)
     for task_id in in_hand:
         if events := next_report(world, task_id, dice):
-            if isinstance(events[-1], a.ResultCommitted | a.CheckPassed) and _odds(dice, 0.4):
-                events += _landing_at_once(world, task_id, events)
             try:
                 world.apply(*events)
             except a.StaleEvent:
@@ -89,9 +86,8 @@ def settle(world):
 
 
 def next_report(world, task_id, dice):
-    job, run = world.jobs[task_id]
-    task = world.task(task_id)
-    key = (task_id, run)
+    job, task = world.jobs[task_id].kind, world.state.find(task_id)
+    key = (task_id, task.generation)
     remote = world.sent.get(task_id)
     if remote and _odds(dice, 0.2):
         cause = Cause(dice.choice([R.WORKER_LOST, R.WORKER_LOST, R.DISK_FULL]), "why")
@@ -101,9 +97,9 @@ def next_report(world, task_id, dice):
         if _odds(dice, 0.08):
             return [a.CannotStart(*key, Cause(dice.choice(BEFORE_START)))]
         return [a.Started(*key, world.workflow.integration, None if remote else f"/pool/{task_id}")]
-    if job is JobKind.SALVAGE:
+    if job is JobKind.RECOVER:
         return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
-    if task.claim is None and (job is JobKind.ATTEMPT or _odds(dice, 0.5)):
+    if task.job.claim is None and (job is JobKind.ATTEMPT or _odds(dice, 0.5)):
         return [a.Claimed(*key, f"/pool/{task_id}")]
     if job is JobKind.LANDING:
         if _odds(dice, 0.25):
@@ -119,7 +115,7 @@ def next_report(world, task_id, dice):
 
 def _attempt(world, task, key, dice):
     in_turn = task.step in (Step.WORK, Step.ENDING)
-    if task.order or (a.must_stop(task) and not in_turn):
+    if task.job.order or (a.must_stop(task) and not in_turn):
         return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
     if task.ask and not task.in_person and _odds(dice, 0.3):
         return [a.Stopped(*key, world.new_work(task), Step.WORK, Cause(R.NEEDS_APPROVAL))]
@@ -133,20 +129,12 @@ def _attempt(world, task, key, dice):
         ]
     if in_turn and dice and (trouble := _during_turn(world, task, key, dice)):
         return trouble
-    cost = task.session_cost_usd + 0.25 if dice else None
+    cost = (task.cost_usd or 0) + 0.25 if dice else None
     turn = [a.Spent(*key, 1.0, cost), a.TurnEnded(*key, "ok", _odds(dice, 0.05))] if in_turn else []
     if _odds(dice, 0.05):  # A commit hook says no.
         return [*turn, a.CheckFailed(*key, "hook", world.new_work(task))]
     empty = task.work in (None, task.base) and _odds(dice, 0.15)
     return [*turn, a.ResultCommitted(*key, task.base if empty else world.new_work(task), empty)]
-
-
-def _landing_at_once(world, task_id, events):
-    after = decide(world.state, events, world.now)
-    task, onto = after.task(task_id), after.workflow.integration
-    if not is_next_to_land(after, task):
-        return []
-    return [LandedAtOnce(task_id, task.run, onto, world.commit(onto, task.commit))]
 
 
 def _during_turn(world, task, key, dice):
@@ -168,9 +156,10 @@ def _during_turn(world, task, key, dice):
     return []
 
 
-def _still_has(world, task_id, run):
+def _still_has(world, job):
+    task_id, run = job.task_ids[0], job.entries[0].generation
     task = world.state.find(task_id)
-    preparing = task is not None and task.run == run and task.situation is S.WAITING
+    preparing = task is not None and task.generation == run and task.situation is S.WAITING
     if preparing and (remote := world.sent.get(task_id)):
         return waits_for_worker(world.state, task_id, run, remote)
     return preparing or a.is_still_with(task, run)

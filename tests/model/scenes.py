@@ -13,7 +13,7 @@ from tests.model.world import World, spec
 
 
 class Scene(World):
-    """Plays a script such as "start a, seal a, cancel a downstream=hold"."""
+    """Plays a script such as "start a, commit a, cancel a downstream=hold"."""
 
     def __init__(self, *specs, **keys):
         policies = {"task_auto_accepted": "none", "dag_auto_accepted": "none"}
@@ -54,15 +54,15 @@ class Scene(World):
         return [self._report(words[0], self.task(words[1]), *words[2:])]
 
     def _report(self, verb, task, reason=None):
-        key, tip = (task.id, task.run), self.workflow.integration
+        key, tip = (task.id, task.generation), self.workflow.integration
         cause = Cause(Reason(reason), "why") if reason else None
         return {
             "start": lambda: a.Started(*key, tip, f"/pool/{task.id}"),
             "refuse": lambda: a.CannotStart(*key, cause),
             "ask": lambda: a.Asked(*key, a.Ask("rm", "1")),
             "stop": lambda: a.Stopped(*key, self.new_work(task), Step.WORK, cause),
-            "seal": lambda: a.ResultCommitted(*key, self.new_work(task), False),
-            "seal-empty": lambda: a.ResultCommitted(*key, task.base, True),
+            "commit": lambda: a.ResultCommitted(*key, self.new_work(task), False),
+            "commit-empty": lambda: a.ResultCommitted(*key, task.base, True),
             "pass": lambda: a.CheckPassed(*key, task.commit),
             "red": lambda: a.CheckFailed(*key, "red", task.work),
             "land": lambda: Landed(*key, tip, self.commit(tip, task.commit)),

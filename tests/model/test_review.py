@@ -14,7 +14,7 @@ from gitdag.model.schedule import JobKind, agenda
 from tests.model.scenes import Scene, chain
 from tests.model.world import spec
 
-DONE = "start a, seal a"
+DONE = "start a, commit a"
 LANDED = f"{DONE}, accept a, land a"
 FAILED = "start a, stop a timeout"
 COMMANDS = "pause kill unpause recover accept cancel defer request-changes rework revise clear"
@@ -118,7 +118,7 @@ def test_downstream(decision, reasons):
 
 def test_accepting_failed_work_checks_it_in_a_new_attempt():
     scene = Scene(spec("a", settings=Settings(verify=("test",))))
-    scene.play(f"{FAILED}, accept a, start a, seal a")
+    scene.play(f"{FAILED}, accept a, start a, commit a")
     assert (scene.view("a").attempt, scene.view("a").result) == (2, None)
     assert scene.fork().play("red a").view("a").reason == "review_exhausted"
     assert scene.play("pass a, land a").view("a").outcome == "done"
@@ -135,7 +135,7 @@ def test_an_update_lands_on_a_workflow_accepted_while_it_was_queued():
     scene = Scene().play(f"{LANDED}, cancel c, clear c")
     scene.apply(scene.submission())
     scene.play("dag accept").apply(UpdateArrived(scene.commit(), "New commits"))
-    assert [job for job, _ in agenda(scene.state).jobs] == [JobKind.LANDING]
+    assert [job.kind for job in agenda(scene.state).jobs] == [JobKind.LANDING]
 
 
 def test_a_pause_outlasts_a_usage_limit_or_an_answered_approval():
@@ -148,7 +148,7 @@ def test_a_pause_outlasts_a_usage_limit_or_an_answered_approval():
 def test_a_prompt_straight_after_an_interrupt_keeps_the_turn_going():
     scene, key = Scene().play(DONE), ("a", 1, None, "session")
     scene.apply(ViewOpened("a", "session"), Prompted(*key), TurnBroken(*key))
-    halting = Stopped("a", scene.task("a").run, None, Step.WORK)
+    halting = Stopped("a", scene.task("a").generation, None, Step.WORK)
     scene.apply(Prompted(*key))
     with pytest.raises(StaleEvent):
         scene.apply(halting)
@@ -163,7 +163,7 @@ def test_a_prompt_does_not_jump_the_queue():
 
 
 def test_clear_and_resubmit_runs_only_what_was_cleared():
-    scene = Scene(*chain(), spec("d")).play(f"{LANDED}, start b, seal b, accept b, land b")
+    scene = Scene(*chain(), spec("d")).play(f"{LANDED}, start b, commit b, accept b, land b")
     scene.play("dag accept, clear b")
     assert [view.phase for view in scene.views()] == ["reviewed", *["planning"] * 3]
     assert scene.overview().phase == "planning"
@@ -181,7 +181,7 @@ def test_clear_and_resubmit_runs_only_what_was_cleared():
     ],
 )
 def test_deciding_a_workflow(decision, results, branches):
-    scene = Scene().play(f"{LANDED}, start b, seal b, {decision}")
+    scene = Scene().play(f"{LANDED}, start b, commit b, {decision}")
     assert [view.result for view in scene.views()] == results.split()
     assert scene.overview().result == results.split()[1]
     assert scene.branches() == {"integration", *branches.split()}
@@ -199,13 +199,13 @@ def test_a_shared_workspace_has_no_branches_to_choose_from():
     scene = Scene(spec("a"), execution_mode="shared-workspace").play(DONE)
     assert not works(scene, "rework a")
     assert not works(scene, "cancel a code=discard")
-    assert scene.play("accept a").view("a").outcome == "done"
+    assert scene.play("accept a, land a").view("a").outcome == "done"
     assert scene.branches() == set()
 
 
 def test_a_second_request_for_changes_keeps_one_that_was_not_heard():
     scene = Scene().play(f"{DONE}, request-changes a message=one, request-changes a message=two")
-    assert "one" in scene.task("a").brief and "two" in scene.task("a").brief
+    assert "one" in scene.task("a").next_prompt and "two" in scene.task("a").next_prompt
 
 
 def test_an_earlier_snapshot_does_not_pass_for_discarded_work():

@@ -16,7 +16,7 @@ from tests.model.scenes import Scene, chain
 from tests.model.world import HERE, World, spec
 
 HOOKED = Settings(completion_hooks=("hook",))
-DONE = "start a, seal a"
+DONE = "start a, commit a"
 ACCEPTED = f"{DONE}, accept a"
 LANDED = f"{ACCEPTED}, land a"
 
@@ -55,7 +55,7 @@ SITUATIONS = [
     ("start a, ask a, crash", "a", "in-progress working blocked blocked stale_owner"),
     ("start a, pause a, crash", "a", "in-progress working running blocked stale_owner"),
     ("start a, stop a disk_full", "a", "pending on-hold blocked blocked disk_full"),
-    ("start a, pause a, seal a, stop a", "a", "stopped paused blocked blocked paused"),
+    ("start a, pause a, commit a, stop a", "a", "stopped paused blocked blocked paused"),
     ("kill a", "a", "stopped paused queued blocked paused"),
     ("start a, stop a timeout, recover a, kill a", "a", "stopped paused queued blocked paused"),
     ("start a, kill a, stop a", "a", "stopped killed blocked blocked killed"),
@@ -63,7 +63,7 @@ SITUATIONS = [
     ("start a, stop a timeout", "b", "pending blocked queued blocked dependency_blocked"),
     ("refuse a setup_failed", "a", "pending on-hold failed failed setup_failed"),
     (DONE, "a", "done done awaiting-review blocked awaiting_review"),
-    ("start a, seal-empty a", "a", "done done awaiting-review failed no_output"),
+    ("start a, commit-empty a", "a", "done done awaiting-review failed no_output"),
     (ACCEPTED, "a", "- - committed - -"),
     (LANDED, "a", "- - committed - -"),
     (f"{LANDED}, crash", "a", "- - committed blocked stale_owner"),
@@ -93,7 +93,7 @@ def test_three_views_of_a_task(script, task_id, expected):
     assert view.stale_owner == script.endswith("crash")
 
 
-B_DONE = "start b, seal b"
+B_DONE = "start b, commit b"
 
 
 @pytest.mark.parametrize(
@@ -132,23 +132,28 @@ def test_a_dirty_exit_holds_all_that_has_not_started():
 
 
 @pytest.mark.parametrize(
-    ("keys", "own", "seal", "result"),
+    ("keys", "own", "commit", "result"),
     [
-        ({"task_auto_accepted": "always"}, {}, "seal", "auto-accepted"),
-        ({"task_auto_accepted": "always"}, {}, "seal-empty", None),
-        ({"task_auto_accepted": "always"}, {"auto_accepted": "none"}, "seal", None),
-        ({"task_auto_accepted": "always"}, {"settings": Settings("manual")}, "seal", None),
-        ({}, {"settings": Settings("manual"), "auto_accepted": "always"}, "seal", "auto-accepted"),
+        ({"task_auto_accepted": "always"}, {}, "commit", "auto-accepted"),
+        ({"task_auto_accepted": "always"}, {}, "commit-empty", None),
+        ({"task_auto_accepted": "always"}, {"auto_accepted": "none"}, "commit", None),
+        ({"task_auto_accepted": "always"}, {"settings": Settings("manual")}, "commit", None),
+        (
+            {},
+            {"settings": Settings("manual"), "auto_accepted": "always"},
+            "commit",
+            "auto-accepted",
+        ),
         (
             {"execution_mode": "shared-workspace"},
             {"auto_accepted": "always"},
-            "seal-empty",
+            "commit-empty",
             "auto-accepted",
         ),
     ],
 )
-def test_review_policies(keys, own, seal, result):
-    assert Scene(spec("a", **own), **keys).play(f"start a, {seal} a").view("a").result == result
+def test_review_policies(keys, own, commit, result):
+    assert Scene(spec("a", **own), **keys).play(f"start a, {commit} a").view("a").result == result
 
 
 @pytest.mark.parametrize(("command", "rounds"), [(None, 3), ("make", 1)])
@@ -156,7 +161,7 @@ def test_red_checks_get_max_rounds(command, rounds):
     scene = Scene(spec("a", command=command, settings=Settings(verify=("test",)))).play("start a")
     for _ in range(rounds):
         assert scene.view("a").substatus == "working"
-        scene.play("seal a, red a")
+        scene.play("commit a, red a")
     assert scene.view("a").reason == "review_exhausted"
     assert scene.view("a").side_ref == "cdg/wf/task/a-failed"
 
@@ -164,7 +169,7 @@ def test_red_checks_get_max_rounds(command, rounds):
 def test_the_summary_adds_up_all_five_outcomes():
     scene = Scene(spec("a"), spec("b"), spec("c", settings=HOOKED), spec("d", "b"), spec("e"))
     scene.play(f"{LANDED}, start b, stop b timeout, cancel e")
-    scene.play("start c, seal c, accept c, land c, hooks-red c")
+    scene.play("start c, commit c, accept c, land c, hooks-red c")
     summary = summarize(scene.state, scene.overview(), scene.views())
     assert summary.headline == (
         "wf: 1 done + 1 failed + 1 hook_failed + 1 blocked + 1 skipped = 5 tasks"
@@ -181,7 +186,7 @@ def test_holding_a_failed_dependant_leaves_it_recoverable():
 
 def test_a_red_hook_stays_in_question_when_a_shared_workflow_comes_back():
     scene = Scene(spec("a", settings=HOOKED), spec("b"), execution_mode="shared-workspace")
-    scene.play(f"{ACCEPTED}, hooks-red a, dag defer, clear b")
+    scene.play(f"{ACCEPTED}, land a, hooks-red a, dag defer, clear b")
     scene.apply(scene.submission())
     scene.alive = False
     assert (scene.view("a").outcome, scene.view("a").reason) == ("blocked", "queued")
@@ -200,7 +205,7 @@ def test_a_queue_runs_one_workflow_at_a_time():
     assert queue.heads([decided, second]) == [second]
     assert queue.unheeded(second, [decided]) == [("first", review)]
     assert queue.unheeded(beside, [decided]) == []
-    assert queue.unheeded(replace(second, heeded_at=5.0), [decided]) == []
+    assert queue.unheeded(replace(second, upstream_seen_at=5.0), [decided]) == []
     sharing = [replace(workflow, checkout="/repo") for workflow in (first, beside)]
     assert queue.heads(sharing) == sharing[:1]
 

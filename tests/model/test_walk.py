@@ -23,6 +23,7 @@ from gitdag.model.rules.stopping import (
     running_among,
     waiting_among,
 )
+from gitdag.model.rules.submission import Upgraded
 from gitdag.model.situations import RUNNING
 from tests.model import pretend_person as person
 from tests.model import pretend_runner as runner
@@ -132,7 +133,7 @@ class Walk:
             self.ask(lambda *_: events, by_hook=True)
         elif isinstance(first, JobEvent):
             task = self.world.state.find(first.task)
-            if not task or task.run > first.run:
+            if not task or task.generation > first.generation:
                 with suppress(StaleEvent):
                     self.world.apply(*events)
                     raise AssertionError(f"a late report was recorded: {events}")
@@ -170,4 +171,4 @@ def test_no_walk_breaks_a_promise():
 
     assert {situation.name for situation in Situation} - set(seen) == set()
     assert set(Reason) - set(seen) == set()
-    assert events_of(Event) - {JobEvent, HookEvent} - set(seen) == set()
+    assert events_of(Event) - {JobEvent, HookEvent, Upgraded} - set(seen) == set()

@@ -24,7 +24,7 @@ class World:
         self.ancestry = {}
         self.root = self.commit()
         self.alive = False
-        self.jobs = {}  # What the runner has in hand: the job, and the task's `run` at the time.
+        self.jobs = {}  # What the runner has in hand, by task, or under None for the update.
         self.sent = {}  # The scheduler that a task's latest job went to, if any.
         self.watch = None  # Called with the state before, the events and the draft.
 

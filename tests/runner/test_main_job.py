@@ -96,7 +96,8 @@ def test_a_diamond_with_an_approval_and_a_review(tmp_path, programs):
             "workflow: submitted",
             "task 1: started",
             "task 1: turn ended",  # Only the Stop hook writes this.
-            "auto-accepted, landed",
+            "auto-accepted",
+            "task 1: landed",
             "task 2: waits for an approval",
             "task 3: accepted",
             "task 2: approved",

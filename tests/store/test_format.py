@@ -1,4 +1,4 @@
-"""Format 1 stays readable: a saved repository, the stored fields, and the documented recipes."""
+"""Each format stays readable: a saved repository, the stored fields, and the documented recipes."""
 
 import json
 import re
@@ -7,9 +7,9 @@ from collections import Counter
 import msgspec
 
 from gitdag.model.definition import Definition, TaskSpec
-from gitdag.model.records import Task, Workflow
+from gitdag.model.records import FORMAT, Task, Workflow
 from gitdag.model.validate import first_problem
-from gitdag.store.format import record_path
+from gitdag.store.formats.files import record_path
 from tests.kit.user import PROJECT
 from tests.model.test_walk import Walk
 
@@ -41,10 +41,12 @@ def stored_fields():
     return dict(sorted(found.items()))
 
 
-def test_the_stored_fields_and_their_defaults_are_those_of_format_1():
+def test_the_stored_fields_and_their_defaults_are_those_of_the_current_format():
     # A default is not written, so changing one changes what every saved state means. An older
     # git cdg drops a field that it does not know, so a new one needs a new format too.
-    assert stored_fields() == json.loads((FIXTURE / "fields.json").read_text())
+    assert stored_fields() == json.loads(
+        (PROJECT / f"fixtures/format-{FORMAT}/fields.json").read_text()
+    )
     assert record_path("tasks", "docs") == "tasks/b7/docs.toml"
 
 

@@ -6,7 +6,7 @@ import pytest
 import tomli_w
 
 from gitdag.git.repo import Repo
-from gitdag.store.format import record_path
+from gitdag.store.formats.files import record_path
 
 WORKFLOW, TASK, SPEC = "workflow.toml", record_path("tasks", "1"), record_path("specs", "1")
 ESCAPE = "\x1b]0;owned\x07\x1b[2J"

@@ -3,7 +3,6 @@
 import uuid
 
 import msgspec
-from msgspec.structs import replace
 
 from gitdag.agents.claude import endings, guard, options, tools
 from gitdag.agents.claude.options import CLAUDE
@@ -12,6 +11,7 @@ from gitdag.agents.output import JsonLines, one_line
 from gitdag.agents.protocol import Emit, Ended, Lingering, Opened, Requested, Turn, Withdrawn
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import How
+from gitdag.structs import replace
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
 _GUARD = {"PreToolUse": [{"matcher": "Bash", "hookCallbackIds": ["guard"]}]}

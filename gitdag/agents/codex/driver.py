@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.agents.adapter import Env
 from gitdag.agents.codex import endings, options
@@ -16,6 +15,7 @@ from gitdag.agents.output import JsonLines, last_words, one_line
 from gitdag.agents.protocol import Emit, Ended, Opened, Turn
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import How
+from gitdag.structs import replace
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
 _SPENT_WINDOW = re.compile(rb'"used_percent":1\d\d[^}]*"resets_at":(\d+)')

@@ -1,40 +1,62 @@
-"""What a runner reports while it takes a task through Start, Work, Seal and Check."""
-
-from msgspec.structs import replace
+"""What a runner reports while it takes a task through start, work, commit and check."""
 
 from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Ask, Cause, Reason, Review, ReviewResult, State, Step, Task
+from gitdag.model.names import label
+from gitdag.model.records import (
+    Ask,
+    Cause,
+    Entry,
+    Order,
+    Reason,
+    Result,
+    Review,
+    ReviewResult,
+    Session,
+    SideRef,
+    State,
+    Step,
+    Task,
+    Update,
+)
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.decisions import accept
-from gitdag.model.schedule import free_slots, max_rounds, may_start, usage_limits
+from gitdag.model.schedule import agent_name, free_slots, max_rounds, may_start, usage_limits
 from gitdag.model.situations import ACTIVE, FAILURES, RUNNING, describe
+from gitdag.structs import replace
 
 _AFTER_ORDER = {"kill": S.KILLED, "pause": S.PAUSED, "restart": S.WAITING}
 
 
 class StaleEvent(Refusal):
-    """The event is about a run, round or session that is over."""
+    """The event is about a job, round or session that is over."""
 
 
 class JobEvent(Event, frozen=True):
-    """From the job that has the task. `run` is the task's count when the job took it."""
+    """From the job that took a task, or with None the update, at this `generation`."""
 
-    task: str
-    run: int
+    task: str | None
+    generation: int
+
+    def entry(self, draft: Draft, *situations: S) -> Entry:
+        entry = draft.find(self.task)
+        situations = situations or tuple(ACTIVE)
+        if not entry or entry.generation != self.generation or entry.situation not in situations:
+            name = label(self.task)
+            raise StaleEvent(f"Task {name} has moved on, so a late report was not recorded.")
+        return entry
 
     def held(self, draft: Draft, *situations: S) -> Task:
-        task = draft.find(self.task)
-        if not task or task.run != self.run or task.situation not in (situations or ACTIVE):
-            raise StaleEvent(f"Task {self.task} has moved on, so a late report was not recorded.")
+        """For the situations that only a task can be in."""
+        task = self.entry(draft, *situations)
+        assert isinstance(task, Task)
         return task
 
 
-def is_still_with(task: Task | None, run: int) -> bool:
-    """Whether the job that took a task at `run` still has it."""
-    return task is not None and task.run == run and task.situation in ACTIVE
+def is_still_with(entry: Entry | None, generation: int) -> bool:
+    """Whether the job that took an entry at `generation` still has it."""
+    return entry is not None and entry.generation == generation and entry.situation in ACTIVE
 
 
 def is_under_way(task: Task) -> bool:
@@ -46,22 +68,26 @@ def is_being_checked(task: Task) -> bool:
     return task.step is Step.CHECK
 
 
+def is_in_person(entry: Entry) -> bool:
+    return isinstance(entry, Task) and entry.in_person
+
+
 def is_persons_turn(task: Task) -> bool:
     return task.in_person and task.step is Step.WORK
 
 
-def must_stop(task: Task) -> bool:
+def must_stop(task: Entry) -> bool:
     """Whether an attempt ends here, between two steps."""
-    return task.order is not None or task.situation is S.DRAINING
+    return task.job.order is not None or task.situation is S.DRAINING
 
 
 def resumes_at(task: Task) -> Step:
-    return Step.WORK if task.step in (Step.WORK, Step.ENDING) else Step.SEAL
+    return Step.WORK if task.step in (Step.WORK, Step.ENDING) else Step.COMMIT
 
 
 def needs_judging(state: State, task: Task) -> bool:
     """Whether an agent judges `acceptance`. It does not where a person has accepted."""
-    return bool(state.spec(task.id).acceptance) and not task.verdict
+    return bool(state.spec(task.id).acceptance) and not task.pending_review
 
 
 class Started(JobEvent, frozen=True):
@@ -72,18 +98,18 @@ class Started(JobEvent, frozen=True):
         task = self.held(draft, S.WAITING)
         if free_slots(draft) <= 0 or not may_start(draft, task, usage_limits(draft)):
             raise StaleEvent(f"Task {task.id} may not start now; it is {describe(task)}.")
-        fresh = len(task.attempts[-1].history) == 1
-        draft.move(
-            task.id,
-            S.WORKING,
-            f"started attempt {task.attempt}" if fresh else "resumed",
+        spec = draft.spec(task.id)
+        words = f"started attempt {task.attempt}" if len(task.current.history) == 1 else "resumed"
+        task = replace(
+            task.with_attempt(replace(task.current, agent=agent_name(spec))),
             base=task.base or self.base,
             workspace=self.workspace,
-            claim="live",
-            in_person=draft.spec(task.id).is_manual,
+            job=replace(task.job, claim="live"),
+            in_person=spec.is_manual,
             started_at=task.started_at or draft.now,
             stopped_at=None,
         )
+        draft.move(task, S.WORKING, words)
 
 
 class CannotStart(JobEvent, frozen=True):
@@ -95,9 +121,9 @@ class CannotStart(JobEvent, frozen=True):
         failed = self.cause.reason in FAILURES
         if failed and task.lifecycle is TaskState.AWAITING_REVIEW:
             # Changes were requested. The lifecycle can only fail by way of `running`.
-            draft.edit(task.id, situation=S.WORKING)
-        side = _side(task, task.work, failed)
-        _halt(draft, task.id, self.cause, workspace=self.workspace or task.workspace, side=side)
+            task = draft.put(replace(task, situation=S.WORKING))
+        halted = _halt(draft, replace(task, side_ref=_side_ref(task, failed)), self.cause)
+        draft.put(replace(halted, workspace=self.workspace or task.workspace))
 
 
 class Claimed(JobEvent, frozen=True):
@@ -106,10 +132,11 @@ class Claimed(JobEvent, frozen=True):
     workspace: str | None
 
     def apply(self, draft: Draft) -> None:
-        task = self.held(draft)
-        if (task.claim, task.workspace) != ("live", self.workspace):
-            draft.edit(task.id, claim="live", workspace=self.workspace)
-            draft.say(task.id, "taken up by the runner")
+        entry = self.entry(draft)
+        if (entry.job.claim, entry.workspace) != ("live", self.workspace):
+            job = replace(entry.job, claim="live")
+            draft.put(replace(entry, job=job, workspace=self.workspace))
+            draft.say(self.task, "taken up by the runner")
 
 
 class SessionOpened(JobEvent, frozen=True):
@@ -118,7 +145,7 @@ class SessionOpened(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         if task.session != self.session:
-            draft.edit(task.id, session=self.session, session_cost_usd=0.0)
+            draft.put(with_session(task, self.session))
             draft.say(task.id, "session opened" if self.session else "session lost")
 
 
@@ -127,27 +154,31 @@ class Spent(JobEvent, frozen=True):
 
     seconds: float = 0.0
     session_cost_usd: float | None = None
-    other_cost_usd: float | None = None  # A reviewing or mending agent's.
+    other_cost_usd: float | None = None  # A reviewing or conflict agent's.
 
     def apply(self, draft: Draft) -> None:
-        task = self.held(draft)
-        cost, total = self.other_cost_usd, self.session_cost_usd
-        if total:
-            # A lower total means that a crash lost the session's own count, which began again.
-            rise = total - task.session_cost_usd if total >= task.session_cost_usd else total
-            cost = (cost or 0.0) + rise
-        attempt = task.attempts[-1]
-        attempt = replace(attempt, seconds=round(attempt.seconds + self.seconds, 3))
-        if cost is not None:
-            attempt = replace(attempt, cost_usd=round((attempt.cost_usd or 0.0) + cost, 9))
-            draft.edit_workflow(cost_usd=round(draft.workflow.cost_usd + cost, 9))
-        attempts = (*task.attempts[:-1], attempt)
-        total = total or task.session_cost_usd
-        draft.edit(task.id, attempts=attempts, session_cost_usd=total, granted_usd=None)
+        entry, cost = self.entry(draft), self.other_cost_usd
+        if isinstance(entry, Task):
+            attempt, total = entry.current, self.session_cost_usd
+            if total:
+                known = attempt.session.cost_usd if attempt.session else 0.0
+                # A lower total means that a crash lost the session's own count, which began again.
+                cost = (cost or 0.0) + (total - known if total >= known else total)
+                if attempt.session:
+                    attempt = replace(attempt, session=Session(attempt.session.id, total))
+            attempt = replace(attempt, seconds=round(attempt.seconds + self.seconds, 3))
+            if cost is not None:
+                attempt = replace(attempt, cost_usd=round((attempt.cost_usd or 0.0) + cost, 9))
+            entry = entry.with_attempt(attempt)
+        elif isinstance(entry, Update) and cost:
+            entry = replace(entry, cost_usd=round((entry.cost_usd or 0.0) + cost, 9))
+        draft.put(replace(entry, job=replace(entry.job, granted_usd=None)))
+        total = round(draft.workflow.cost_usd + (cost or 0.0), 9)
+        draft.workflow = replace(draft.workflow, cost_usd=total)
 
 
 class TurnEnded(JobEvent, frozen=True):
-    """The agent finished a turn, so it has had its brief."""
+    """The agent finished a turn, so it has had its prompt."""
 
     message: str
     all_denied: bool = False
@@ -155,9 +186,8 @@ class TurnEnded(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         said = self.message or task.last_message
-        draft.edit(
-            task.id, last_message=said, all_denied=self.all_denied, brief=None, reply=None, ask=None
-        )
+        task = task.with_attempt(replace(task.current, all_denied=self.all_denied))
+        draft.put(replace(task, last_message=said, next_prompt=None, reply=None, ask=None))
 
 
 class Asked(JobEvent, frozen=True):
@@ -167,7 +197,7 @@ class Asked(JobEvent, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
-        draft.edit(task.id, ask=self.ask, reply=None)
+        draft.put(replace(task, ask=self.ask, reply=None))
         draft.say(task.id, "waits for an approval" if self.ask else "goes on")
 
 
@@ -177,17 +207,9 @@ class ResultCommitted(JobEvent, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
-        task = draft.edit(
-            task.id,
-            step=Step.CHECK,
-            work=self.commit,
-            commit=self.commit,
-            side=None,
-            ask=None,
-            verified=None,
-            zero_output=self.zero_output,
-        )
-        draft.say(task.id, f"sealed {self.commit[:7]}")
+        task = replace(task.at_step(Step.CHECK), result=Result(self.commit, self.zero_output))
+        task = draft.put(replace(task, work=self.commit, side_ref=None, ask=None))
+        draft.say(task.id, f"committed {self.commit[:7]}")
         if not draft.spec(task.id).settings.verify and not needs_judging(draft, task):
             _finish(draft, task)
 
@@ -198,7 +220,8 @@ class CheckPassed(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         draft.say(task.id, "checks passed")
-        _finish(draft, draft.edit(task.id, verified=self.tree))
+        assert task.result
+        _finish(draft, draft.put(replace(task, result=replace(task.result, verified=self.tree))))
 
 
 class CheckFailed(JobEvent, frozen=True):
@@ -210,16 +233,16 @@ class CheckFailed(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         spec = draft.spec(task.id)
-        draft.edit(task.id, step=Step.WORK, brief=self.detail)
+        task = draft.put(replace(task.at_step(Step.WORK), next_prompt=self.detail))
         draft.say(task.id, f"round {task.round} is red")
-        if task.verdict or task.round - task.first_round + 1 >= max_rounds(spec):
+        if task.pending_review or task.round - task.current.first_round + 1 >= max_rounds(spec):
             cause = Cause(Reason.REVIEW_EXHAUSTED, self.detail)
-            Stopped(task.id, task.run, self.work, Step.WORK, cause).apply(draft)
+            Stopped(task.id, task.generation, self.work, Step.WORK, cause).apply(draft)
             return
-        draft.edit(task.id, round=task.round + 1)
         if task.in_person and not spec.is_manual:
             # Nobody can hand feedback to a session that a person has open.
-            draft.edit(task.id, order=task.order or "pause")
+            task = with_order(task, task.job.order or "pause")
+        draft.put(task.with_attempt(replace(task.current, round=task.round + 1)))
 
 
 class Stopped(JobEvent, frozen=True):
@@ -231,9 +254,9 @@ class Stopped(JobEvent, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
-        work = self.work or task.work
+        task = replace(task.at_step(self.step), work=self.work or task.work)
         failed = self.cause is not None and self.cause.reason in FAILURES
-        draft.edit(task.id, work=work, side=_side(task, work, failed), step=self.step)
+        task = replace(task, side_ref=_side_ref(task, failed))
         cause = self.cause
         parks = cause is not None and cause.reason is Reason.NEEDS_APPROVAL
         answered = parks and not task.ask
@@ -241,27 +264,28 @@ class Stopped(JobEvent, frozen=True):
         overruled = cause is not None and cause.until is not None and must_stop(task)
         if cause and not answered and not overruled:
             kept = task.workspace if self.work is None or not failed else None
-            _halt(draft, task.id, cause, ask=task.ask if parks else None, workspace=kept)
-        elif task.order:
-            situation = _AFTER_ORDER[task.order]
-            draft.move(task.id, situation, "saved" if situation is S.WAITING else situation.value)
+            halted = _halt(draft, task, cause)
+            draft.put(replace(halted, ask=task.ask if parks else None, workspace=kept))
+        elif task.job.order:
+            situation = _AFTER_ORDER[task.job.order]
+            draft.move(task, situation, "saved" if situation is S.WAITING else situation.value)
         elif task.situation is S.DRAINING:
-            draft.move(task.id, S.PAUSED, "paused")
+            draft.move(task, S.PAUSED, "paused")
         else:
             words = "answered just as it parked" if answered else "unpaused just as it stopped"
-            draft.move(task.id, S.WAITING, words)
+            draft.move(task, S.WAITING, words)
 
 
 class LimitsEnded(Event, frozen=True):
     """Resume the tasks whose usage limit has been reset."""
 
     def apply(self, draft: Draft) -> None:
-        for task in (*draft.in_order(), *filter(None, [draft.workflow.update])):
-            if task.cause and task.cause.until is not None and task.cause.until <= draft.now:
-                if task.situation is S.UNLANDABLE:
-                    draft.move(task.id, S.LANDING, "usage limit reset", retry=True)
+        for entry in draft.entries():
+            if entry.cause and entry.cause.until is not None and entry.cause.until <= draft.now:
+                if entry.situation is S.UNLANDABLE:
+                    draft.move(to_retry(entry), S.LANDING, "usage limit reset")
                 else:
-                    draft.move(task.id, S.WAITING, "usage limit reset")
+                    draft.move(entry, S.WAITING, "usage limit reset")
 
 
 class RunnerLost(Event, frozen=True):
@@ -269,60 +293,70 @@ class RunnerLost(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if draft.workflow.count(*ACTIVE):
-            for task in (*draft.in_order(), *filter(None, [draft.workflow.update])):
-                if task.claim == "live":
-                    draft.edit(task.id, claim="lost", run=task.run + 1, ask=None)
-                    draft.say(task.id, "its runner is gone")
+            for entry in draft.entries():
+                if entry.job.claim == "live":
+                    lost = replace(entry.job, claim="lost")
+                    entry = replace(entry, job=lost, generation=entry.generation + 1)
+                    draft.put(replace(entry, ask=None) if isinstance(entry, Task) else entry)
+                    draft.say(entry.task_id, "its runner is gone")
 
 
 class SetAside(Event, frozen=True):
     """Work that belongs to no result gets a snapshot. This is never refused."""
 
-    task: str
+    task: str | None
     commit: str
     why: str
 
     def apply(self, draft: Draft) -> None:
-        draft.snapshot(
-            self.task if self.task in draft.tasks else WORKFLOW_ITSELF, self.commit, self.why
-        )
+        draft.snapshot(self.task, self.commit, self.why)
 
 
 class Noticed(Event, frozen=True):
-    task: str
+    task: str | None
     text: str
 
     def apply(self, draft: Draft) -> None:
-        draft.notice(self.task if self.task in draft.tasks else WORKFLOW_ITSELF, self.text)
+        draft.notice(self.task, self.text)
 
 
-def _side(task: Task, work: str | None, failed: bool) -> str | None:
-    if work in (None, task.base):
+def with_session(task: Task, session: str | None) -> Task:
+    return task.with_attempt(replace(task.current, session=Session(session) if session else None))
+
+
+def with_order(task: Task, order: Order | None) -> Task:
+    return replace(task, job=replace(task.job, order=order))
+
+
+def to_retry(entry: Entry) -> Entry:
+    return replace(entry, job=replace(entry.job, retry=True))
+
+
+def _side_ref(task: Task, failed: bool) -> SideRef | None:
+    if task.work in (None, task.base):
         return None
     return "failed" if failed else "blocked"
 
 
-def _halt(draft: Draft, task_id: str, cause: Cause, **changes: object) -> None:
+def _halt(draft: Draft, task: Task, cause: Cause) -> Task:
     situation = S.FAILED if cause.reason in FAILURES else S.HELD
-    draft.move(task_id, situation, f"{situation} ({cause.reason})", cause=cause, **changes)
+    return draft.move(task, situation, f"{situation} ({cause.reason})", cause)
 
 
 def _finish(draft: Draft, task: Task) -> None:
     """All is green: the task is `done`, and accepted if its policy says so."""
     if must_stop(task):
         return
-    draft.move(task.id, S.DONE, "done", step=Step.WORK, brief=None)
-    review = task.verdict or _auto_acceptance(draft, task)
+    task = draft.move(replace(task.at_step(Step.WORK), next_prompt=None), S.DONE, "done")
+    review = task.pending_review or _auto_acceptance(draft, task)
     if review:
-        accept(draft, task.id, review)
-        if draft.task(task.id).situation in ACTIVE:
-            draft.edit(task.id, claim="live")
+        accept(draft, replace(task, job=replace(task.job, claim="live")), review)
 
 
 def _auto_acceptance(draft: Draft, task: Task) -> Review | None:
     own = draft.spec(task.id).auto_accepted
     policy = own or ("none" if task.in_person else draft.definition.task_auto_accepted)
     empty = task.zero_output and not draft.workflow.shared
-    if policy == "none" or empty or task.all_denied:
+    if policy == "none" or empty or task.current.all_denied:
         return None
     return Review(ReviewResult.AUTO_ACCEPTED, draft.now)

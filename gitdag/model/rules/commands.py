@@ -2,7 +2,8 @@
 
 from gitdag.errors import Refusal
 from gitdag.model.hints import next_commands, reason_of, shows_on_hold
-from gitdag.model.records import Phase, Reason, State, Task
+from gitdag.model.names import label
+from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import ACTIVE, REVIEWED, RUNNING, STOPPED, UNDECIDED, describe
 
@@ -28,10 +29,10 @@ NEED_STARTED = frozenset({"accept", "request-changes", "rework"})
 STOP_FIRST = frozenset({"accept", "cancel", "defer", "request-changes", "rework"})
 
 
-def applies(command: str, task: Task) -> bool:
-    if command in NEED_STARTED and not task.started:
+def applies(command: str, task: Entry) -> bool:
+    if command in NEED_STARTED and not task.base:
         return False
-    if command in ("recover", "unpause") and task.claim == "lost":
+    if command in ("recover", "unpause") and task.job.claim == "lost":
         return command == "recover"
     if command in ("pause", "kill") and task.cause and task.cause.reason is Reason.USAGE_LIMIT:
         return True
@@ -62,13 +63,13 @@ def require(state: State, task_id: str, command: str) -> Task:
     raise refusal(state, task, f"is {found}{never}, so '{command}' does not apply")
 
 
-def refusal(state: State, task: Task, problem: str) -> Refusal:
+def refusal(state: State, task: Entry, problem: str) -> Refusal:
     """Says what state was found, and what would work in it."""
-    commands = next_commands(state, task)
+    name, commands = label(task.task_id), next_commands(state, task)
     if not commands and task.situation in REVIEWED and not state.workflow.count(*ACTIVE):
-        commands = [f"git cdg task review clear -w {state.name} {task.id}"]
+        commands = [f"git cdg task review clear -w {state.name} {name}"]
     commands = commands or [f"git cdg wait {state.name}"]
-    return Refusal(f"Task {task.id} {problem}.", "What works now: " + "\n  or: ".join(commands))
+    return Refusal(f"Task {name} {problem}.", "What works now: " + "\n  or: ".join(commands))
 
 
 def require_submitted(state: State) -> None:

@@ -6,23 +6,24 @@ from typing import Literal
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import unmet
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Phase, Reason, Reply, Task
+from gitdag.model.records import Attempt, Entry, Order, Phase, Reason, Reply, Task
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.attempt import to_retry, with_order
 from gitdag.model.rules.commands import applies, applies_now, refusal, require, require_submitted
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import FINISHING, ON_BRANCH, RUNNING, describe
+from gitdag.structs import replace
 
 Control = Literal["pause", "unpause", "kill", "recover"]
 
 
 def _pause(draft: Draft, task: Task) -> None:
-    if task.claim == "lost":  # There is no turn to finish.
+    if task.job.claim == "lost":  # There is no turn to finish.
         _order(draft, task, "pause")
     elif task.situation is S.WORKING:
-        draft.move(task.id, S.DRAINING, "draining")
+        draft.move(task, S.DRAINING, "draining")
     elif task.situation in (S.WAITING, S.HELD):
-        draft.move(task.id, S.PAUSED, "paused")
+        draft.move(task, S.PAUSED, "paused")
 
 
 def _kill(draft: Draft, task: Task) -> None:
@@ -31,49 +32,56 @@ def _kill(draft: Draft, task: Task) -> None:
         return
     situation = S.PAUSED if task.lifecycle is TaskState.QUEUED else S.KILLED
     if task.situation is not situation:
-        draft.move(task.id, situation, situation.value)
+        draft.move(task, situation, situation.value)
 
 
-def _order(draft: Draft, task: Task, order: str) -> None:
-    if task.order != order:
-        draft.edit(task.id, order=order)
+def _order(draft: Draft, task: Task, order: Order) -> None:
+    if task.job.order != order:
+        draft.put(with_order(task, order))
         draft.say(task.id, f"told to {order}")
 
 
 def _unpause(draft: Draft, task: Task) -> None:
-    draft.move(task.id, S.WORKING if task.situation is S.DRAINING else S.WAITING, "unpaused")
+    draft.move(task, S.WORKING if task.situation is S.DRAINING else S.WAITING, "unpaused")
 
 
 def _recover(draft: Draft, task: Task) -> None:
     cause = task.cause
-    if task.claim == "lost" and task.situation in FINISHING:
-        draft.edit(task.id, claim=None)
-        draft.say(task.id, "recovered")
-    elif task.claim == "lost":
+    if task.situation in FINISHING | {S.UNLANDABLE, S.HOOK_FAILED}:
+        _finish_again(draft, task)
+    elif task.job.claim == "lost":
         _order(draft, task, "restart")
     elif task.situation is S.FAILED and cause:
-        brief = f"The last attempt failed ({cause.reason}): {cause.detail}"
-        draft.new_attempt(task.id, "recovered in a new attempt", brief=task.brief_with(brief))
-    elif task.situation is S.UNLANDABLE:
-        draft.move(task.id, S.LANDING, "landing again", retry=True)
-    elif task.situation is S.HOOK_FAILED:
-        draft.move(task.id, S.HOOKS, "hooks run again", retry=True)
+        prompt = task.prompt_with(f"The last attempt failed ({cause.reason}): {cause.detail}")
+        attempt = Attempt(session=task.current.session)
+        draft.new_attempt(replace(task, next_prompt=prompt), attempt, "recovered in a new attempt")
     elif cause:
         _lift(draft, task, cause.reason)
     else:
         _unpause(draft, task)
 
 
+def _finish_again(draft: Draft, entry: Entry) -> None:
+    if entry.situation is S.UNLANDABLE:
+        draft.move(to_retry(entry), S.LANDING, "landing again")
+    elif entry.situation is S.HOOK_FAILED:
+        draft.move(to_retry(entry), S.HOOKS, "hooks run again")
+    else:
+        draft.put(replace(entry, job=replace(entry.job, claim=None)))
+        draft.say(entry.task_id, "recovered")
+
+
 def _lift(draft: Draft, task: Task, reason: Reason) -> None:
     if _is_beyond_recover(draft, task):
         raise refusal(draft, task, f"is {describe(task)}, which 'recover' cannot lift")
-    brief = task.brief
+    prompt = task.next_prompt
     if reason is Reason.QUESTION:
-        brief = task.brief_with("Nobody answered your question. Go on with your best judgement.")
+        prompt = task.prompt_with("Nobody answered your question. Go on with your best judgement.")
     decided = ON_BRANCH | {S.DROPPED}
     waived = [other for other in unmet(draft, task) if draft.task(other).situation in decided]
     waived = waived if task.cause and task.cause.upstream else []
-    draft.move(task.id, S.WAITING, "recovered", brief=brief, waived=(*task.waived, *waived))
+    task = replace(task, next_prompt=prompt, waived=(*task.waived, *waived))
+    draft.move(task, S.WAITING, "recovered")
 
 
 def _is_beyond_recover(draft: Draft, task: Task) -> bool:
@@ -100,6 +108,13 @@ class ControlTask(Event, frozen=True):
         _CONTROLS[self.command](draft, require(draft, self.task, self.command))
 
 
+class UpdateRetried(Event, frozen=True):
+    def apply(self, draft: Draft) -> None:
+        update = draft.workflow.update
+        if update and applies("recover", update):
+            _finish_again(draft, update)
+
+
 class ControlWorkflow(Event, frozen=True):
     """The command for every task that it applies to."""
 
@@ -109,15 +124,14 @@ class ControlWorkflow(Event, frozen=True):
         recovering = self.command == "recover"
         if not recovering:
             require_submitted(draft)
-        update = draft.workflow.update
-        if recovering and update and applies("recover", update):
-            _recover(draft, update)
+        if recovering:
+            UpdateRetried().apply(draft)
         if draft.workflow.phase is not Phase.SUBMITTED:
             return
         hold = draft.workflow.hold
         if recovering and hold and hold.reason is not Reason.BUDGET:
-            draft.edit_workflow(hold=None)
-            draft.say(WORKFLOW_ITSELF, f"recovered from {hold.reason}")
+            draft.workflow = replace(draft.workflow, hold=None)
+            draft.say(None, f"recovered from {hold.reason}")
         for task in draft.in_order():
             skipped = recovering and _waits_on(draft, task)
             if applies_now(draft, self.command, task) and not skipped:
@@ -155,14 +169,14 @@ class Replied(Event, frozen=True):
             raise refusal(draft, task, f"now waits for another approval ({ask.summary})")
         if self.always:
             allowed = dict.fromkeys((*draft.workflow.allowed, *ask.rules))
-            draft.edit_workflow(allowed=tuple(allowed))
+            draft.workflow = replace(draft.workflow, allowed=tuple(allowed))
         words = "approved" if self.allow else "denied"
         reply = Reply(ask, self.allow, self.message)
         if task.situation in RUNNING:
-            draft.edit(task.id, ask=None, reply=reply)
+            draft.put(replace(task, ask=None, reply=reply))
             draft.say(task.id, words)
         else:
-            draft.move(task.id, S.WAITING, words, reply=reply)
+            draft.move(replace(task, reply=reply), S.WAITING, words)
 
 
 class Answered(Event, frozen=True):
@@ -174,6 +188,7 @@ class Answered(Event, frozen=True):
         task = draft.task(self.task)
         if not task.cause or task.cause.reason is not Reason.QUESTION:
             raise refusal(draft, task, f"is {describe(task)} and has asked no question")
-        brief = f"You asked: {task.cause.detail}\nThe answer: {self.message}"
-        told = {"brief": task.brief_with(brief), "guidance": (*task.guidance, brief)}
-        draft.move(task.id, S.WAITING, "answered", **told)
+        answer = f"You asked: {task.cause.detail}\nThe answer: {self.message}"
+        guidance = (*task.guidance, answer)
+        task = replace(task, next_prompt=task.prompt_with(answer), guidance=guidance)
+        draft.move(task, S.WAITING, "answered")

@@ -3,23 +3,24 @@
 from gitdag.errors import Refusal
 from gitdag.model.decide import lacks_only_its_decision
 from gitdag.model.draft import Draft, Event
-from gitdag.model.lifecycle import TaskState
-from gitdag.model.names import WORKFLOW_ITSELF
+from gitdag.model.names import label
 from gitdag.model.records import (
-    Attempt,
     Cause,
+    CommitRange,
     Phase,
     Reason,
+    Result,
     Review,
     ReviewResult,
-    State,
     Task,
+    Update,
     Workflow,
 )
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import JobEvent, StaleEvent
-from gitdag.model.rules.decisions import arrive, conclude
+from gitdag.model.rules.decisions import conclude
 from gitdag.model.situations import describe
+from gitdag.structs import replace
 
 
 class Landed(JobEvent, frozen=True):
@@ -27,62 +28,57 @@ class Landed(JobEvent, frozen=True):
     tip: str
 
     def apply(self, draft: Draft) -> None:
-        self.held(draft, S.LANDING)
-        if draft.workflow.integration != self.onto:
+        entry, workflow = self.entry(draft, S.LANDING), draft.workflow
+        if workflow.integration != self.onto:
             raise StaleEvent("The integration branch moved during the landing.")
-        arrive(draft, self.task, self.tip)
-
-
-def is_next_to_land(state: State, task: Task) -> bool:
-    """Whether a task is accepted, with no other result ahead of it or being landed."""
-    return task.situation is S.LANDING and state.workflow.count(S.LANDING) == 1
-
-
-class LandedAtOnce(Landed, frozen=True):
-    """In the transition that accepts it, so no runner has seen it wait for its turn."""
-
-    def apply(self, draft: Draft) -> None:
-        if not is_next_to_land(draft, self.held(draft, S.LANDING)):
-            raise StaleEvent("Another result is to land first.")
-        super().apply(draft)
+        if self.tip != self.onto:
+            draft.workflow = replace(workflow, integration=self.tip, merged=None)
+        if isinstance(entry, Task):
+            job = replace(entry.job, retry=False)
+            task = replace(entry, landed=CommitRange(self.onto, self.tip), job=job)
+            has_hooks = draft.settings(task).completion_hooks
+            draft.move(task, S.HOOKS if has_hooks else S.LANDED, "landed")
+        else:
+            draft.say(None, "outside commits landed")
+            draft.remove(entry)
 
 
 class CannotLand(JobEvent, frozen=True):
     cause: Cause
 
     def apply(self, draft: Draft) -> None:
-        self.held(draft, S.LANDING)
-        draft.move(self.task, S.UNLANDABLE, f"cannot land ({self.cause.reason})", cause=self.cause)
+        entry = self.entry(draft, S.LANDING)
+        draft.move(entry, S.UNLANDABLE, f"cannot land ({self.cause.reason})", self.cause)
 
 
 class HooksRan(JobEvent, frozen=True):
     failure: str | None
 
     def apply(self, draft: Draft) -> None:
-        self.held(draft, S.HOOKS)
+        task = self.held(draft, S.HOOKS)
         if self.failure is None:
-            draft.move(self.task, S.LANDED, "hooks passed")
+            draft.move(task, S.LANDED, "hooks passed")
         else:
             cause = Cause(Reason.HOOK_FAILED, self.failure)
-            draft.move(self.task, S.HOOK_FAILED, "a hook failed", cause=cause)
+            draft.move(task, S.HOOK_FAILED, "a hook failed", cause)
 
 
 class LeftOver(Event, frozen=True):
     """Checks or hooks left files behind, which `commit` holds."""
 
-    task: str
+    task: str | None
     commit: str
     detail: str
 
     def apply(self, draft: Draft) -> None:
-        draft.snapshot(WORKFLOW_ITSELF, self.commit, f"left by the checks of task {self.task}")
-        draft.notice(WORKFLOW_ITSELF, f"dirty exit: {self.detail}")
+        draft.snapshot(None, self.commit, f"left by the checks of task {label(self.task)}")
+        draft.notice(None, f"dirty exit: {self.detail}")
         hold = draft.workflow.hold
         if draft.workflow.phase is Phase.SUBMITTED and not (
             hold and hold.reason is Reason.DIRTY_EXIT
         ):
-            draft.edit_workflow(hold=Cause(Reason.DIRTY_EXIT, self.detail))
-            draft.say(WORKFLOW_ITSELF, "held (dirty_exit)")
+            draft.workflow = replace(draft.workflow, hold=Cause(Reason.DIRTY_EXIT, self.detail))
+            draft.say(None, "held (dirty_exit)")
 
 
 def takes_updates(workflow: Workflow) -> bool:
@@ -112,19 +108,15 @@ class UpdateArrived(Event, frozen=True):
                 f"Let it land (git cdg dag recover {draft.name}), "
                 f"or give it up: git cdg dag update --abort {draft.name}",
             )
-        update = Task(
-            WORKFLOW_ITSELF,
-            self.title,
-            position=-1,
+        update = Update(
+            title=self.title,
             situation=S.LANDING,
-            attempts=(Attempt((TaskState.COMMITTED,)),),
-            run=workflow.serial,
+            generation=workflow.serial,
             base=workflow.base,
-            work=self.commit,
-            commit=self.commit,
+            result=Result(self.commit),
         )
-        draft.put(WORKFLOW_ITSELF, update)
-        draft.say(WORKFLOW_ITSELF, f"outside commits up to {self.commit[:7]} are to land")
+        draft.put(update)
+        draft.say(None, f"outside commits up to {self.commit[:7]} are to land")
 
 
 class UpdateDropped(Event, frozen=True):
@@ -139,10 +131,10 @@ class UpdateDropped(Event, frozen=True):
 
 def drop_update(draft: Draft) -> None:
     update = draft.workflow.update
-    if update and update.work:
-        draft.snapshot(WORKFLOW_ITSELF, update.work, "an update that did not land")
-        draft.put(WORKFLOW_ITSELF, None)
-        draft.say(WORKFLOW_ITSELF, "update given up")
+    if update and update.commit:
+        draft.snapshot(None, update.commit, "an update that did not land")
+        draft.remove(update)
+        draft.say(None, "update given up")
 
 
 def may_be_merged(workflow: Workflow) -> bool:
@@ -160,7 +152,7 @@ class Merged(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if may_be_merged(draft.workflow) and draft.workflow.integration == self.integration:
-            draft.edit_workflow(merged=self.commit)
-            draft.say(WORKFLOW_ITSELF, f"merged at {self.commit[:7]}")
+            draft.workflow = replace(draft.workflow, merged=self.commit)
+            draft.say(None, f"merged at {self.commit[:7]}")
             if lacks_only_its_decision(draft):
                 conclude(draft, Review(ReviewResult.ACCEPTED, draft.now, self.by))

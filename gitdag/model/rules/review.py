@@ -4,15 +4,28 @@ from collections.abc import Sequence
 from typing import Literal
 
 from gitdag.errors import Refusal
-from gitdag.model.draft import Draft, Event
+from gitdag.model.draft import Draft, Event, ended
 from gitdag.model.graph import can_be_held_back, descendants
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Code, Downstream, Phase, Review, ReviewResult, State, Step, Task
+from gitdag.model.records import (
+    Attempt,
+    Code,
+    Downstream,
+    Entry,
+    Phase,
+    Result,
+    Review,
+    ReviewResult,
+    SideRef,
+    State,
+    Step,
+    Task,
+)
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.commands import refusal, require
 from gitdag.model.rules.decisions import accept, drop, put_work_away
-from gitdag.model.situations import ACTIVE, LOST, ON_BRANCH, RUNNING, UNDECIDED, describe
+from gitdag.model.situations import ACTIVE, LOST, ON_BRANCH, PENDING, RUNNING, UNDECIDED, describe
+from gitdag.structs import replace
 
 # The values of `--code` and `--downstream`, with the default first.
 CODES: dict[str, tuple[Code, ...]] = {
@@ -67,20 +80,20 @@ def choose_downstream(decision: str, given: Downstream | None, behind: Sequence[
     return given or DOWNSTREAMS[decision][0]
 
 
-def hand_edits(task: Task, decision: str, code: Code) -> Literal["seal", "save", "leave"]:
+def hand_edits(task: Entry, decision: str, code: Code) -> Literal["commit", "save", "leave"]:
     """What a decision does with the changes that a person made in the task's workspace."""
     if task.situation in ACTIVE or (decision, code) == ("revise", "none"):
         return "leave"
-    # Work that is not at `done` gets its Seal from the runner, with the checks that follow it.
+    # Work that is not at `done` gets its commit from the runner, with the checks that follow it.
     commits = code == "commit" and decision in ("accept", "request-changes", "revise")
-    return "seal" if commits and task.situation is S.DONE else "save"
+    return "commit" if commits and task.situation is S.DONE else "save"
 
 
-def found_in_workspace(task: Task, commit: str) -> Event:
-    if task.situation in UNDECIDED:
-        return WorkSaved(task.id, task.run, commit)
-    # Its result is fixed, so this is a mending or an afterthought.
-    return SetAside(task.id, commit, "changes in its workspace")
+def found_in_workspace(task: Entry, commit: str) -> Event:
+    if isinstance(task, Task) and task.situation in UNDECIDED:
+        return WorkSaved(task.id, task.generation, commit)
+    # Its result is fixed, so this is work on its merge, or an afterthought.
+    return SetAside(task.task_id, commit, "changes in its workspace")
 
 
 def result_to_accept(state: State, task: Task) -> str | None:
@@ -95,17 +108,18 @@ class WorkSaved(Event, frozen=True):
     """What a stopped task's workspace holds, hand edits included, just before a decision."""
 
     task: str
-    run: int
+    generation: int
     work: str
 
     def apply(self, draft: Draft) -> None:
         task = draft.task(self.task)
-        if task.run != self.run:
+        if task.generation != self.generation:
             raise Refusal(f"Task {task.id} moved on meanwhile.", "Run the command again.")
         if task.situation not in ACTIVE and self.work != task.work:
             # Not every decision gives the work a branch, so a side-ref holds it meanwhile.
-            side = None if self.work in (task.base, task.commit) else task.side or "blocked"
-            draft.edit(task.id, work=self.work, side=side)
+            is_on_branch = self.work in (task.base, task.commit)
+            side_ref: SideRef | None = None if is_on_branch else task.side_ref or "blocked"
+            draft.put(replace(task, work=self.work, side_ref=side_ref))
 
 
 class ResultReplaced(Event, frozen=True):
@@ -120,8 +134,9 @@ class ResultReplaced(Event, frozen=True):
         if task.situation in ACTIVE or task.review or not task.started:
             raise Refusal(f"Task {task.id} moved on meanwhile.", "Run the command again.")
         if task.commit != self.commit:
-            changes = {"work": self.commit, "commit": self.commit, "side": None}
-            draft.edit(task.id, zero_output=self.zero_output, **changes)
+            verified = task.result.verified if task.result else None
+            result = Result(self.commit, self.zero_output, verified)
+            draft.put(replace(task, work=self.commit, result=result, side_ref=None))
             draft.say(task.id, f"result is now {self.commit[:7]}")
 
 
@@ -153,7 +168,7 @@ class ReviewTasks(Event, frozen=True):
         review = Review(RESULTS[self.decision], draft.now, self.by, self.message, downstream)
         for task in tasks:
             if review.result.accepts:
-                accept_or_seal(draft, task, review)
+                accept_when_checked(draft, task.id, review)
             else:
                 drop(draft, task.id, review, code)
         if downstream == "cascade":
@@ -161,58 +176,57 @@ class ReviewTasks(Event, frozen=True):
                 drop(draft, task.id, review, "snapshot")
 
 
-def accept_or_seal(draft: Draft, task: Task, review: Review) -> None:
-    words = "to be accepted once sealed and checked"
+def accept_when_checked(draft: Draft, task_id: str, review: Review) -> None:
+    task = replace(draft.task(task_id), pending_review=review)
     if task.situation is S.DONE:
-        accept(draft, task.id, review)
+        accept(draft, task, review)
     elif task.situation is S.FAILED:
-        draft.new_attempt(task.id, words, step=Step.SEAL, verdict=review)
+        draft.new_attempt(task, Attempt(step=Step.COMMIT, session=task.current.session), PENDING)
     else:
-        draft.move(task.id, S.WAITING, words, step=Step.SEAL, verdict=review)
+        draft.move(task.at_step(Step.COMMIT), S.WAITING, PENDING)
 
 
 def _request_changes(draft: Draft, task: Task, code: Code, message: str | None) -> None:
-    brief = f"The reviewer asks for changes:\n\n{message or 'Look over your work again.'}"
-    draft.move(
-        task.id,
-        S.WAITING,
-        "changes requested",
-        step=Step.WORK,
-        brief=task.brief_with(brief),
-        guidance=(*task.guidance, brief) if message else task.guidance,
-        round=task.round + 1,
-        first_round=task.round + 1,
-        verdict=None,
-        reply=None,
-        disposition="changes requested" + (f": {message}" if message else ""),
+    request = f"The reviewer asks for changes:\n\n{message or 'Look over your work again.'}"
+    attempt = replace(
+        task.current, step=Step.WORK, round=task.round + 1, first_round=task.round + 1
     )
+    task = replace(
+        task.with_attempt(attempt),
+        next_prompt=task.prompt_with(request),
+        guidance=(*task.guidance, request) if message else task.guidance,
+        pending_review=None,
+        reply=None,
+    )
+    _dispose(draft, draft.move(task, S.WAITING, "changes requested"), "changes requested", message)
 
 
 def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
-    put_work_away(draft, task.id, code, "reworked")
-    brief = f"An earlier attempt was set aside. The reviewer says:\n\n{message}"
-    draft.new_attempt(
-        task.id,
-        "sent back for rework",
-        brief=brief if message else None,
-        guidance=(*task.guidance, brief) if message else task.guidance,
+    request = f"An earlier attempt was set aside. The reviewer says:\n\n{message}"
+    task = replace(
+        put_work_away(draft, task.id, code, "reworked"),
+        next_prompt=request if message else None,
+        guidance=(*task.guidance, request) if message else task.guidance,
         base=None,
         workspace=None,
-        session=None,
-        session_cost_usd=0.0,
-        verdict=None,
+        pending_review=None,
         reply=None,
-        run=task.run + 1,
-        disposition="rework" + (f": {message}" if message else ""),
+        generation=task.generation + 1,
     )
+    _dispose(draft, draft.new_attempt(task, Attempt(), "sent back for rework"), "rework", message)
 
 
 def _revise(draft: Draft, task: Task, code: Code, message: str | None) -> None:
     if code in ("snapshot", "discard"):
-        put_work_away(draft, task.id, code, "set aside for a revision")
-        draft.edit(task.id, work=task.base, commit=task.base, zero_output=True)
-    draft.edit(task.id, disposition="being revised by hand" + (f": {message}" if message else ""))
+        task = put_work_away(draft, task.id, code, "set aside for a revision")
+        assert task.base
+        task = replace(task, work=task.base, result=Result(task.base, zero_output=True))
+    _dispose(draft, task, "being revised by hand", message)
     draft.say(task.id, "open for revision")
+
+
+def _dispose(draft: Draft, task: Task, words: str, message: str | None) -> None:
+    draft.put(replace(task, disposition=f"{words}: {message}" if message else words))
 
 
 def to_clear(state: State, task_ids: Sequence[str]) -> list[Task]:
@@ -234,10 +248,9 @@ def to_revert(state: State, tasks: Sequence[Task]) -> list[tuple[str, str, str]]
     if state.workflow.shared:
         return []
     return [
-        (task.id, task.landed_on, task.landed)
+        (task.id, task.landed.before, task.landed.after)
         for task in tasks
-        if task.situation in ON_BRANCH and task.landed_on and task.landed
-        if task.landed != task.landed_on
+        if task.situation in ON_BRANCH and task.landed and task.landed.before != task.landed.after
     ]
 
 
@@ -257,28 +270,33 @@ def require_quiet(state: State, decision: str, busy: frozenset[S], hint: str = "
 
 
 def return_to_planning(draft: Draft, task: Task) -> None:
-    put_work_away(draft, task.id, "snapshot", "cleared")
-    task = draft.end_attempt(task.id)
+    task = ended(put_work_away(draft, task.id, "snapshot", "cleared"))
     kept = Task(
-        task.id,
-        task.title,
-        task.position,
-        task.dependencies,
-        task.branch_name,
+        id=task.id,
+        title=task.title,
+        position=task.position,
+        dependencies=task.dependencies,
+        branch_name=task.branch_name,
         situation=S.PLANNING,
         attempts=task.attempts,
-        run=task.run + 1,
+        generation=task.generation + 1,
         snapshots=task.snapshots,
     )
-    draft.put(task.id, kept)
+    draft.put(kept)
     draft.say(task.id, "cleared")
 
 
 def reopen(draft: Draft) -> None:
-    draft.edit_workflow(
-        phase=Phase.PLANNING, review=None, verdict=None, hold=None, begun=False, merged=None
+    draft.workflow = replace(
+        draft.workflow,
+        phase=Phase.PLANNING,
+        review=None,
+        pending_review=None,
+        hold=None,
+        begun=False,
+        merged=None,
     )
-    draft.say(WORKFLOW_ITSELF, "back in planning")
+    draft.say(None, "back in planning")
 
 
 class ClearTasks(Event, frozen=True):
@@ -292,5 +310,5 @@ class ClearTasks(Event, frozen=True):
             raise Refusal("The integration branch moved meanwhile.", "Run the command again.")
         for task in tasks:
             return_to_planning(draft, task)
-        draft.edit_workflow(integration=self.reverted)
+        draft.workflow = replace(draft.workflow, integration=self.reverted)
         reopen(draft)

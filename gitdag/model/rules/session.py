@@ -4,10 +4,11 @@ from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
 from gitdag.model.records import Ask, Phase, State, Step, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.attempt import StaleEvent
+from gitdag.model.rules.attempt import StaleEvent, with_order, with_session
 from gitdag.model.rules.commands import refusal, require
 from gitdag.model.schedule import free_slots
 from gitdag.model.situations import RUNNING, STOPPED, describe
+from gitdag.structs import replace
 
 
 def is_tracked_in_view(state: State, task: Task) -> bool:
@@ -37,7 +38,7 @@ def is_cut_off_by_closing(state: State, task: Task) -> bool:
 
 
 def is_being_killed_in_view(task: Task) -> bool:
-    return task.in_person and task.order == "kill"
+    return task.in_person and task.job.order == "kill"
 
 
 class HookEvent(Event, frozen=True):
@@ -71,26 +72,16 @@ class Prompted(HookEvent, frozen=True):
                     f"All {draft.definition.max_concurrency} slots of {draft.name} are in use.",
                     "Send the prompt again when a task has finished, or pause one.",
                 )
-            draft.move(
-                task.id,
-                S.WORKING,
-                "prompted by a person",
-                step=Step.WORK,
-                in_person=True,
-                ask=None,
-                verdict=None,
-                first_round=task.round,
-                stopped_at=None,
-            )
-        elif task.in_person and task.order == "pause":
+            attempt = replace(task.current, step=Step.WORK, first_round=task.round)
+            task = replace(task.with_attempt(attempt), in_person=True, stopped_at=None)
+            task = replace(task, ask=None, pending_review=None)
+            draft.move(task, S.WORKING, "prompted by a person")
+        elif task.in_person and task.job.order == "pause":
             # The person goes on before the job has recorded that their turn was broken off.
-            draft.edit(task.id, step=Step.WORK, ask=None, order=None, run=task.run + 1)
-            draft.say(task.id, "prompted again")
+            _prompt_again(draft, with_order(task, None))
         elif task.step is not Step.WORK and (task.in_person or task.step is Step.ENDING):
-            # A person's prompt takes the task from the job that is sealing or checking it.
-            run = task.run + task.in_person
-            draft.edit(task.id, step=Step.WORK, ask=None, run=run)
-            draft.say(task.id, "prompted again")
+            # A person's prompt takes the task from the job that is committing or checking it.
+            _prompt_again(draft, task)
         elif task.in_person:
             _proceed(draft, task)
 
@@ -102,7 +93,7 @@ class Notified(HookEvent, frozen=True):
         task = self.subject(draft)
         in_turn = task.situation in RUNNING and task.step in (Step.WORK, Step.ENDING)
         if in_turn and not task.ask and not task.reply:
-            draft.edit(task.id, ask=Ask(self.message))
+            draft.put(replace(task, ask=Ask(self.message)))
             draft.say(task.id, "waits for an approval")
 
 
@@ -120,10 +111,9 @@ class TurnEndReported(HookEvent, frozen=True):
         task = self.subject(draft)
         if task.situation in RUNNING and task.step is Step.WORK:
             if task.in_person:
-                draft.edit(task.id, last_message=self.message or None)
-                _end_turn_in_person(draft, task)
+                _end_turn_in_person(draft, replace(task, last_message=self.message or None))
             else:
-                draft.edit(task.id, step=Step.ENDING)
+                draft.put(task.at_step(Step.ENDING))
                 draft.say(task.id, "turn ended")
 
 
@@ -133,7 +123,7 @@ class TurnBroken(HookEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.subject(draft)
         if task.situation in RUNNING and task.in_person and task.step is Step.WORK:
-            draft.edit(task.id, order=task.order or "pause", ask=None)
+            draft.put(with_order(replace(task, ask=None), task.job.order or "pause"))
             draft.say(task.id, "turn interrupted")
 
 
@@ -143,7 +133,7 @@ class ViewOpened(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if draft.task(self.task).session != self.session:
-            draft.edit(self.task, session=self.session, session_cost_usd=0.0)
+            draft.put(with_session(draft.task(self.task), self.session))
             draft.say(self.task, "session opened by a person")
 
 
@@ -158,7 +148,7 @@ class WorkspaceAssigned(Event, frozen=True):
         if not is_tracked_in_view(draft, task) or has_own_agent_running(task):
             raise StaleEvent(f"Task {self.task} has moved on.", "Run the command again.")
         if task.workspace != self.workspace:
-            draft.edit(task.id, workspace=self.workspace)
+            draft.put(replace(task, workspace=self.workspace))
             draft.say(task.id, "given a workspace")
 
 
@@ -183,14 +173,20 @@ class DeclaredDone(Event, frozen=True):
             _end_turn_in_person(draft, task)
 
 
+def _prompt_again(draft: Draft, task: Task) -> None:
+    generation = task.generation + task.in_person
+    draft.put(replace(task.at_step(Step.WORK), ask=None, generation=generation))
+    draft.say(task.id, "prompted again")
+
+
 def _proceed(draft: Draft, task: Task) -> None:
     if task.ask:
-        draft.edit(task.id, ask=None)
+        draft.put(replace(task, ask=None))
         draft.say(task.id, "goes on")
 
 
 def _end_turn_in_person(draft: Draft, task: Task) -> None:
-    # No agent of ours can be left over from a person's turn, so any runner may seal it.
-    claim = None if task.claim == "lost" else task.claim
-    draft.edit(task.id, step=Step.SEAL, ask=None, brief=None, claim=claim)
+    # No agent of ours can be left over from a person's turn, so any runner may commit it.
+    job = replace(task.job, claim=None) if task.job.claim == "lost" else task.job
+    draft.put(replace(task.at_step(Step.COMMIT), ask=None, next_prompt=None, job=job))
     draft.say(task.id, "turn ended")

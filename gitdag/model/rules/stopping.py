@@ -10,6 +10,7 @@ from gitdag.model.records import State, Step
 from gitdag.model.rules.attempt import Stopped
 from gitdag.model.rules.control import ControlTask
 from gitdag.model.situations import RUNNING
+from gitdag.structs import replace
 
 StopMode = Literal["kill", "pause"]
 
@@ -30,7 +31,7 @@ class AsIfStopped(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         for task_id in running_among(draft, self.tasks):
-            Stopped(task_id, draft.task(task_id).run, None, Step.WORK).apply(draft)
+            Stopped(task_id, draft.task(task_id).generation, None, Step.WORK).apply(draft)
 
 
 class StopForDecision(Event, frozen=True):
@@ -54,4 +55,4 @@ class Released(Event, frozen=True):
     def apply(self, draft: Draft) -> None:
         for task in map(draft.task, self.tasks):
             if task.situation is S.PAUSED:
-                draft.edit(task.id, situation=S.WAITING)
+                draft.put(replace(task, situation=S.WAITING))

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.errors import Refusal
 from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.draft import Draft, Event
-from gitdag.model.names import WORKFLOW_ITSELF
-from gitdag.model.records import Cause, Owner, Phase, Reason, State, Task, Workflow
+from gitdag.model.records import FORMAT, Attempt, Cause, Owner, Phase, Reason, State, Task, Workflow
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.commands import require_submitted
-from gitdag.model.rules.decisions import arrive
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, REVIEWED, SETTLED, describe
+from gitdag.structs import replace
 
 
 def blank_state(name: str, owner: Owner) -> State:
@@ -51,19 +49,18 @@ class Submitted(Event, frozen=True):
         if workflow.base:
             _require_same(draft, self.definition, "execution_mode")
         draft.definition = self.definition
-        draft.edit_workflow(
+        draft.workflow = replace(
+            draft.workflow,
             phase=Phase.SUBMITTED,
             submitted_at=draft.now,
-            heeded_at=draft.now,
+            upstream_seen_at=draft.now,
             source=self.source,
             queue=self.definition.queue,
             checkout=self.checkout if self.definition.shared else None,
             cluster=self.cluster,
             base_ref=workflow.base_ref if workflow.base else self.base_ref,
         )
-        draft.say(
-            WORKFLOW_ITSELF, f"submitted with {len(self.specs)} task{'s' * (len(self.specs) != 1)}"
-        )
+        draft.say(None, f"submitted with {len(self.specs)} task{'s' * (len(self.specs) != 1)}")
         earlier = draft.in_order()
         kept = {task.id for task in earlier if task.situation is not S.PLANNING}
         wanted = {spec.id for spec in self.specs}
@@ -73,7 +70,7 @@ class Submitted(Event, frozen=True):
             elif task.id not in kept and task.id not in wanted:
                 _remove(draft, task)
             elif task.id not in kept:
-                draft.new_attempt(task.id, "resubmitted")
+                draft.new_attempt(task, Attempt(), "resubmitted")
         for position, spec in enumerate(self.specs):
             if spec.id not in kept:
                 _define(draft, spec, position)
@@ -83,26 +80,24 @@ class Submitted(Event, frozen=True):
 
 def _unshelve(draft: Draft, task: Task) -> None:
     """An accepted result lands again when its workflow comes back."""
-    if draft.workflow.shared:
-        arrive(draft, task.id, task.commit)
-    elif task.commit:
-        draft.move(task.id, S.LANDING, "landing again")
+    if task.commit:
+        draft.move(task, S.LANDING, "landing again")
     else:
-        draft.new_attempt(task.id, "resubmitted", review=None, base=None, session=None)
+        draft.new_attempt(replace(task, review=None, base=None), Attempt(), "resubmitted")
 
 
 def _define(draft: Draft, spec: TaskSpec, position: int) -> None:
     if draft.specs.get(spec.id) != spec:
         draft.specs.changes[spec.id] = spec
-    task = draft.tasks.get(spec.id) or Task(spec.id, spec.title, position)
-    copied = {"title": spec.title, "dependencies": spec.dependencies, "position": position}
-    draft.put(spec.id, replace(task, branch_name=spec.branch_name, **copied))
+    task = draft.tasks.get(spec.id) or Task(id=spec.id, title=spec.title, position=position)
+    task = replace(task, title=spec.title, position=position, dependencies=spec.dependencies)
+    draft.put(replace(task, branch_name=spec.branch_name))
 
 
 def _remove(draft: Draft, task: Task) -> None:
     for snapshot in task.snapshots:
-        draft.snapshot(WORKFLOW_ITSELF, snapshot.commit, f"task {task.id}: {snapshot.why}")
-    draft.put(task.id, None)
+        draft.snapshot(None, snapshot.commit, f"task {task.id}: {snapshot.why}")
+    draft.remove(task)
     draft.specs.changes[task.id] = None
     draft.say(task.id, "removed")
 
@@ -144,8 +139,10 @@ class Begun(Event, frozen=True):
         workflow = draft.workflow
         if wants_to_begin(workflow):
             base = workflow.base or self.base
-            draft.edit_workflow(begun=True, base=base, integration=workflow.integration or base)
-            draft.say(WORKFLOW_ITSELF, f"begun at {base[:7]}")
+            draft.workflow = replace(
+                draft.workflow, begun=True, base=base, integration=workflow.integration or base
+            )
+            draft.say(None, f"begun at {base[:7]}")
 
 
 def wants_to_begin(workflow: Workflow) -> bool:
@@ -157,8 +154,8 @@ class CannotBegin(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if wants_to_begin(draft.workflow):
-            draft.edit_workflow(hold=self.cause)
-            draft.say(WORKFLOW_ITSELF, f"held ({self.cause.reason})")
+            draft.workflow = replace(draft.workflow, hold=self.cause)
+            draft.say(None, f"held ({self.cause.reason})")
 
 
 def lacks_baseline(workflow: Workflow) -> bool:
@@ -172,9 +169,9 @@ class BaselineTaken(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if lacks_baseline(draft.workflow):
-            draft.snapshot(WORKFLOW_ITSELF, self.commit, "the checkout before the workflow began")
-            draft.edit_workflow(base=self.commit, hold=None)
-            draft.say(WORKFLOW_ITSELF, "baseline taken")
+            draft.snapshot(None, self.commit, "the checkout before the workflow began")
+            draft.workflow = replace(draft.workflow, base=self.commit, hold=None)
+            draft.say(None, "baseline taken")
 
 
 class Amendment(Struct):
@@ -223,13 +220,13 @@ class Amended(Event, frozen=True):
         if draft.workflow.base:
             _require_same(draft, self.definition, "base_ref")
         elif self.definition.base_ref:
-            draft.edit_workflow(base_ref=self.definition.base_ref)
+            draft.workflow = replace(draft.workflow, base_ref=self.definition.base_ref)
         plan = amendment(draft, self.specs)
         positions = {spec.id: position for position, spec in enumerate(self.specs)}
         in_use = {draft.spec(task_id).settings.agent for task_id in plan.kept}
         agents = {name: how for name, how in draft.definition.agents.items() if name in in_use}
         draft.definition = replace(self.definition, agents=agents | self.definition.agents)
-        draft.say(WORKFLOW_ITSELF, "amended")
+        draft.say(None, "amended")
         for task_id in plan.removed:
             _remove(draft, draft.task(task_id))
         for spec in (*plan.added, *plan.changed):
@@ -239,7 +236,16 @@ class Amended(Event, frozen=True):
         if budget_left(draft) != 0:
             for task in draft.in_order():
                 if task.cause and task.cause.reason is Reason.BUDGET:
-                    draft.move(task.id, S.WAITING, "budget raised")
+                    draft.move(task, S.WAITING, "budget raised")
+
+
+class Upgraded(Event, frozen=True):
+    """Its files are to be in the current format."""
+
+    def apply(self, draft: Draft) -> None:
+        if draft.workflow.format < FORMAT:
+            draft.workflow = replace(draft.workflow, format=FORMAT)
+            draft.say(None, f"upgraded to format {FORMAT}")
 
 
 class OwnerChanged(Event, frozen=True):
@@ -258,10 +264,14 @@ class OwnerChanged(Event, frozen=True):
                 f"{draft.name} runs in a checkout, and this clone has none.",
                 "Take it over from a clone that is not bare.",
             )
-        draft.edit_workflow(
-            owner=self.owner, epoch=workflow.epoch + 1, checkout=checkout, cluster=None
+        draft.workflow = replace(
+            draft.workflow,
+            owner=self.owner,
+            epoch=workflow.epoch + 1,
+            checkout=checkout,
+            cluster=None,
         )
-        draft.say(WORKFLOW_ITSELF, "taken over by another clone")
+        draft.say(None, "taken over by another clone")
         RunnerLost().apply(draft)
-        for task in (*draft.in_order(), *filter(None, [draft.workflow.update])):
-            draft.edit(task.id, workspace=None)
+        for entry in draft.entries():
+            draft.put(replace(entry, workspace=None))

@@ -1,14 +1,12 @@
 """What goes with a change of owner: work from the old place, and names from there."""
 
-from msgspec.structs import replace
-
 from gitdag.model.draft import Draft, Event
-from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Owner, State, Step, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.review import WorkSaved
 from gitdag.model.rules.submission import OwnerChanged
 from gitdag.model.situations import RUNNING, STOPPED
+from gitdag.structs import replace
 
 
 class Adopted(Event, frozen=True):
@@ -19,7 +17,7 @@ class Adopted(Event, frozen=True):
     source: str | None
 
     def apply(self, draft: Draft) -> None:
-        draft.edit_workflow(owner=Owner("", "", ""), source=self.source)
+        draft.workflow = replace(draft.workflow, owner=Owner("", "", ""), source=self.source)
         OwnerChanged(self.owner, self.checkout).apply(draft)
 
 
@@ -38,18 +36,18 @@ def is_same_turn(task: Task | None, other: Task) -> bool:
 class Retrieved(Event, frozen=True):
     """A task's files as the last owner had them. It goes on from them, if it can still work."""
 
-    task: str
+    task: str | None
     commit: str
     why: str
 
     def apply(self, draft: Draft) -> None:
-        task = draft.tasks.get(self.task)
+        task = draft.tasks.get(self.task or "")
         if task and is_mid_turn(task):
-            draft.edit(task.id, work=self.commit)
+            draft.put(replace(task, work=self.commit))
         elif task and task.started and task.situation in STOPPED:
-            WorkSaved(task.id, task.run, self.commit).apply(draft)
+            WorkSaved(task.id, task.generation, self.commit).apply(draft)
         else:
-            draft.snapshot(task.id if task else WORKFLOW_ITSELF, self.commit, self.why)
+            draft.snapshot(self.task, self.commit, self.why)
 
 
 class BranchGivenUp(Event, frozen=True):
@@ -60,7 +58,7 @@ class BranchGivenUp(Event, frozen=True):
     def apply(self, draft: Draft) -> None:
         spec = draft.spec(self.task)
         draft.specs.changes[spec.id] = replace(spec, branch_name=None)
-        draft.edit(spec.id, branch_name=None)
+        draft.put(replace(draft.task(spec.id), branch_name=None))
         draft.notice(spec.id, f"its `branchName` was dropped, as {spec.branch_name} is taken here")
 
 
@@ -84,5 +82,5 @@ class Joined(Event, frozen=True):
     """An earlier owner went on after the take-over. Its history becomes part of this one."""
 
     def apply(self, draft: Draft) -> None:
-        draft.edit_workflow(serial=draft.workflow.serial + 1)
-        draft.say(WORKFLOW_ITSELF, "joined with another clone's history")
+        draft.workflow = replace(draft.workflow, serial=draft.workflow.serial + 1)
+        draft.say(None, "joined with another clone's history")

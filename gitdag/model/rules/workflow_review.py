@@ -3,7 +3,6 @@
 from gitdag.errors import CdgError, Refusal
 from gitdag.model.draft import Draft, Event
 from gitdag.model.hints import next_commands
-from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Cause, Code, Downstream, Phase, Reason, Review, State
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.commands import refusal, require_submitted
@@ -11,7 +10,7 @@ from gitdag.model.rules.decisions import conclude, drop, put_work_away
 from gitdag.model.rules.landing import drop_update
 from gitdag.model.rules.review import (
     RESULTS,
-    accept_or_seal,
+    accept_when_checked,
     choose_code,
     choose_downstream,
     reopen,
@@ -19,6 +18,7 @@ from gitdag.model.rules.review import (
     return_to_planning,
 )
 from gitdag.model.situations import REVIEWED, RUNNING, SETTLED, UNDECIDED, describe
+from gitdag.structs import replace
 
 
 class ReviewWorkflow(Event, frozen=True):
@@ -53,8 +53,8 @@ def _passed_on(review: Review) -> Review:
 
 def _accept(draft: Draft, review: Review) -> None:
     tasks = draft.in_order()
-    for task in (*tasks, *filter(None, [draft.workflow.update])):
-        if task.situation in (S.UNLANDABLE, S.HOOK_FAILED) or task.claim == "lost":
+    for task in draft.entries():
+        if task.situation in (S.UNLANDABLE, S.HOOK_FAILED) or task.job.claim == "lost":
             raise refusal(draft, task, f"is {describe(task)}, so {draft.name} cannot be accepted")
     unlanded = [task for task in tasks if task.started and task.situation not in SETTLED]
     if unlanded and not draft.workflow.begun:
@@ -65,9 +65,9 @@ def _accept(draft: Draft, review: Review) -> None:
         )
     for task in tasks:
         if task.situation in UNDECIDED and task.started:
-            accept_or_seal(draft, task, _passed_on(review))
-    draft.edit_workflow(verdict=review)
-    draft.say(WORKFLOW_ITSELF, "acceptance asked for")
+            accept_when_checked(draft, task.id, _passed_on(review))
+    draft.workflow = replace(draft.workflow, pending_review=review)
+    draft.say(None, "acceptance asked for")
 
 
 def not_accepted(state: State) -> CdgError:
@@ -75,7 +75,7 @@ def not_accepted(state: State) -> CdgError:
     stuck = [task for task in state.in_order() if task.started and task.situation not in SETTLED]
     commands = [command for task in stuck for command in next_commands(state, task)]
     problems = "; ".join(f"task {task.id} is {describe(task)}" for task in stuck[:10])
-    if state.workflow.verdict:
+    if state.workflow.pending_review:
         return CdgError(
             f"{state.name} is not accepted yet: {problems or 'its runner is gone'}.",
             "The decision stands, and takes effect once every result has landed. "
@@ -95,17 +95,17 @@ def _abandon(draft: Draft, review: Review, code: Code) -> None:
             drop(draft, task.id, _passed_on(review), code)
         elif task.situation in REVIEWED - {S.DROPPED}:
             if code == "discard":
-                put_work_away(draft, task.id, code, "")
-            draft.move(task.id, S.SHELVED, "shelved", landed=None, landed_on=None)
+                task = put_work_away(draft, task.id, code, "")
+            draft.move(replace(task, landed=None), S.SHELVED, "shelved")
     workflow = draft.workflow
     if workflow.integration and workflow.integration != workflow.base:
         if code == "snapshot":
-            draft.snapshot(WORKFLOW_ITSELF, workflow.integration, review.result.value)
+            draft.snapshot(None, workflow.integration, review.result.value)
         elif code == "commit":
             if workflow.result:
-                draft.snapshot(WORKFLOW_ITSELF, workflow.result, "an earlier result")
-            draft.edit_workflow(result=workflow.integration)
-    draft.edit_workflow(integration=workflow.base)
+                draft.snapshot(None, workflow.result, "an earlier result")
+            draft.workflow = replace(draft.workflow, result=workflow.integration)
+    draft.workflow = replace(draft.workflow, integration=workflow.base)
     conclude(draft, review)
 
 
@@ -121,8 +121,10 @@ def _clear(draft: Draft) -> None:
     workflow = draft.workflow
     for tip in (workflow.integration, workflow.result):
         if tip and tip != workflow.base:
-            draft.snapshot(WORKFLOW_ITSELF, tip, "cleared")
-    draft.edit_workflow(base=None, integration=None, result=None, allowed=(), notices=())
+            draft.snapshot(None, tip, "cleared")
+    draft.workflow = replace(
+        draft.workflow, base=None, integration=None, result=None, allowed=(), notices=()
+    )
     reopen(draft)
 
 
@@ -136,15 +138,15 @@ class UpstreamDecided(Event, frozen=True):
         workflow, review = draft.workflow, self.review
         if workflow.phase is not Phase.SUBMITTED or workflow.begun:
             return
-        if review.at <= workflow.heeded_at:
+        if review.at <= workflow.upstream_seen_at:
             return
-        draft.edit_workflow(heeded_at=review.at)
+        draft.workflow = replace(draft.workflow, upstream_seen_at=review.at)
         if review.downstream == "hold":
             detail = f"{self.ahead}, ahead of it in the queue, was {review.result}"
-            draft.edit_workflow(hold=Cause(Reason.UPSTREAM_HOLD, detail))
-            draft.say(WORKFLOW_ITSELF, "held (upstream_hold)")
+            draft.workflow = replace(draft.workflow, hold=Cause(Reason.UPSTREAM_HOLD, detail))
+            draft.say(None, "held (upstream_hold)")
         elif review.downstream == "cascade":
-            # Its own decision goes no further: all behind it heed the first one themselves.
+            # Its own decision goes no further: all behind it apply the first one themselves.
             _abandon(
                 draft,
                 Review(review.result, draft.now, review.by, f"after {self.ahead}"),

@@ -6,16 +6,16 @@ from pathlib import Path
 from gitdag.git.history import not_reached
 from gitdag.git.repo import Repo
 from gitdag.model import names, queue, refs
-from gitdag.model.names import HEADS, WORKFLOW_ITSELF
-from gitdag.model.records import Situation, Task
+from gitdag.model.names import HEADS
+from gitdag.model.records import Entry, Situation, Task
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda
 from gitdag.model.situations import STOPPED
 from gitdag.ops.doctor.findings import Checkup
 from gitdag.ops.hand_edits import visiting
-from gitdag.store import branches, catalog, format, notes
-from gitdag.store.format import BadState
+from gitdag.store import branches, catalog, notes
+from gitdag.store.formats.files import BadState, check_whole
 from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
 from gitdag.text import listing
@@ -32,7 +32,7 @@ def check_states(repo: Repo, checkup: Checkup) -> None:
             try:
                 state = store.find()
                 if state:
-                    format.check_whole(state)
+                    check_whole(state)
             except BadState as error:
                 checkup.found("state", error.message, _way_out(name, error))
                 continue
@@ -64,7 +64,7 @@ def _way_out(name: str, error: BadState) -> str:
 
 def _check_workflow(store: Store, checkup: Checkup) -> None:
     state, is_running = store.read(), store.files.runner_alive()
-    tasks = [*state.in_order(), *filter(None, [state.workflow.update])]
+    tasks = state.entries()
     if not _check_commits(store, state, tasks, checkup):
         return
     _check_branches(store, state, checkup)
@@ -74,7 +74,7 @@ def _check_workflow(store: Store, checkup: Checkup) -> None:
         problem = f"{len(missing)} of the notes of {store.name} are missing or out of date"
         checkup.fixable("notes", problem, store.repair)
     recover = f"git cdg dag recover {store.name}"
-    if stale := [task.id for task in tasks if task.claim]:
+    if stale := [names.label(task.task_id) for task in tasks if task.job.claim]:
         problem = f"the runner of {store.name} is gone, and task {listing(stale)} is stale"
         checkup.found("runner", problem, recover)
     elif agenda(state, viewed=store.files.viewed()):
@@ -83,8 +83,13 @@ def _check_workflow(store: Store, checkup: Checkup) -> None:
     for task in tasks:
         path = Path(task.workspace or "")
         if pool.owns(task.workspace) and not unoccupied(store.repo, path).worktree.exists():
-            problem = f"the workspace of task {task.id} of {store.name} is gone ({path})"
-            if task.started and task.situation in STOPPED | {Situation.DONE}:
+            name = names.label(task.task_id)
+            problem = f"the workspace of task {name} of {store.name} is gone ({path})"
+            if (
+                isinstance(task, Task)
+                and task.started
+                and task.situation in STOPPED | {Situation.DONE}
+            ):
                 checkup.fixable("workspaces", problem, partial(_rehouse, store, pool, task))
             else:
                 checkup.found("workspaces", problem, recover)
@@ -101,10 +106,10 @@ def _rehouse(store: Store, pool: Pool, task: Task) -> None:
         pass
 
 
-def _check_commits(store: Store, state: Stored, tasks: list[Task], checkup: Checkup) -> bool:
+def _check_commits(store: Store, state: Stored, tasks: list[Entry], checkup: Checkup) -> bool:
     """Whether all that the state names is here. Only as its ancestor is a commit safe from gc."""
     repo = store.repo
-    named = {*refs.workflow_commits(state.workflow)}.union(*map(refs.task_commits, tasks))
+    named = {*refs.workflow_commits(state.workflow)}.union(*map(refs.entry_commits, tasks))
     if missing := sorted(commit for commit in named if not repo.objects.is_commit(commit)):
         checkup.found(
             "commits",
@@ -121,7 +126,7 @@ def _check_commits(store: Store, state: Stored, tasks: list[Task], checkup: Chec
 def _anchor(store: Store, commits: list[str]) -> None:
     objects, why = store.repo.objects, "commits that the state did not lead to"
     anchor = objects.commit_tree(objects.tree_of(commits[0]), commits, f"Keep {why}\n")
-    store.apply(SetAside(WORKFLOW_ITSELF, anchor, why))
+    store.apply(SetAside(None, anchor, why))
 
 
 def _check_branches(store: Store, state: Stored, checkup: Checkup) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gitdag.agents.adapter import Adapter
 from gitdag.agents.protocol import AgentEvent, Ended, Opened, Turn
@@ -28,6 +27,7 @@ from gitdag.ops.plan import prompts
 from gitdag.ops.project import Project
 from gitdag.runner.start import runner_environment
 from gitdag.store import local
+from gitdag.structs import replace
 from gitdag.text import span
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.processes import reap

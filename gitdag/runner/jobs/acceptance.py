@@ -2,16 +2,15 @@
 
 import re
 
-from msgspec.structs import replace
-
 from gitdag.agents.registry import adapter_for
 from gitdag.git.diff import patch
-from gitdag.model.turns import How
+from gitdag.model.turns import Failure, How
 from gitdag.runner import prompts
 from gitdag.runner.conversation import Conversation
-from gitdag.runner.job_log import Failure
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.state_client import TaskInput
 from gitdag.runner.supervise import Stop
+from gitdag.structs import replace
 
 # A line that names both words only repeats the question.
 _VERDICT = re.compile(
@@ -19,15 +18,15 @@ _VERDICT = re.compile(
 )
 
 
-def judge(job: BaseJob, base: str, commit: str) -> Failure | None:
+def judge(job: BaseJob, inputs: TaskInput, base: str, commit: str) -> Failure | None:
     """Only a verdict of PASS passes. The workspace is at `commit`."""
-    settings, report = job.settings, job.report
+    settings, log = job.settings, job.log
     if other := adapter_for(settings.agent).reviewer:
         settings = replace(settings, agent=other)
-    report.say(f"acceptance: {settings.agent}")
+    log.say(f"acceptance: {settings.agent}")
     diff = patch(job.repo, base, commit, prompts.MAX_DIFF + 1)
     reviewer = Conversation(job, settings)
-    ended = reviewer.consult(prompts.judging(job.brief, report.task, diff), "reviewer")
+    ended = reviewer.consult(prompts.judging(inputs, log.task, diff), "reviewer")
     job.clear_leftovers(commit, "the reviewer")
     if ended.how not in (How.FINISHED, How.QUESTION):
         raise Stop(reviewer.cause_of(ended, "the reviewer did not finish: "))
@@ -37,5 +36,5 @@ def judge(job: BaseJob, base: str, commit: str) -> Failure | None:
         return None
     finding = "found `acceptance` unmet" if verdicts else "gave no verdict"
     words = _VERDICT.sub("", said).strip()
-    detail = report.redact(f"the reviewer {finding}: {words or 'it gave no reason'}")
+    detail = log.redact(f"the reviewer {finding}: {words or 'it gave no reason'}")
     return Failure(detail, "" if words in detail else words)

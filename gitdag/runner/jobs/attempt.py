@@ -1,9 +1,7 @@
-"""One stretch of an attempt: Start, Work, Seal and Check, until the task is done or stops."""
+"""One stretch of an attempt: start, work, commit and check, until the task is done or stops."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-
-from msgspec.structs import replace
 
 from gitdag.agents.registry import adapter_for
 from gitdag.errors import CdgError
@@ -26,29 +24,33 @@ from gitdag.model.rules.attempt import (
     must_stop,
     resumes_at,
 )
+from gitdag.model.turns import Failure
 from gitdag.runner import prompts
 from gitdag.runner.conversation import Conversation
 from gitdag.runner.host import Host
-from gitdag.runner.job_log import Failure
 from gitdag.runner.jobs.acceptance import judge
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.limits import limit_elsewhere
-from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.runner.supervise import Stop
+from gitdag.structs import replace
 from gitdag.text import listing
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.processes import reap
 
 
 class AttemptJob(BaseJob):
-    def __init__(self, host: Host, brief: JobInput, link: StateClient, lease: Lease) -> None:
-        super().__init__(host, brief, link)
+    inputs: TaskInput
+
+    def __init__(self, host: Host, inputs: TaskInput, client: StateClient, lease: Lease) -> None:
+        super().__init__(host, inputs, client)
+        self.spec = inputs.spec
         self.occupy(lease)
-        self.turns.seconds_used = brief.task.attempts[-1].seconds
-        self.base = brief.task.base or brief.tip
-        self._started = is_under_way(brief.task)
+        self.turns.seconds_used = inputs.task.current.seconds
+        self.base = inputs.task.base or inputs.tip
+        self._started = is_under_way(inputs.task)
         self._moved_to: str | None = None  # Until the session has been told.
-        self._step = resumes_at(brief.task)  # Where it would go on if it stopped now.
+        self._step = resumes_at(inputs.task)  # Where it would go on if it stopped now.
         self._checking = False
         self._left_out: Sequence[str] = ()  # Of the last seal, for being outside `paths`.
         self._snapshot_tree: str | None = None
@@ -56,11 +58,11 @@ class AttemptJob(BaseJob):
 
     def work(self) -> None:
         self.retry_after_gc(self._start)
-        task = self.report.task
+        task = self.log.task
         while True:
             self._take_step(task)
-            found = self.link.standing().task
-            if not found or not is_still_with(found, self.run):
+            found = self.client.state().task
+            if not found or not is_still_with(found, self.generation):
                 return
             task = found
             self._step = resumes_at(task)
@@ -74,15 +76,15 @@ class AttemptJob(BaseJob):
         self.make_ready()
         if resumes_at(task) is Step.WORK:
             self._await_person() if task.in_person else self._work()
-            self._step = Step.SEAL
-            if must_stop(self.report.task):
+            self._step = Step.COMMIT
+            if must_stop(self.log.task):
                 raise Stop
         self.retry_after_gc(self._seal)
 
     # Start
 
     def _start(self) -> None:
-        task, workspace = self.brief.task, self.workspace
+        task, workspace = self.inputs.task, self.workspace
         if not self._started and self._step is Step.WORK and not self.spec.command:
             self._require_agent(task)
         if not self._started:
@@ -90,21 +92,21 @@ class AttemptJob(BaseJob):
         at_home = (
             task.started and task.workspace == str(workspace.path) and workspace.is_inhabited()
         )
-        if self.brief.checkout:
+        if self.inputs.checkout:
             self.base = task.base or workspace.peek("The checkout as a task found it").commit
         elif not at_home:
             self._move_in(task)
         if self._started:
-            self.report.emit(Claimed(self.id, self.run, self.recorded_path))
+            self.log.emit(Claimed(self.id, self.generation, self.recorded_path))
         else:
-            self.report.emit(Started(self.id, self.run, self.base, self.recorded_path))
+            self.log.emit(Started(self.id, self.generation, self.base, self.recorded_path))
         self._started = True
 
     def _require_agent(self, task: Task) -> None:
         agent = self.settings.agent
-        if problem := adapter_for(agent, self.brief.definition.agents).unavailable():
+        if problem := adapter_for(agent, self.inputs.definition.agents).unavailable():
             raise Stop(Cause(Reason.AGENT_UNAVAILABLE, problem))
-        if not task.started and (limit := limit_elsewhere(self.repo, self.brief.workflow, agent)):
+        if not task.started and (limit := limit_elsewhere(self.repo, self.inputs.workflow, agent)):
             raise Stop(limit)
 
     def _move_in(self, task: Task) -> None:
@@ -121,7 +123,7 @@ class AttemptJob(BaseJob):
 
     def _require_own_branch(self, task: Task) -> None:
         branch = self.spec.branch_name
-        if branch and not task.commit and not self.brief.checkout and self.host.is_owner:
+        if branch and not task.commit and not self.inputs.checkout and self.host.is_owner:
             if other := branch_in_the_way(self.repo, branch):
                 detail = f"the branch {other} exists already; rename it, or amend `branchName`"
                 raise Stop(Cause(Reason.BRANCH_CONFLICT, detail))
@@ -129,46 +131,48 @@ class AttemptJob(BaseJob):
     # Work
 
     def _await_person(self) -> None:
-        while is_persons_turn(task := self.report.task):
-            if task.order:
+        while is_persons_turn(task := self.log.task):
+            if task.job.order:
                 raise Stop
             self.wait(self.host.snapshot_every)
 
     def _work(self) -> None:
-        Conversation(self, self.settings, self.spec.command).work(self._moved_to)
+        Conversation(self, self.settings, self.spec.command).work(self.inputs, self._moved_to)
         self._moved_to = None
 
-    # Seal and Check
+    # Commit and check
 
     def _seal(self) -> None:
-        self._require_own_branch(self.report.task)
+        self._require_own_branch(self.log.task)
         try:
-            sealed = self.seal(self.base, prompts.commit_message(self.brief), self.spec.paths)
+            sealed = self.seal(self.base, prompts.commit_message(self.inputs), self.spec.paths)
         except HookRefused as refused:
             self._left_out = ()
-            self._report_red(self.report.refusal(refused), self._save())
+            self._report_red(self.log.refusal(refused), self._save())
             return
         self.workspace.mark_saved(sealed.tree)
-        self._left_out = () if self.brief.checkout else sealed.outside
+        self._left_out = () if self.inputs.checkout else sealed.outside
         empty = sealed.tree == self.repo.objects.tree_of(self.base)
-        self.report.emit(ResultCommitted(self.id, self.run, sealed.commit, empty))
+        self.log.emit(ResultCommitted(self.id, self.generation, sealed.commit, empty))
         self._checking, self._live, self._snapshot_tree = True, None, None
 
     def _check(self, task: Task) -> None:
         assert task.commit
         failure = self.verify(task.commit)
-        if not failure and self.link.standing().judged:
-            failure = judge(self, self.base, task.commit)
+        if not failure and self.client.state().judged:
+            failure = judge(self, self.inputs, self.base, task.commit)
         self._checking = False
         if failure:
             self._report_red(failure, task.commit)
         else:
-            self.report.emit(CheckPassed(self.id, self.run, self.repo.objects.tree_of(task.commit)))
+            self.log.emit(
+                CheckPassed(self.id, self.generation, self.repo.objects.tree_of(task.commit))
+            )
 
     def _report_red(self, failure: Failure, work: str) -> None:
         self.require_space(failure)
-        self.report.keep(failure, self._left_out, prompts.FIX_IT)
-        self.report.emit(CheckFailed(self.id, self.run, failure.detail, work))
+        self.log.keep(failure, self._left_out, prompts.FIX_IT)
+        self.log.emit(CheckFailed(self.id, self.generation, failure.detail, work))
 
     # Stop
 
@@ -177,7 +181,7 @@ class AttemptJob(BaseJob):
             return
         saved = self.workspace.work_since(self.base, f"Task {self.id}, while it runs")
         if saved.tree != self._snapshot_tree:
-            self.link.keep_live(saved.commit)
+            self.client.keep_live(saved.commit)
             self._live, self._snapshot_tree = saved.commit, saved.tree
 
     def _save(self) -> str:
@@ -186,34 +190,34 @@ class AttemptJob(BaseJob):
         return saved.commit
 
     def stop(self, error: Exception) -> None:
-        report = self.report
+        log = self.log
         was_told = isinstance(error, Stop) and not error.cause
         cause = None if was_told else self.blame(error, Reason.RUNNER_FAILED)
         if cause:
-            cause = replace(cause, detail=report.redact(cause.detail))
-            report.say(f"stopped ({cause.reason}): {cause.detail}")
+            cause = replace(cause, detail=log.redact(cause.detail))
+            log.say(f"stopped ({cause.reason}): {cause.detail}")
         if not self._started:
             assert cause
             kept = self.recorded_path if cause.reason is Reason.WORKSPACE_DIRTY else None
-            report.emit(CannotStart(self.id, self.run, cause, kept))
+            log.emit(CannotStart(self.id, self.generation, cause, kept))
             return
-        reap(self.brief.token)
+        reap(self.inputs.token)
         work = None
         with suppress(CdgError, OSError):  # Then the task keeps its workspace, with the work in it.
             work = self._saved_at_stop()
-        report.emit(Stopped(self.id, self.run, work, self._step, cause))
+        log.emit(Stopped(self.id, self.generation, work, self._step, cause))
 
     def _saved_at_stop(self) -> str | None:
-        task = self.report.task
+        task = self.log.task
         if not self.workspace.is_inhabited():
             return self._live  # The workspace is gone.
         if self.workspace.is_fresh and not task.in_person:  # Only `setup` has run.
             self._save()
             return task.work or self.base
-        if not (self._checking and task.commit) or self.brief.checkout or task.in_person:
+        if not (self._checking and task.commit) or self.inputs.checkout or task.in_person:
             return self._save()
         if found := self.workspace.leftovers(task.commit):
-            self.report.emit(SetAside(self.id, found.commit, "left by an interrupted check"))
+            self.log.emit(SetAside(self.id, found.commit, "left by an interrupted check"))
             self.workspace.reset(task.commit)
         return task.commit
 
@@ -222,17 +226,17 @@ class RecoverJob(AttemptJob):
     """Ends what a dead runner left running, and saves its work. Nothing is started."""
 
     def __init__(
-        self, host: Host, brief: JobInput, link: StateClient, lease: Lease, live: str | None
+        self, host: Host, inputs: TaskInput, client: StateClient, lease: Lease, live: str | None
     ) -> None:
-        super().__init__(host, brief, link, lease)
+        super().__init__(host, inputs, client, lease)
         self._live = live
-        self._checking = is_being_checked(brief.task)
+        self._checking = is_being_checked(inputs.task)
 
     def work(self) -> None:
         raise Stop
 
     def _saved_at_stop(self) -> str | None:
-        task = self.brief.task
+        task = self.inputs.task
         if task.workspace == str(self.workspace.path) and self.workspace.is_inhabited():
             return super()._saved_at_stop()
         live, sealed = self._live, task.commit if task.work == task.commit else None

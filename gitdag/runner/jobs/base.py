@@ -11,13 +11,14 @@ from gitdag.git import gc
 from gitdag.git.diff import by_new_folder
 from gitdag.git.errors import GitError
 from gitdag.git.files import is_disk_full
-from gitdag.model import refs
+from gitdag.model import names, refs
 from gitdag.model.records import Cause, Reason
-from gitdag.model.rules.attempt import SetAside
+from gitdag.model.rules.attempt import SetAside, is_in_person
 from gitdag.model.rules.landing import LeftOver
 from gitdag.model.situations import FAILURES
+from gitdag.model.turns import Failure
 from gitdag.runner.host import Host
-from gitdag.runner.job_log import Failure, JobLog, cause_of
+from gitdag.runner.job_log import JobLog, cause_of
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.runner.turns import Turns
@@ -27,7 +28,7 @@ from gitdag.workspace.pooled import Workspace, workspace_for
 from gitdag.workspace.processes import reap
 from gitdag.workspace.worktree import Committed
 
-_SNAGS = (
+_RED = (
     Reason.MERGE_CONFLICT,
     Reason.MERGE_CHECK_FAILED,
     Reason.HOOK_FAILED,
@@ -41,19 +42,20 @@ class BaseJob:
     workspace: Workspace  # These two are there once it has called `occupy`.
     turns: Turns
 
-    def __init__(self, host: Host, brief: JobInput, link: StateClient) -> None:
-        self.host, self.brief, self.link = host, brief, link
-        self.repo, self.spec, self.settings = host.repo, brief.spec, brief.spec.settings
-        self.id, self.run = brief.task.id, brief.task.run
-        self.report = JobLog(host, brief, link)
+    def __init__(self, host: Host, inputs: JobInput, client: StateClient) -> None:
+        self.host, self.inputs, self.client = host, inputs, client
+        self.repo, self.settings = host.repo, inputs.settings
+        self.id, self.generation = inputs.entry.task_id, inputs.entry.generation
+        self.log = JobLog(host, inputs, client)
         self._held = ExitStack()
         self._snapshot_at = time.monotonic() + host.snapshot_every
 
     def __call__(self) -> None:
         with self._held:
             self.host.logs.mkdir(parents=True, exist_ok=True)
-            if self.run:  # An earlier runner may have died and left its agent running.
-                reap(self.brief.token)
+            if self.generation and self.host.is_owner:  # A runner may have died and left an agent.
+                for job_id in {self.inputs.job, self.inputs.label}:
+                    reap(names.process_token(self.inputs.owner, self.inputs.workflow, job_id))
             try:
                 self.work()
             except Refusal:
@@ -84,7 +86,7 @@ class BaseJob:
     def blame(self, error: Exception, otherwise: Reason) -> Cause:
         """What stopped the work. Programs that meet a full disk, git too, often do not say so."""
         cause = cause_of(error, otherwise)
-        is_fault = cause.reason in FAILURES or cause.reason in _SNAGS
+        is_fault = cause.reason in FAILURES or cause.reason in _RED
         return Cause(Reason.DISK_FULL, cause.detail) if is_fault and self.is_disk_full() else cause
 
     def require_space(self, failure: Failure) -> None:
@@ -96,39 +98,39 @@ class BaseJob:
         """The task was taken from this job. What the workspace holds must not be lost."""
         if not self.has_workspace or not self.workspace.is_inhabited():
             return
-        task = self.link.standing().task
+        task = self.client.state().entry
         if task and task.workspace == str(self.workspace.path):
             return
-        saved = self.workspace.peek(f"Unfinished work of task {self.id}")
-        known = filter(None, (self.brief.tip, *refs.task_commits(self.brief.task)))
+        saved = self.workspace.peek(f"Unfinished work of task {self.inputs.label}")
+        known = filter(None, (self.inputs.tip, *refs.entry_commits(self.inputs.entry)))
         if saved.tree not in map(self.repo.objects.tree_of, known):
             try:
-                self.link.emit(SetAside(self.id, saved.commit, "stopped by a decision"))
+                self.client.emit(SetAside(self.id, saved.commit, "stopped by a decision"))
             except Refusal:  # Another clone owns the state now.
-                self.link.keep_apart(saved.commit)
+                self.client.keep_apart(saved.commit)
         self.workspace.mark_saved(saved.tree)
 
     def wait(self, seconds: float) -> None:
-        """Until the time is up or the standing changes."""
+        """Until the time is up or the job's state changes."""
         with suppress(Empty):
-            self.link.inbox.get(timeout=min(seconds, self.snapshot()))
+            self.client.inbox.get(timeout=min(seconds, self.snapshot()))
 
     @property
     def has_workspace(self) -> bool:
         return hasattr(self, "workspace")
 
     def occupy(self, lease: Lease | None = None) -> Workspace:
-        host, brief = self.host, self.brief
-        lease = lease or host.lease(brief)
+        host, inputs = self.host, self.inputs
+        lease = lease or host.lease(inputs)
         if not lease:
             raise CdgError("No workspace is free.", "Remove idle ones with: git cdg prune")
         self._held.enter_context(lease)
-        self.workspace = workspace_for(self.repo, lease.path, brief)
+        self.workspace = workspace_for(self.repo, lease.path, inputs)
         self.turns = Turns(
             host,
-            brief,
-            self.link,
-            self.report,
+            inputs,
+            self.client,
+            self.log,
             cwd=lease.path,
             held=self._held,
             snapshot=self.snapshot,
@@ -142,33 +144,33 @@ class BaseJob:
     def switch_to(self, commit: str, why: str) -> None:
         """Put the workspace at a commit. Anything unsaved in it gets a snapshot first."""
         if found := self.workspace.enter(commit):
-            self.report.emit(SetAside(self.id, found.commit, why))
+            self.log.emit(SetAside(self.id, found.commit, why))
             self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
             self.workspace.enter(commit)
 
     def make_ready(self) -> None:
         """Do what `copy` and `setup` say, unless that is done."""
-        workspace, report = self.workspace, self.report
+        workspace, log = self.workspace, self.log
         if workspace.stay.ready:
             return
-        isolated = not self.brief.checkout
+        isolated = not self.inputs.checkout
         if isolated and self.settings.copy and self.host.copy_from:
             if missing := workspace.worktree.copy_in(self.host.copy_from):
-                report.notice(f"`copy` found nothing for: {listing(missing)}")
+                log.notice(f"`copy` found nothing for: {listing(missing)}")
         if self.settings.setup:
             if failure := self.turns.run_commands("setup", self.settings.setup):
-                report.keep(failure)
+                log.keep(failure)
                 raise Stop(Cause(Reason.SETUP_FAILED, failure.detail))
             # Where someone has been at work, their new files could be taken for its output.
-            if isolated and workspace.is_fresh and not report.task.in_person:
+            if isolated and workspace.is_fresh and not is_in_person(log.entry):
                 if edited := workspace.worktree.undo_setup_edits():
-                    report.notice(
+                    log.notice(
                         f"`setup` changed tracked files, which were put back: {listing(edited)}; "
                         "to keep such changes in the workspace, list the files in `allowDirty`"
                     )
                 workspace.worktree.note_setup_output()
         if isolated and (warning := workspace.worktree.hooks_warning()):
-            report.notice(warning)
+            log.notice(warning)
         workspace.mark_ready()
 
     def seal(self, base: str, message: str, paths: Sequence[str]) -> Committed:
@@ -176,11 +178,11 @@ class BaseJob:
         with self.turns.committing():
             sealed = self.workspace.seal(base, message, paths)
         if sealed.outside:
-            fate = "" if self.brief.checkout else ", which were set aside"
-            self.report.notice(f"changes outside `paths`{fate}: {listing(sealed.outside)}")
+            fate = "" if self.inputs.checkout else ", which were set aside"
+            self.log.notice(f"changes outside `paths`{fate}: {listing(sealed.outside)}")
         if sealed.set_aside:
             why = "changes outside `paths`" if sealed.outside else "commits that it left behind"
-            self.report.note(SetAside(self.id, sealed.set_aside, why))
+            self.log.note(SetAside(self.id, sealed.set_aside, why))
         return sealed
 
     def verify(self, commit: str) -> Failure | None:
@@ -194,13 +196,13 @@ class BaseJob:
 
     def clear_leftovers(self, commit: str, source: str) -> None:
         """Files that checks leave behind belong to no result, and hold the workflow."""
-        if self.brief.checkout and self.brief.definition.max_concurrency > 1:
+        if self.inputs.checkout and self.inputs.definition.max_concurrency > 1:
             return  # They cannot be told from another task's work.
         if found := self.workspace.leftovers(commit):
             left = listing(by_new_folder(self.repo, commit, found.paths), 5) or "commits"
-            detail = f"{source} of task {self.id} left {left} behind"
+            detail = f"{source} of task {self.inputs.label} left {left} behind"
             hint = "list such files in .gitignore or `allowDirty`"
-            self.report.emit(LeftOver(self.id, found.commit, f"{detail}; {hint}"))
+            self.log.emit(LeftOver(self.id, found.commit, f"{detail}; {hint}"))
             self.workspace.reset(commit)
 
     def snapshot(self) -> float:

@@ -6,19 +6,22 @@ from gitdag.model.records import Reason
 from gitdag.model.rules.attempt import Claimed, SetAside
 from gitdag.model.rules.landing import HooksRan
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.state_client import TaskInput
 from gitdag.text import listing, one_line
 
 
 class HooksJob(BaseJob):
+    inputs: TaskInput
+
     def work(self) -> None:
         self.occupy()
         self.retry_after_gc(self._run_all)
 
     def _run_all(self) -> None:
-        task, workspace = self.brief.task, self.workspace
-        self.report.emit(Claimed(self.id, self.run, self.recorded_path))
-        commit = self.brief.tip if task.retry or not task.landed else task.landed
-        if self.brief.checkout:
+        task, workspace = self.inputs.task, self.workspace
+        self.log.emit(Claimed(self.id, self.generation, self.recorded_path))
+        commit = self.inputs.tip if task.job.retry or not task.landed else task.landed.after
+        if self.inputs.checkout:
             commit = workspace.peek("The checkout before its hooks").commit
         elif not workspace.is_at(commit):
             self.switch_to(commit, "changes made after the review")
@@ -29,7 +32,7 @@ class HooksJob(BaseJob):
                 break
         else:
             self.clear_leftovers(commit, "the hooks")
-        self.report.emit(HooksRan(self.id, self.run, failure))
+        self.log.emit(HooksRan(self.id, self.generation, failure))
 
     def _run(self, hook: str, commit: str) -> str | None:
         """Why the hook is red, if it is: its exit, or a tracked file that it found stale."""
@@ -41,24 +44,24 @@ class HooksJob(BaseJob):
         if not failure and not stale:
             return None
         if found:
-            self.report.emit(SetAside(self.id, found.commit, "what a red hook changed"))
+            self.log.emit(SetAside(self.id, found.commit, "what a red hook changed"))
             self.workspace.reset(commit)
         changed = f"changed {listing(stale)}"
         if failure:
             return f"{failure.detail} (and {changed})" if stale else failure.detail
-        return f"`{one_line(self.report.redact(hook), 200)}` {changed}"
+        return f"`{one_line(self.log.redact(hook), 200)}` {changed}"
 
     def stop(self, error: Exception) -> None:
         cause = self.blame(error, Reason.HOOK_FAILED)
-        detail = self.report.redact(cause.detail)
+        detail = self.log.redact(cause.detail)
         if cause.reason is Reason.DISK_FULL:  # The hooks are not red, so the task is left stale.
-            self.report.say(f"the hooks did not finish, as the disk is full: {detail}")
+            self.log.say(f"the hooks did not finish, as the disk is full: {detail}")
             raise DiskFull(detail) from error
         if (
             self.has_workspace
             and self.workspace.is_inhabited()
             and (found := self.workspace.unsaved())
         ):
-            self.report.emit(SetAside(self.id, found.commit, "what an unfinished hook changed"))
+            self.log.emit(SetAside(self.id, found.commit, "what an unfinished hook changed"))
             self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
-        self.report.emit(HooksRan(self.id, self.run, f"the hooks did not finish: {detail}"))
+        self.log.emit(HooksRan(self.id, self.generation, f"the hooks did not finish: {detail}"))

@@ -7,17 +7,15 @@ from gitdag.git.errors import HookRefused
 from gitdag.git.history import merge_base
 from gitdag.git.merge import clean_merge, conflict_markers, merge_trees, signed_commit
 from gitdag.model import merge_problems
-from gitdag.model.conflict_agent import Mender
+from gitdag.model.conflict_agent import Resolver
 from gitdag.model.merge_problems import MergeProblem
-from gitdag.model.names import WORKFLOW_ITSELF
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import Claimed, SetAside
 from gitdag.model.rules.landing import CannotLand, Landed
-from gitdag.model.turns import How
+from gitdag.model.turns import Failure, How
 from gitdag.runner import prompts
 from gitdag.runner.conversation import Conversation
 from gitdag.runner.host import Host
-from gitdag.runner.job_log import Failure
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
@@ -28,17 +26,17 @@ _OWN_REASONS = (Reason.COMMIT_REJECTED, Reason.DISK_FULL)  # No work on the merg
 
 class LandJob(BaseJob):
     def __init__(
-        self, host: Host, brief: JobInput, link: StateClient, mender: Mender | None
+        self, host: Host, inputs: JobInput, client: StateClient, mender: Resolver | None
     ) -> None:
-        super().__init__(host, brief, link)
-        assert brief.task.commit
-        self.tip, self.result = brief.tip, brief.task.commit
+        super().__init__(host, inputs, client)
+        assert inputs.entry.commit
+        self.tip, self.result = inputs.tip, inputs.entry.commit
         self._objects = self.repo.objects
         self._mender = mender
         # What comes from outside the tasks is the user's own, whatever it looks like.
-        self._is_the_users = self.id == WORKFLOW_ITSELF
+        self._is_the_users = self.id is None
         self._tries_left = self.settings.max_rounds if mender else 0
-        self._message = prompts.commit_message(brief, "Land: ")
+        self._message = prompts.commit_message(inputs, "Land: ")
         self._snag: MergeProblem | None = (
             None  # What is in the way, while that is in the workspace.
         )
@@ -54,27 +52,29 @@ class LandJob(BaseJob):
                 self.workspace.mark_saved(self._objects.tree_of(head))
 
     def _land(self) -> None:
-        assert self.brief.task.commit
-        self.result = self.brief.task.commit
-        if self._objects.is_ancestor(self.result, self.tip):
+        assert self.inputs.entry.commit
+        self.result = self.inputs.entry.commit
+        if self.inputs.checkout:  # The work is in the checkout already.
+            merged = self.result
+        elif self._objects.is_ancestor(self.result, self.tip):
             merged = self.tip
         else:
-            candidate = self._mended_by_hand() if self.brief.task.retry else None
+            candidate = self._mended_by_hand() if self.inputs.entry.job.retry else None
             if not candidate:
                 candidate = self.result = self._on_its_own()
             merged = self._verified(self._merged(candidate))
-        self.report.emit(Landed(self.id, self.run, self.tip, merged))
+        self.log.emit(Landed(self.id, self.generation, self.tip, merged))
 
     def _take_workspace(self) -> None:
         if not self.has_workspace:
             self.occupy()
-        self.report.emit(Claimed(self.id, self.run, self.recorded_path))
+        self.log.emit(Claimed(self.id, self.generation, self.recorded_path))
 
     def _mended_by_hand(self) -> str | None:
         """What a person made of the held merge, unless they gave it up."""
         self._take_workspace()
         workspace, stay = self.workspace, self.workspace.stay
-        at_home = self.brief.task.workspace == str(workspace.path) and workspace.is_inhabited()
+        at_home = self.inputs.entry.workspace == str(workspace.path) and workspace.is_inhabited()
         # Where no merge was left for them, their edits would only be additions to the result.
         if not (at_home and stay.mending and stay.base and workspace.has_merged(stay.mending)):
             return None
@@ -85,7 +85,7 @@ class LandJob(BaseJob):
         self._worth_keeping = True
         mended = self._concluded(stay.base, by_hand=True)
         if mended and not self._objects.is_ancestor(self.tip, mended):  # It is about to leave here.
-            self.report.emit(SetAside(self.id, mended, "its landing as mended on an earlier tip"))
+            self.log.emit(SetAside(self.id, mended, "its landing as mended on an earlier tip"))
         return mended
 
     def _merged(self, commit: str) -> str:
@@ -97,7 +97,7 @@ class LandJob(BaseJob):
 
     def _base(self) -> str | None:
         """The result's own base, if the branch has since been taken back behind it."""
-        task = self.brief.task
+        task = self.inputs.entry
         if self.result != task.commit or not task.base:
             return None
         return None if self._objects.is_ancestor(task.base, self.tip) else task.base
@@ -111,7 +111,7 @@ class LandJob(BaseJob):
                     continue
                 if merge.tree == self._objects.tree_of(parent):
                     return parent
-                message = prompts.commit_message(self.brief)
+                message = prompts.commit_message(self.inputs)
                 return signed_commit(self.repo, merge.tree, [parent], message)
         return self.result
 
@@ -138,7 +138,7 @@ class LandJob(BaseJob):
 
     def _concluded(self, base: str, by_hand: bool = False) -> str | None:
         """Commit the workspace once no conflict is left. None if the merge was given up."""
-        paths = () if by_hand else self.spec.paths  # A mender may change what the task could.
+        paths = () if by_hand else self.inputs.paths  # A mender may change what the task could.
         while self.workspace.has_merged(self.result):
             if snag := self._unresolved():
                 self._mend(snag)
@@ -146,18 +146,18 @@ class LandJob(BaseJob):
             try:
                 sealed = self.seal(base, self._message, paths)
             except HookRefused as refused:
-                self._mend(merge_problems.refused(self.report.refusal(refused)))
+                self._mend(merge_problems.refused(self.log.refusal(refused)))
                 continue
             self._worth_keeping = True
             self.workspace.mark_ready(False)  # The merge may have brought new dependencies.
             if sealed.set_aside:
-                self.report.emit()
+                self.log.emit()
             if markers := self._markers(sealed.tree):  # A hook or `paths` changed the tree.
                 self._mend(merge_problems.conflict(markers, []))
             elif self._objects.is_ancestor(self.result, sealed.commit):
                 self._snag = None
                 return sealed.commit
-        self.report.notice("the conflict agent gave the merge up, so it was begun again")
+        self.log.notice("the conflict agent gave the merge up, so it was begun again")
         return None
 
     def _unresolved(self) -> MergeProblem | None:
@@ -170,7 +170,10 @@ class LandJob(BaseJob):
         return merge_problems.conflict(marked, unmarked) if marked or unmarked else None
 
     def _verified(self, commit: str) -> str:
-        if not self.settings.verify or self._objects.tree_of(commit) == self.brief.task.verified:
+        result = self.inputs.entry.result
+        if not self.settings.verify or (
+            result and self._objects.tree_of(commit) == result.verified
+        ):
             return commit
         self._take_workspace()
         if not self.workspace.is_at(commit):
@@ -195,12 +198,12 @@ class LandJob(BaseJob):
             raise Stop(Cause(snag.reason))
         settings, command = self._mender
         self._tries_left -= 1
-        self.report.say(f"mending the merge: {command or settings.agent}")
+        self.log.say(f"mending the merge: {command or settings.agent}")
         self._worth_keeping = self._mid_turn = True
         mender = Conversation(self, settings, command)
-        ended = mender.consult(prompts.mending(self.brief, snag.told, snag.remedy), "mender")
+        ended = mender.consult(prompts.resolving(self.inputs, snag.told, snag.remedy), "mender")
         if ended.denied:
-            self.report.notice(f"denied to the conflict agent: {listing(ended.denied)}")
+            self.log.notice(f"denied to the conflict agent: {listing(ended.denied)}")
         if ended.how is not How.FINISHED:
             cause = mender.cause_of(ended, "the conflict agent did not finish: ")
             raise Stop(Cause(snag.reason, cause.detail, cause.until))
@@ -208,7 +211,7 @@ class LandJob(BaseJob):
 
     def stop(self, error: Exception) -> None:
         cause = self._hold(self.blame(error, Reason.MERGE_CONFLICT))
-        self.report.say(f"cannot land ({cause.reason}): {cause.detail}")
+        self.log.say(f"cannot land ({cause.reason}): {cause.detail}")
         with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
             if self._merging:
                 # A file that a full disk cut short has no markers left, and would pass for mended.
@@ -216,13 +219,13 @@ class LandJob(BaseJob):
                 self.workspace.mark_mending(None if spoiled else self.result)
             if self._worth_keeping:
                 saved = self.workspace.peek("An unfinished landing")
-                self.report.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
+                self.log.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
                 self.workspace.mark_saved(saved.tree)
-        self.report.emit(CannotLand(self.id, self.run, cause))
+        self.log.emit(CannotLand(self.id, self.generation, cause))
 
     def _hold(self, cause: Cause) -> Cause:
         """What is wrong and, on a line that is never cut, what to do about it and where."""
-        place = str(self.workspace.path) if self.has_workspace else self.brief.task.workspace
+        place = str(self.workspace.path) if self.has_workspace else self.inputs.entry.workspace
         trouble = cause.detail or ("`budgetUsd` is spent" if cause.reason is Reason.BUDGET else "")
         if cause.reason is Reason.SETUP_FAILED:
             trouble = f"`setup` failed: {trouble}"
@@ -230,9 +233,9 @@ class LandJob(BaseJob):
         if not snag or cause.reason in _OWN_REASONS:
             reason = cause.reason if cause.reason in _OWN_REASONS else Reason.MERGE_CONFLICT
             spared = f" Nothing needs mending in {place}." if place else ""
-            problem = self.report.redact(trouble)
+            problem = self.log.redact(trouble)
             return Cause(reason, f"{problem}\nPut that right, then recover.{spared}")
-        problem = self.report.redact("; ".join(filter(None, [snag.problem, trouble])))
+        problem = self.log.redact("; ".join(filter(None, [snag.problem, trouble])))
         if cause.until is not None:
             words = f"{problem}\nThe merge waits in {place} for the usage limit to end"
             return Cause(snag.reason, words, cause.until)

@@ -11,9 +11,9 @@ import rtoml
 from gitdag.errors import CdgError
 from gitdag.model import names
 from gitdag.model.definition import Definition, Record, TaskSpec
-from gitdag.model.records import State, Task, Workflow
+from gitdag.model.records import FORMAT, State, Task, Workflow
+from gitdag.store.formats.versions import downgrade, upgrade
 
-VERSION = 1
 WORKFLOW = "workflow.toml"
 DEFINITION = "definition.toml"
 TASKS = "tasks"
@@ -47,9 +47,9 @@ def record_path(folder: str, task_id: str) -> str:
     return f"{folder}/{shard(task_id)}/{task_id}.toml"
 
 
-def encode(record: Record) -> bytes:
-    fields = msgspec.to_builtins(record)
-    return dump({"format": VERSION, **fields} if isinstance(record, Workflow) else fields)
+def encode(record: Record, version: int) -> bytes:
+    fields = downgrade(msgspec.to_builtins(record), type(record), version)
+    return dump({"format": version, **fields} if isinstance(record, Workflow) else fields)
 
 
 def dump(fields: dict[str, Any]) -> bytes:
@@ -58,30 +58,38 @@ def dump(fields: dict[str, Any]) -> bytes:
     return tomli_w.dumps(fields).encode(errors="replace")
 
 
-def decode(workflow: str, path: str, data: bytes | None, kind: type[R]) -> R:
+def decode(workflow: str, path: str, data: bytes | None, kind: type[R], version: int = FORMAT) -> R:
+    """A workflow's file names its format, which is the `version` of the others."""
     if data is None:
         raise BadState(workflow, f"{path} is missing")
     try:
         fields = rtoml.loads(data.decode())
         if kind is Workflow:
-            _check_version(workflow, fields.get("format"))
-        record = msgspec.convert(fields, kind)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+            version = _version(workflow, fields.get("format"))
+        record = msgspec.convert(upgrade(fields, kind, version), kind)
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        msgspec.ValidationError,
+        RecursionError,
+    ) as error:
         raise BadState(workflow, f"{path} is malformed ({str(error)[:200]})") from None
     if problem := _name_problem(workflow, path, record):
         raise BadState(workflow, f"{path} {problem}")
     return record
 
 
-def _check_version(workflow: str, version: object) -> None:
+def _version(workflow: str, version: object) -> int:
     if type(version) is not int or version < 1:
         raise ValueError("it has no format version")
-    if version > VERSION:
+    if version > FORMAT:
         raise BadState(
             workflow,
-            f"it has format {version}, and this git cdg reads up to format {VERSION}",
+            f"it has format {version}, and this git cdg reads up to format {FORMAT}",
             "Upgrade git cdg (the gitdag package) to work with it.",
         )
+    return version
 
 
 def _name_problem(workflow: str, path: str, record: Record) -> str | None:
@@ -91,9 +99,6 @@ def _name_problem(workflow: str, path: str, record: Record) -> str | None:
             return "names another workflow"
         if "\0" in f"{record.source}{record.checkout}{record.owner}" or _has_wild_number(record):
             return "has a path or a number that cannot be"
-        update = record.update
-        if update and (update.id != names.WORKFLOW_ITSELF or update.branch_name):
-            return "has a malformed update"
     if isinstance(record, Task | TaskSpec):
         folder = TASKS if isinstance(record, Task) else SPECS
         if names.task_id_problem(record.id) or path != record_path(folder, record.id):

@@ -1,0 +1,1 @@
+"""How records are kept in files, in this format and in each earlier one."""
