@@ -3,7 +3,6 @@
 import os
 import threading
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
 
 from gitdag.agents.registry import adapter_for
@@ -15,7 +14,7 @@ from gitdag.model.schedule import agent_name
 from gitdag.runner.host import Host
 from gitdag.runner.state_client import JobState, TaskInput, task_input
 from gitdag.store.store import Store
-from gitdag.workspace.pooled import Workspace
+from gitdag.workspace.pooled import PooledWorkspace
 
 NOT_COPIED = (
     "`copy` files were not sent to the worker; to send them: git config cdg.clusterCopy true"
@@ -59,10 +58,9 @@ class InputBuilder:
         task = state.task(task_id)
         if not task.started or not self._host.pool.owns(task.workspace):
             return
-        workspace = Workspace(self._repo, Path(task.workspace or ""), task_input(state, task))
-        if workspace.is_inhabited() and (found := workspace.unsaved()):
-            self._store.apply(found_in_workspace(task, found.commit))
-            workspace.mark_saved(self._repo.objects.tree_of(found.commit))
+        workspace = PooledWorkspace.of(self._repo, state, task)
+        if workspace.has_task_files():
+            workspace.save(lambda found: self._store.apply(found_in_workspace(task, found.commit)))
 
     def _require_portable(self, commit: str) -> None:
         with self._checking:

@@ -36,15 +36,6 @@ def _names(repo: Repo, *args: str) -> list[str]:
     return [run.printable(path) for path in run.fields(repo.bare_git(*_NAMES, *args))]
 
 
-def unmerged_paths(worktree: Path) -> set[str]:
-    entries = run.fields(run.git(worktree, "ls-files", "--unmerged", "-z"))
-    return {run.printable(entry.partition("\t")[2]) for entry in entries}
-
-
-def merge_head(worktree: Path) -> str | None:
-    return run.try_git(worktree, "rev-parse", "--quiet", "--verify", "MERGE_HEAD").out or None
-
-
 def blob_at(repo: Repo, tree: str, path: str) -> str | None:
     """`path` is in its printable form."""
     found: str | None = tree

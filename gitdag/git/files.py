@@ -20,11 +20,6 @@ def read_text(path: Path | str) -> str | None:
         return None
 
 
-def read_record(path: Path) -> bytes:
-    """What `write_record` last wrote."""
-    return path.read_bytes()
-
-
 def write_record(path: Path, data: bytes) -> None:
     """Replace a file. If the writer is killed or the disk is full, the old one stays whole.
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gitdag.git import submodules
+from gitdag.git.files import size_and_time
 from gitdag.git.run import fields, joined, options
 from gitdag.git.status import ABSENT, GITLINK, StatusEntry, pathspecs, read_status
-from gitdag.git.worktree import Checkout
+from gitdag.git.worktree import Worktree
 
 _PLACEHOLDER = ".git-cdg-placeholder"
 _MANY_FILES = 8  # From here on, one flush for all is quicker than one for each.
@@ -27,8 +28,16 @@ class Difference(NamedTuple):
 
 
 class Index:
-    def __init__(self, checkout: Checkout, scratch: Path | None = None) -> None:
-        self._checkout = checkout
+    """Changes to `excluded` globs do not count, nor do new files as they are in `ignored`."""
+
+    def __init__(
+        self,
+        worktree: Worktree,
+        excluded: Sequence[str],
+        ignored: Mapping[bytes, tuple[int, int]],  # By path, the size and time.
+        scratch: Path | None = None,
+    ) -> None:
+        self._worktree, self.excluded, self._ignored = worktree, list(excluded), ignored
         self._env = {"GIT_INDEX_FILE": str(scratch)} if scratch else {}
         # Splitting a scratch index would expire the shared file that the real one needs.
         self._options = options("core.splitIndex=false") if scratch else ()
@@ -37,7 +46,7 @@ class Index:
     def git(
         self, *args: str, input: str | None = None, env: Mapping[str, str] | None = None
     ) -> str:
-        return self._checkout.git(
+        return self._worktree.git(
             *self._options, *args, input=input, env={**self._env, **(env or {})}
         )
 
@@ -47,29 +56,30 @@ class Index:
             self.git(*batched, "update-index", *how, "-z", "--stdin", input=joined(paths))
 
     def changes(self, *, untracked: bool = True) -> list[StatusEntry]:
-        found = read_status(self.git, self._checkout.excluded, untracked=untracked)
-        return [change for change in found if self._is_work(change)]
+        found = read_status(self.git, self.excluded, untracked=untracked)
+        return [change for change in found if self._counts(change)]
 
-    def _is_work(self, change: StatusEntry) -> bool:
-        checkout = self._checkout
+    def _counts(self, change: StatusEntry) -> bool:
+        worktree = self._worktree
         if change.blob is None:
-            return change.staged not in "?A" or not checkout.is_setup_output(change.path)
+            return change.staged not in "?A" or not self._is_ignored(change.path)
         # Git calls an untouched file modified if it was committed against today's line-ending or
         # LFS rules, and no reset cures that.
         try:
-            with (checkout.path / change.path).open("rb") as file:
+            with (worktree.path / change.path).open("rb") as file:
                 header = b"blob %d\0" % os.fstat(file.fileno()).st_size
-                digest = hashlib.new(checkout.repo.object_format, header)
+                digest = hashlib.new(worktree.repo.object_format, header)
                 return hashlib.file_digest(file, lambda: digest).hexdigest() != change.blob
         except OSError:
             return True
 
+    def _is_ignored(self, path: str) -> bool:
+        seen = self._ignored.get(os.fsencode(path))
+        return seen is not None and seen == size_and_time(self._worktree.path / path)
+
     def hidden(self) -> list[str]:
-        """Paths that an agent told git not to look at. In a user's checkout that is their right."""
-        checkout = self._checkout
-        if not checkout.is_workspace or not checkout.index_touched():
-            return []
-        tags = "h" if checkout.settings.is_on("core.sparseCheckout") else "hsS"
+        """Paths that git was told not to look at, other than by a sparse checkout."""
+        tags = "h" if self._worktree.settings.is_on("core.sparseCheckout") else "hsS"
         return [entry[2:] for entry in fields(self.git("ls-files", "-v", "-z")) if entry[0] in tags]
 
     def reveal(self, paths: Sequence[str]) -> None:
@@ -94,17 +104,17 @@ class Index:
 
     def add(self, changes: Sequence[StatusEntry], reference: str, *, suspect: bool) -> None:
         """Take in `changes`. `suspect` means that someone else has staged or committed too."""
-        top = self._checkout.path
+        top = self._worktree.path
         self._add_files(changes)
         links = {change.path for change in changes if change.repository}
         if suspect:
             added = (d for d in self.differences(reference) if d.new_mode == GITLINK)
             links |= {d.path for d in added if (top / d.path / ".git").exists()}
         if links:
-            declared = submodules.declared(top, self._checkout.env).keys()
+            declared = submodules.declared(top, self._worktree.env).keys()
             self._update(sorted(links & declared), "--add", "--replace")
             nested = links - declared
-            self.dissolve([path for path in nested if not self._checkout.is_setup_output(path)])
+            self.dissolve([path for path in nested if not self._is_ignored(path)])
 
     def _add_files(self, changes: Sequence[StatusEntry], keep: Sequence[str] = ()) -> None:
         files = [c for c in changes if not c.repository and c.path not in keep]
@@ -130,31 +140,29 @@ class Index:
         self._update(placeholders, "--force-remove")
 
     def leave_out_excluded(self, reference: str, spare: Sequence[str] = ()) -> None:
-        """Undo whatever was staged or committed that is not the task's work."""
-        checkout = self._checkout
+        """Undo whatever was staged or committed that does not count."""
         unwanted = []
-        if specs := pathspecs(checkout.excluded):
+        if specs := pathspecs(self.excluded):
             unwanted += self.differences(reference, specs)
-        if checkout.tenancy.setup_output:
+        if self._ignored:
             added = (d for d in self.differences(reference) if d.old_mode == ABSENT)
-            unwanted += [d for d in added if checkout.is_setup_output(d.path)]
+            unwanted += [d for d in added if self._is_ignored(d.path)]
         self.revert([d for d in unwanted if d.path not in spare])
 
     def tree(self) -> str:
         return self.git("write-tree")
 
-
-@contextmanager
-def scratch_index(checkout: Checkout, tree: str | None = None) -> Iterator[Index]:
-    """A copy of the worktree's index, or else one that holds `tree`."""
-    with tempfile.TemporaryDirectory(prefix="cdg-index-", dir=checkout.git_dir) as folder:
-        file = Path(folder, "index")
-        index = Index(checkout, file)
-        real = checkout.git_dir / "index"
-        if tree or not real.exists():
-            index.git("read-tree", tree or checkout.head())
-        else:
-            # Git uses the index's own time to tell which entries it may trust.
-            with suppress(FileNotFoundError):
-                shutil.copy2(real, file)
-        yield index
+    @contextmanager
+    def scratch(self, tree: str | None) -> Iterator["Index"]:
+        """A copy of the worktree's index, or else one that holds `tree`."""
+        git_dir = self._worktree.git_dir
+        with tempfile.TemporaryDirectory(prefix="cdg-index-", dir=git_dir) as folder:
+            file = Path(folder, "index")
+            index = Index(self._worktree, self.excluded, self._ignored, file)
+            if tree:
+                index.git("read-tree", tree)
+            else:
+                # Git uses the index's own time to tell which entries it may trust.
+                with suppress(FileNotFoundError):
+                    shutil.copy2(git_dir / "index", file)
+            yield index

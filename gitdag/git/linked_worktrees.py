@@ -1,5 +1,6 @@
 """Adding, removing and repairing linked worktrees."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,32 @@ def drop_worktree(repo: Repo, path: Path) -> None:
     delete(path)
     if path in repo.worktrees().values():
         repo.git("worktree", "remove", "--force", "--force", "--", str(path))
+
+
+def linked_git_dir(repo: Repo, folder: Path) -> Path | None:
+    """The registration in this repository that a folder points to, if it points back."""
+    if not folder.is_absolute() or folder.is_symlink():
+        return None
+    link = (read_text(f"{folder}/.git") or "").removeprefix("gitdir: ")
+    # As git wrote them, the two links need no resolving, and this is asked very often.
+    if os.path.dirname(link) == f"{repo.common_dir}/worktrees":
+        if read_text(f"{link}/gitdir") == f"{folder}/.git":
+            return Path(link)
+    git_dir = (folder / link).resolve()
+    registered = git_dir.parent == repo.common_dir / "worktrees"
+    return git_dir if registered and _points_to(git_dir, folder) else None
+
+
+def registrations_of(repo: Repo, folder: Path) -> list[Path]:
+    """The git directories that point to a folder, whatever is there now."""
+    return [each for each in repo.common_dir.glob("worktrees/*") if _points_to(each, folder)]
+
+
+def _points_to(git_dir: Path, folder: Path) -> bool:
+    if not (back := read_text(git_dir / "gitdir")):
+        return False
+    named = Path(os.path.normpath(git_dir / back)).parent
+    return named.parent.resolve() / named.name == folder.parent.resolve() / folder.name
 
 
 def reconnect(git_dir: Path, folder: Path) -> None:

@@ -12,7 +12,7 @@ from gitdag.git.errors import CommitRejected
 from gitdag.git.object_store import message_bytes
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, printable
-from gitdag.git.worktree import Checkout
+from gitdag.git.worktree import Worktree
 
 _MARKER = "^(<{7,}|>{7,}|[|]{7,}) "
 _COMMIT_LABEL = re.compile(r"\S+ ([0-9a-f]{40}(?:[0-9a-f]{24})?)\b")
@@ -72,14 +72,14 @@ def clean_merge(
 
 
 def signed_commit(
-    repo: Repo | Checkout,
+    repo: Repo | Worktree,
     tree: str,
     parents: Sequence[str],
     message: str,
     env: Mapping[str, str] | None = None,
 ) -> str:
     """A commit with the user's identity, signed if they sign. No hook runs and no ref moves."""
-    home = repo.repo if isinstance(repo, Checkout) else repo
+    home = repo.repo if isinstance(repo, Worktree) else repo
     args = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     if repo.settings.is_on("commit.gpgSign"):
         args.append("-S")

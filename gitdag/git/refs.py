@@ -1,6 +1,5 @@
 """Reading and moving refs with git's plumbing. No hook runs."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -20,25 +19,6 @@ _MAX_RETRIES_WITHOUT_LOCK = 20
 
 def is_ref_name(name: str) -> bool:
     return name.startswith("refs/") and not _MALFORMED.search(name)
-
-
-def rewrite(ref_file: Path, oid: str) -> bool:
-    """Write a ref's file under git's own lock. False if someone has that."""
-    lock = ref_file.with_name(f"{ref_file.name}.lock")
-    try:
-        file = lock.open("x", encoding="ascii")
-    except FileExistsError:
-        return False
-    try:
-        with file:
-            file.write(f"{oid}\n")
-            file.flush()
-            os.fsync(file.fileno())
-        lock.replace(ref_file)
-    except OSError:
-        lock.unlink(missing_ok=True)
-        raise
-    return True
 
 
 class RefStore:

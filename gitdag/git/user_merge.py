@@ -10,7 +10,7 @@ from gitdag.git import run
 from gitdag.git.files import delete
 from gitdag.git.repo import Repo
 from gitdag.git.status import read_status
-from gitdag.git.worktree import Checkout
+from gitdag.git.worktree import Worktree
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
@@ -43,7 +43,7 @@ class UserMerge:
     def operation(self) -> str | None:
         """The merge, rebase or the like that the user is in the middle of."""
         git_dir = Path(self._git("rev-parse", "--absolute-git-dir"))
-        return Checkout(self._repo, self.path, git_dir, {}, (), ()).operation()
+        return Worktree(self._repo, self.path, git_dir).operation()
 
     def uncommitted(self, except_under: str) -> list[str]:
         """Changed files, but for unstaged ones in one folder that the merge leaves alone."""

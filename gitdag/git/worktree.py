@@ -1,30 +1,16 @@
-"""One worktree as it stands: its HEAD, its unfinished operations and what we know of its use."""
+"""One worktree as it stands: its HEAD, its reflog and its unfinished operations."""
 
 import itertools
 import os
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import msgspec
-
 from gitdag.git import run
-from gitdag.git.errors import GitError
-from gitdag.git.files import (
-    Stamp,
-    delete,
-    read_record,
-    read_text,
-    size_and_time,
-    stamp,
-    write_record,
-)
+from gitdag.git.files import Stamp, delete, read_text, stamp
 from gitdag.git.locks import await_locks
-from gitdag.git.refs import OID, rewrite
 from gitdag.git.repo import Repo
-from gitdag.store.hook_scripts import is_users_hook
+from gitdag.text import PROGRAM
 
-TENANCY_FILE = "cdg-tenancy"
 _OPERATIONS = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase or git am",
@@ -36,62 +22,16 @@ _OPERATIONS = {
     "MERGE_MSG": "a cherry-pick or revert",
     "BISECT_START": "a bisection",
 }
-_JUST_NOW = 0.5
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _MAKES_COMMITS = ("commit", "merge", "cherry-pick", "revert", "rebase", "am", "pull")
+_PINNED = "refs/worktree/pinned"
 
 
-class Tenancy(msgspec.Struct):
-    """What has happened in a workspace since its reset. Paths are bytes: any name is legal."""
+class Worktree:
+    """`env` holds extra variables for every git that runs here."""
 
-    base: str | None = None
-    allow_dirty: list[str] = []
-    private: list[str] = []
-    copied: list[bytes] = []
-    setup_output: dict[bytes, tuple[int, int]] = {}
-    index: Stamp | None = None  # The index as we left it: clean, with nothing hidden.
-    sealed: tuple[int, float] | None = None  # By which process and when, if nothing has run since.
-    merging: str | None = None
-    strays: list[str] = []  # Commits that HEAD no longer leads to.
-    set_aside: str | None = None
-    outside: list[str] = []
-    sparse_files: dict[str, bytes | None] = {}
-
-
-class Checkout:
-    """Lives for one operation, so what it has read cannot grow stale."""
-
-    def __init__(
-        self,
-        repo: Repo,
-        path: Path,
-        git_dir: Path,
-        env: Mapping[str, str],
-        allow_dirty: Sequence[str],
-        private: Sequence[str],
-    ) -> None:
+    def __init__(self, repo: Repo, path: Path, git_dir: Path, env: Mapping[str, str] = {}) -> None:
         self.repo, self.path, self.git_dir, self.env = repo, path, git_dir, env
         self.settings = repo.settings_of(git_dir)
-        try:
-            self.tenancy = msgspec.json.decode(read_record(self._tenancy_file), type=Tenancy)
-        except (FileNotFoundError, msgspec.DecodeError):
-            self.tenancy = Tenancy()
-        # The last tenant's files stay private until they are cleared away, whoever is asking.
-        self.private = list(dict.fromkeys([*private, *self.tenancy.private]))
-        self.excluded = list(
-            dict.fromkeys([*self.private, *allow_dirty, *self.tenancy.allow_dirty])
-        )
-
-    @property
-    def _tenancy_file(self) -> Path:
-        return self.git_dir / TENANCY_FILE
-
-    @property
-    def is_workspace(self) -> bool:
-        return self._tenancy_file.exists()
-
-    def remember(self) -> None:
-        write_record(self._tenancy_file, msgspec.json.encode(self.tenancy))
 
     def try_git(
         self, *args: str, input: str | bytes | None = None, env: Mapping[str, str] | None = None
@@ -105,16 +45,12 @@ class Checkout:
     ) -> str:
         return run.checked(self.try_git(*args, input=input, env=env), args)
 
-    def head(self) -> str:
-        """The commit at HEAD. On a branch with no commit yet, the one that the work began at."""
-        text = read_text(self.git_dir / "HEAD") or ""
+    def head(self) -> str | None:
+        """The commit at HEAD, or None on a branch that has none yet."""
         if self.repo.reftable:
-            found = self.try_git("rev-parse", "--quiet", "--verify", "HEAD").out or None
-        else:
-            found = self.repo.objects.ref(text[5:]) if text.startswith("ref: ") else text
-        if commit := found or self.tenancy.base:
-            return commit
-        raise GitError(f"There is no commit yet in {self.path}.", "Make a first commit.")
+            return self.try_git("rev-parse", "--quiet", "--verify", "HEAD").out or None
+        text = read_text(self.git_dir / "HEAD") or ""
+        return self.repo.objects.ref(text[5:]) if text.startswith("ref: ") else text or None
 
     def on_branch(self) -> bool:
         if self.repo.reftable:
@@ -123,39 +59,23 @@ class Checkout:
 
     def point_head(self, commit: str) -> None:
         """Detach HEAD at `commit`. No branch, file or index entry changes."""
-        repo, before = self.repo, read_text(self.git_dir / "HEAD") or ""
-        plain = OID.fullmatch(before) and not self.settings.get("core.sharedRepository")
-        if plain and repo.objects.is_commit(commit) and rewrite(self.git_dir / "HEAD", commit):
-            self._log(before, commit, "git cdg")
-        else:
-            self.git("update-ref", "--no-deref", "-m", "git cdg", "HEAD", commit)
+        self.git("update-ref", "--no-deref", "-m", PROGRAM, "HEAD", commit)
 
-    def index_touched(self) -> bool:
-        return self.tenancy.index is None or stamp(self.git_dir / "index") != self.tenancy.index
+    def pin(self, commit: str) -> None:
+        """Keep a commit from gc, which sees another worktree's reflogs but not its refs."""
+        self.git("update-ref", "--create-reflog", _PINNED, commit)
 
-    def remember_clean(self) -> None:
-        self.tenancy.index = stamp(self.git_dir / "index")
-        self.remember()
+    def unpin(self) -> None:
+        """If this fails, the commit only lasts longer."""
+        self.try_git("update-ref", "-d", _PINNED)
 
-    def note_seal(self) -> None:
-        self.tenancy.sealed = os.getpid(), time.time()
-
-    def forget_seal(self) -> None:
-        if self.tenancy.sealed:
-            self.tenancy.sealed = None
-            self.remember()
-
-    def is_just_sealed(self) -> bool:
-        process, moment = self.tenancy.sealed or (0, 0.0)
-        return process == os.getpid() and 0 <= time.time() - moment < _JUST_NOW
-
-    def is_setup_output(self, path: str) -> bool:
-        seen = self.tenancy.setup_output.get(os.fsencode(path))
-        return seen is not None and seen == size_and_time(self.path / path)
+    def index_stamp(self) -> Stamp | None:
+        return stamp(self.git_dir / "index")
 
     def clear_locks(self) -> None:
-        names = ("index.lock", "HEAD.lock", "ORIG_HEAD.lock", "reftable/tables.list.lock")
-        await_locks([self.git_dir / name for name in names], [self.path.resolve(), self.git_dir])
+        names = ("index", "HEAD", "ORIG_HEAD", _PINNED, "reftable/tables.list")
+        locks = [self.git_dir / f"{name}.lock" for name in names]
+        await_locks(locks, [self.path.resolve(), self.git_dir])
 
     def operation(self) -> str | None:
         present = os.listdir(self.git_dir)
@@ -172,6 +92,10 @@ class Checkout:
             (self.git_dir / "MERGE_MODE").write_text("no-ff")
             (self.git_dir / "MERGE_MSG").write_text(f"Merge {commits[0]}\n")
             (self.git_dir / "MERGE_HEAD").write_text("".join(f"{oid}\n" for oid in commits))
+
+    def unmerged_paths(self) -> set[str]:
+        entries = run.fields(self.git("ls-files", "--unmerged", "-z"))
+        return {run.printable(entry.partition("\t")[2]) for entry in entries}
 
     def rebase_file(self, name: str) -> str | None:
         folders = ("rebase-merge", "rebase-apply")
@@ -190,41 +114,35 @@ class Checkout:
         doomed = "".join(f"delete {name}\n" for name in [*refs.split(), "REBASE_HEAD"])
         self.git("update-ref", "--no-deref", "--stdin", input=doomed)
 
-    def strays(self) -> list[str]:
-        """Commits made here that HEAD has left behind, and those an operation has put aside."""
+    def commits_put_aside(self) -> list[str]:
+        """What the operation in progress would go back to: its first HEAD and its autostash."""
         found = [self.rebase_file("orig-head"), self.rebase_file("autostash")]
-        found += [read_text(self.git_dir / "MERGE_AUTOSTASH"), *self.tenancy.strays]
-        log = self._reflog() if self.is_workspace else []
-        made = {oid for oid, action in log if action.startswith(_MAKES_COMMITS)}
-        for (left, _), (_, action) in itertools.pairwise(log):
-            if left in made and (action.startswith(("checkout", "reset")) or "(abort)" in action):
-                found.append(left)
-        return [oid for oid in dict.fromkeys(found) if oid and self.repo.objects.is_commit(oid)]
+        return [oid for oid in (*found, read_text(self.git_dir / "MERGE_AUTOSTASH")) if oid]
 
     def commits_made(self) -> set[str]:
-        """Those made here since the last reset, on whatever branch."""
+        """Those made here since the reflog was cleared, on whatever branch."""
         return {oid for oid, action in self._reflog() if action.startswith(_MAKES_COMMITS)}
 
-    def visited(self) -> list[str]:
-        """Where HEAD has been since the last reset, the latest first."""
+    def commits_left(self) -> list[str]:
+        """Those of them that a checkout, a reset or an abort took HEAD away from."""
+        log = self._reflog()
+        made = {oid for oid, action in log if action.startswith(_MAKES_COMMITS)}
+        return [
+            left
+            for (left, _), (_, action) in itertools.pairwise(log)
+            if left in made and (action.startswith(("checkout", "reset")) or "(abort)" in action)
+        ]
+
+    def earlier_heads(self) -> list[str]:
+        """Where HEAD has been since the reflog was cleared, the latest first."""
         return [oid for oid, _ in reversed(self._reflog())]
-
-    def shelter(self, commit: str) -> None:
-        """Keep a commit from gc until the reflog is next cleared. Reftable has no way to."""
-        if not self.repo.reftable:
-            self._log(commit, commit, "kept")
-
-    def _log(self, old: str, new: str, why: str) -> None:
-        (self.git_dir / "logs").mkdir(exist_ok=True)
-        with (self.git_dir / "logs/HEAD").open("a", encoding="ascii") as log:
-            log.write(f"{old} {new} git cdg <> {int(time.time())} +0000\t{why}\n")
 
     def _reflog(self) -> list[tuple[str, str]]:
         """Where HEAD went and why, oldest first."""
         if self.repo.reftable:
             listing = self.try_git("log", "--walk-reflogs", "--format=%H\t%gs", "HEAD", "--").out
             lines = listing.split("\n")[::-1]
-        else:
+        else:  # Git would show nothing while HEAD is on a branch with no commit.
             log = (read_text(self.git_dir / "logs/HEAD") or "").split("\n")
             lines = [line.partition(" ")[2] for line in log]
         width = len(self.repo.null_oid)
@@ -240,8 +158,3 @@ class Checkout:
     def hooks_folder(self) -> Path:
         named = self.settings.get("core.hooksPath")
         return self.path / os.path.expanduser(named) if named else self.repo.common_dir / "hooks"
-
-    def has_commit_hooks(self) -> bool:
-        folder = self.hooks_folder()
-        in_config = any(key.startswith("hook.") for key in self.settings.all())
-        return in_config or any(is_users_hook(folder / name) for name in _COMMIT_HOOKS)

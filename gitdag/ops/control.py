@@ -22,7 +22,8 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
         events: list[Event] = []
         ids = None if ids is None else resolve_ids(state, ids)
         if command == "recover" and lacks_baseline(state.workflow):
-            saved = users_checkout(project.repo, state).save("The checkout before a workflow began")
+            checkout = users_checkout(project.repo, state)
+            saved = checkout.snapshot("The checkout before a workflow began")
             events.append(BaselineTaken(saved.commit))
             ids = None  # The hold is the workflow's, whichever task was named.
         if ids is None:

@@ -6,7 +6,7 @@ from gitdag.errors import Refusal
 from gitdag.model import names, refs
 from gitdag.model.records import State, Task
 from gitdag.model.rules.commands import refusal
-from gitdag.ops.hand_edits import inhabited_workspace
+from gitdag.ops.hand_edits import own_workspace
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.store import catalog
 from gitdag.store.store import Store
@@ -43,8 +43,8 @@ def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
 
 def _latest_work(store: Store, state: State, task: Task) -> str | None:
     """An undecided task shows its workspace as it is now, which is what accepting would take."""
-    if store.owned and not task.review and (workspace := inhabited_workspace(store, state, task)):
-        return workspace.peek("For a diff").commit
+    if store.owned and not task.review and (workspace := own_workspace(store, state, task)):
+        return workspace.snapshot("For a diff").commit
     if refs.has_live_snapshot(task):
         if live := catalog.live_snapshot(store.repo, state.name, task.id):
             return live

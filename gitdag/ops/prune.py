@@ -28,12 +28,12 @@ from gitdag.store.store import Store
 from gitdag.sync import pushed, restore
 from gitdag.sync.remote import delete_pushed
 from gitdag.workspace.pool import Pool
+from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.removal import (
     is_idle,
     left_behind,
     registrations,
     remove_workspace,
-    unoccupied,
 )
 
 
@@ -86,9 +86,9 @@ def _candidates(repo: Repo, remote: bool) -> list[str]:
 
 def _workspaces(pool: Pool, leaving: list[Workflow], named: list[str]) -> Iterator[Path]:
     for path in sorted(path for path in registrations(pool) if path != pool.repo.checkout):
-        tenant = unoccupied(pool.repo, path).stay.tenant.partition("/")[0]
+        last = PooledWorkspace(pool.repo, path).record.task.partition("/")[0]
         is_leaving = any(workflow.count(workspace_mark(str(path))) for workflow in leaving)
-        if is_leaving or ((not named or tenant in named) and is_idle(pool, path)):
+        if is_leaving or ((not named or last in named) and is_idle(pool, path)):
             yield path
 
 

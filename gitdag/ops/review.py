@@ -31,7 +31,7 @@ from gitdag.model.schedule import merge_queue
 from gitdag.ops.change import Change, changing
 from gitdag.ops.control import end_killed_views
 from gitdag.ops.follow import wait_until
-from gitdag.ops.hand_edits import HandEdits, visiting
+from gitdag.ops.hand_edits import HandEdits, set_aside, visiting
 from gitdag.ops.project import Done, Project, resolve_ids
 from gitdag.store import catalog
 from gitdag.text import listing
@@ -62,11 +62,11 @@ def review_tasks(
         if commit:  # Before anything is stopped for a decision that would be refused.
             _require_results(change, ids, commit)
         released = _stop_first(project, change, event, ids, stop)
-        state, desk = store.read(), HandEdits(store)
+        state, edits = store.read(), HandEdits(store)
         for task in map(state.task, ids):
-            desk.take(state, task, decision, code_meant)
-        change.apply(released, *desk.events, event)
-        desk.recorded()
+            edits.take(state, task, decision, code_meant)
+        with edits.saving():
+            change.apply(released, *edits.events, event)
         if state.workflow.shared:  # With nothing to merge or check, accepted means landed.
             wait_until(store, lambda now: not merge_queue(now))
         if decision == "revise":
@@ -83,7 +83,7 @@ def _require_results(change: Change, ids: Sequence[str], given: str) -> None:
         edited = HandEdits(store).save(state, task)
         result = edited or recorded
         if seen and result:
-            # Each look at unsealed files makes a commit of its own, so those compare by content.
+            # Each look at uncommitted files makes a commit of its own, so those compare by content.
             if seen == result or (result != task.commit and tree_of(seen) == tree_of(result)):
                 continue
         now = "has been edited in its workspace" if edited else f"is {(result or 'empty')[:12]}"
@@ -97,7 +97,7 @@ def _require_results(change: Change, ids: Sequence[str], given: str) -> None:
 def _open_for_revision(change: Change, task_id: str, reset: bool) -> None:
     with visiting(change.store, task_id, keep=True) as workspace:
         if reset and (base := change.store.read().task(task_id).base):
-            workspace.reset(base)
+            workspace.reset(base, set_aside(change.store, task_id))
         change.told.append((task_id, f"edit it in {workspace.path}, then accept it"))
 
 
@@ -131,12 +131,12 @@ def _clear(change: Change, ids: tuple[str, ...]) -> None:
     store = change.store
     state = store.read()
     tasks = to_clear(state, ids)
-    desk = HandEdits(store)
+    edits = HandEdits(store)
     for task in tasks:
-        desk.save(state, task)
+        edits.save(state, task)
     reverted = _revert(change, state, to_revert(state, tasks))
-    change.apply(*desk.events, ClearTasks(ids, state.workflow.integration, reverted))
-    desk.recorded()
+    with edits.saving():
+        change.apply(*edits.events, ClearTasks(ids, state.workflow.integration, reverted))
 
 
 def _revert(change: Change, state: State, landings: list[tuple[str, str, str]]) -> str | None:
@@ -175,14 +175,14 @@ def review_workflow(
         behind = tuple(workflow.name for workflow in waiting)
         event = ReviewWorkflow(decision, project.user, message, code, downstream, behind)
         released = _stop_first(project, change, event, tuple(state.tasks), stop)
-        state, desk = store.read(), HandEdits(store)
+        state, edits = store.read(), HandEdits(store)
         for task in state.entries():
             if task.workspace:
-                desk.take(state, task, decision, choose_code(state, decision, code))
+                edits.take(state, task, decision, choose_code(state, decision, code))
         if decision == "accept":
-            _require_mergeable(project, decide(state, desk.events, time.time()))
-        state = change.apply(released, *desk.events, event)
-        desk.recorded()
+            _require_mergeable(project, decide(state, edits.events, time.time()))
+        with edits.saving():
+            state = change.apply(released, *edits.events, event)
         if state.workflow.pending_review:
             state = _await_acceptance(project, change)
     done = change.done()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePath
 
 from gitdag.errors import CdgError, Refusal
@@ -33,7 +33,8 @@ from gitdag.sync import release, restore, sessions
 from gitdag.sync.claim import Overtaken, claim, reach_backup, require_sound
 from gitdag.sync.remote import Sync, set_aside
 from gitdag.text import listing
-from gitdag.workspace.pooled import Workspace
+from gitdag.workspace.base import Snapshot
+from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.shared import users_checkout
 
 _RACES = 3
@@ -41,21 +42,21 @@ _RACES = 3
 
 def take_over(project: Project, wf: str | None, offline: bool) -> Done:
     repo = project.repo
-    exchange = None if offline else reach_backup(repo)
+    sync = None if offline else reach_backup(repo)
     store = project.store(wf)
-    require_sound(exchange, store.name)
+    require_sound(sync, store.name)
     store.read()
     with local.locked(store.files.take_over_lock):
         for _ in range(_RACES):
             with suppress(Overtaken):
-                return _try(project, Store(repo, store.name), exchange)
+                return _try(project, Store(repo, store.name), sync)
     raise Refusal(
         f"The owner of {store.name} keeps pushing it, so it could not be claimed.",
         f"Stop it there (git cdg dag kill {store.name}), or run this again.",
     )
 
 
-def _try(project: Project, store: Store, exchange: Sync | None) -> Done:
+def _try(project: Project, store: Store, sync: Sync | None) -> Done:
     repo, name = project.repo, store.name
     state, rivals = _versions(store)
     if store.owned and state.tip == store.read().tip:
@@ -63,7 +64,7 @@ def _try(project: Project, store: Store, exchange: Sync | None) -> Done:
     lines = release.release(store, state)
     taking = _TakeOver(project, store, state, rivals)
     taking.show_what_runs()
-    lines += taking.carry_out(exchange)
+    lines += taking.carry_out(sync)
     advance_queue(repo)
     return Done(name, [f"{name}: taken over from {state.workflow.owner}", *lines])
 
@@ -100,7 +101,7 @@ class _TakeOver:
         self._project, self._repo, self._store = project, project.repo, store
         self._state, self._rivals = state, rivals
         self._here = self._as_it_ran_here()
-        self._emptied: list[Workspace] = []
+        self._old_workspaces: dict[str | None, PooledWorkspace] = {}  # By task.
 
     def _as_it_ran_here(self) -> Stored | None:
         """The state that this very repository wrote, before it was moved or its host renamed."""
@@ -122,7 +123,7 @@ class _TakeOver:
             for line in lines:
                 self._project.progress(f"  {line}")
 
-    def carry_out(self, exchange: Sync | None) -> list[str]:
+    def carry_out(self, sync: Sync | None) -> list[str]:
         repo, store = self._repo, self._store
         if self._here:
             release.end_runner(store)
@@ -132,15 +133,16 @@ class _TakeOver:
             restore.remember_branches(repo, self._here)
         with store.locked():
             self._state, self._rivals = _versions(store)
-            draft = decide(self._state, self._events(), time.time())
-            bring_files = self._plan_files(draft)
-            taken = write_state(repo, draft, [rival.tip for rival in self._rivals])
-            if exchange:
-                claim(exchange, taken)
-            lines = bring_files() + self._bring_sessions(taken)
-            store.files.trust(taken.commands)
-            restore.place(repo, taken)
-            self._settle_in(taken)
+            with ExitStack() as saving:
+                draft = decide(self._state, self._events(saving), time.time())
+                bring_files = self._plan_files(draft)
+                taken = write_state(repo, draft, [rival.tip for rival in self._rivals])
+                if sync:
+                    claim(sync, taken)
+                lines = bring_files() + self._bring_sessions(taken)
+                store.files.trust(taken.commands)
+                restore.place(repo, taken)
+            self._tidy_up(taken)
             lines += restore.rebuild(repo, taken)
         return lines
 
@@ -151,7 +153,7 @@ class _TakeOver:
         )
         return [f"{count} session{'s' * (count != 1)} can be resumed here"] if count else []
 
-    def _events(self) -> list[Event]:
+    def _events(self, saving: ExitStack) -> list[Event]:
         repo, state = self._repo, self._state
         owner = local.this_clone(repo, create=True)
         assert owner
@@ -168,7 +170,7 @@ class _TakeOver:
         ]
         for rival in self._rivals:
             events += set_aside(repo, rival, state)
-        return events + self._live_snapshots() + self._workspaces()
+        return events + self._live_snapshots() + self._workspaces(saving)
 
     def _live_snapshots(self) -> list[Event]:
         """A live snapshot counts only beside a state that has its task in the same turn."""
@@ -183,26 +185,27 @@ class _TakeOver:
                     continue
                 with suppress(CdgError):
                     beside = read_state(objects, state.name, tip).tasks.get(task.id)
-                    # One from before the last seal is older than the task's recorded work.
+                    # One from before the last result is older than the task's recorded work.
                     fresh = task.work != task.commit or not task.commit
                     fresh = fresh or objects.is_ancestor(task.commit or "", live)
                     kind = Retrieved if is_same_turn(beside, task) and fresh else SetAside
                     events.append(kind(task.id, live, "a live snapshot of an earlier turn"))
         return events
 
-    def _workspaces(self) -> list[Event]:
+    def _workspaces(self, saving: ExitStack) -> list[Event]:
         events: list[Event] = []
         why = "found in its workspace from before the take-over"
         for task, workspace in release.workspaces(self._repo, self._here) if self._here else ():
-            found = workspace.unsaved()
             # If another clone has had it since, the task has gone on without these files.
-            current = workspace.is_inhabited() and self._state.find(task.task_id) == task
+            current = workspace.has_task_files() and self._state.find(task.task_id) == task
             if current and isinstance(task, Task) and is_mid_turn(task):
-                saved = workspace.peek(f"Unfinished work of task {task.id}")
-                events.append(Retrieved(task.id, saved.commit, why))
-            elif found:
+                found: Snapshot | None = workspace.snapshot(f"Unfinished work of task {task.id}")
+            else:
+                found = workspace.unsaved()
+            if found:
+                saving.enter_context(workspace.saving(found))
                 events.append((Retrieved if current else SetAside)(task.task_id, found.commit, why))
-            self._emptied.append(workspace)
+            self._old_workspaces[task.task_id] = workspace
         return events
 
     def _plan_files(self, draft: Draft) -> Callable[[], list[str]]:
@@ -211,7 +214,7 @@ class _TakeOver:
         if not saved or not repo.checkout or (self._here and self._is_same_checkout()):
             return list
         checkout = repo.checkout
-        ours = users_checkout(repo, draft).save("The checkout before a take-over")
+        ours = users_checkout(repo, draft).snapshot("The checkout before a take-over")
         merge = merge_trees(repo, ours.commit, saved)
         if merge.conflicts:
             raise Refusal(
@@ -234,7 +237,7 @@ class _TakeOver:
         unchanged = self._here is not None and self._here.workflow.epoch == workflow.epoch
         return unchanged and (moved or workflow.checkout == str(repo.checkout))
 
-    def _settle_in(self, state: State) -> None:
+    def _tidy_up(self, state: State) -> None:
         repo, files = self._repo, self._store.files
         files.checkout.unlink(missing_ok=True)
         if repo.checkout:
@@ -246,6 +249,6 @@ class _TakeOver:
             task = state.tasks.get(ref.rpartition("/")[2].removesuffix("-live"))
             if task and is_mid_turn(task) and ref not in repo.checked_out():
                 repo.objects.set_ref(ref, None, live)
-        for workspace in self._emptied:  # They are in a pool that no clone uses any more.
+        for task_id, workspace in self._old_workspaces.items():  # No clone uses their pool now.
             with suppress(GitError):
-                workspace.worktree.remove()
+                workspace.remove(release.keep_apart(repo, state.name, task_id))

@@ -16,11 +16,11 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
         store, state = change.store, change.store.read()
         workflow = state.workflow
         if abort:
-            desk = HandEdits(store)
+            edits = HandEdits(store)
             if workflow.update and workflow.update.situation not in ACTIVE:
-                desk.save(state, workflow.update)
-            change.apply(*desk.events, UpdateDropped())
-            desk.recorded()
+                edits.save(state, workflow.update)
+            with edits.saving():
+                change.apply(*edits.events, UpdateDropped())
             return change.done()
         base = resolve_base(project.repo, workflow)
         if not base:

@@ -3,11 +3,11 @@
 The git hooks and every command that writes ask the same questions, so a missed hook loses nothing.
 """
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from gitdag.errors import CdgError
-from gitdag.git.diff import paths_outside
+from gitdag.git.diff import is_reachable, paths_outside
 from gitdag.git.files import read_text
 from gitdag.git.history import ever_touches, taken_in_at
 from gitdag.git.merge import conflict_markers
@@ -93,6 +93,7 @@ class UserCommits:
         self._just_committed = just_committed
         self._used_trailers = local.home(store.repo) / "trailers"
         self._trailers: list[str] = []
+        self._results: list[tuple[str, ExitStack]] = []  # Each with its workspace's `saving`.
         self.remarks: list[str] = []  # Why a commit does not count.
 
     def find(self) -> list[Event]:
@@ -104,13 +105,16 @@ class UserCommits:
             with suppress(CdgError, OSError):  # A broken workspace is for `doctor` to report.
                 if isinstance(task, Task) and awaits_its_person(task):
                     events.append(self._declared_done(state, task))
-                elif hook_markers.awaits_commit(task) and not state.workflow.shared:
+                elif hook_markers.awaits_commit(task):
                     events.append(self._in_workspace(state, task))
         return list(filter(None, events))
 
     def recorded(self) -> None:
-        """A trailer ends one turn, and not also the next."""
-        if self._trailers:
+        """Call it once the events have been applied."""
+        for commit, saving in self._results:
+            if is_reachable(self._repo, commit, HEADS + "cdg", "refs/cdg"):  # Or it came too late.
+                saving.close()
+        if self._trailers:  # A trailer ends one turn, and not also the next.
             with suppress(OSError):
                 used = [*self._used(), *self._trailers][-_TRAILERS_REMEMBERED:]
                 self._used_trailers.write_text("\n".join(used))
@@ -127,21 +131,22 @@ class UserCommits:
         return worktree.resolve() == self._repo.checkout
 
     def _in_workspace(self, state: State, task: Entry) -> Event | None:
-        from gitdag.ops.hand_edits import inhabited_workspace
+        from gitdag.ops.hand_edits import own_workspace
 
-        workspace = inhabited_workspace(self._store, state, task)
+        workspace = own_workspace(self._store, state, task)
         if not workspace or not task.base or not task.commit:
             return None
-        repo, objects, head = self._repo, self._repo.objects, workspace.worktree.head()
+        result = workspace.snapshot_of_head()
+        repo, objects, head = self._repo, self._repo.objects, result.commit
         held = task.situation is Situation.UNLANDABLE
-        if head == (workspace.stay.head if held else task.commit):
+        if head == (workspace.record.saved_head if held else task.commit):
             return None
         if all(made.commit != head for made in self._made_in(workspace.path)):
             return None
         if held:
             sides = [state.workflow.integration or task.base]
             sides += [task.commit] if isinstance(task, Update) else []
-            if not objects.is_ancestor(workspace.stay.mending or task.commit, head):
+            if not objects.is_ancestor(workspace.record.held_result or task.commit, head):
                 return self._remark(task, "stays held: this commit does not merge its result")
             if markers := conflict_markers(repo, head, sides):
                 return self._remark(task, f"stays held: {markers[0]} has conflict markers")
@@ -154,9 +159,10 @@ class UserCommits:
             return self._remark(task, "keeps its result: a `copy` file has been committed")
         if spec.paths and (outside := paths_outside(repo, task.base, head, spec.paths)):
             return self._remark(task, f"keeps its result: {outside[0]} is outside its `paths`")
-        tree = objects.tree_of(head)
-        workspace.mark_saved(tree)  # The fact is found again until it has been recorded.
-        return ResultReplaced(task.id, head, tree == objects.tree_of(task.base))
+        saving = ExitStack()
+        saving.enter_context(workspace.saving(result))
+        self._results.append((head, saving))
+        return ResultReplaced(task.id, head, result.tree == objects.tree_of(task.base))
 
     def _remark(self, task: Entry, words: str) -> Event | None:
         self.remarks.append(f"task {label(task.task_id)} of {self._store.name} {words}")

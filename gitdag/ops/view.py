@@ -13,7 +13,6 @@ from gitdag.agents.registry import adapter_for
 from gitdag.errors import Refusal
 from gitdag.git.run import clean_env
 from gitdag.model.records import State, Task
-from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.control import ControlTask
 from gitdag.model.rules.session import (
     TurnBroken,
@@ -28,15 +27,15 @@ from gitdag.model.schedule import agent_name
 from gitdag.ops.change import Change, changing
 from gitdag.ops.control import view_token
 from gitdag.ops.follow import wait_until
-from gitdag.ops.hand_edits import visiting
+from gitdag.ops.hand_edits import set_aside, visiting
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.runner import leases, prompts
 from gitdag.runner.start import ensure_runner
 from gitdag.runner.state_client import task_input
 from gitdag.store import local
 from gitdag.store.store import Store
+from gitdag.workspace.base import Workspace
 from gitdag.workspace.launcher import Launcher
-from gitdag.workspace.pooled import Workspace
 from gitdag.workspace.ports import port_block
 
 _POLL_SECONDS = 0.5
@@ -177,7 +176,6 @@ def _close(project: Project, store: Store, opened: Task, workspace: Workspace) -
     if task and task.workspace == str(workspace.path):
         return
     # The task does not keep this workspace, so what the person changed there needs a ref.
-    if workspace.is_inhabited() and (found := workspace.unsaved()):
-        store.apply(SetAside(opened.id, found.commit, "changes made in 'task view'"))
-        workspace.mark_saved(store.repo.objects.tree_of(found.commit))
+    keep = set_aside(store, opened.id, "changes made in 'task view'")
+    if workspace.has_task_files() and workspace.save(keep):
         project.warnings.append("Your changes are not part of the task. They are on a snapshot.")

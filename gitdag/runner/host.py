@@ -7,7 +7,10 @@ from msgspec import Struct
 from gitdag.git.repo import Repo
 from gitdag.runner.state_client import JobInput
 from gitdag.store.store import Store
+from gitdag.workspace.base import Workspace
 from gitdag.workspace.pool import Lease, Pool
+from gitdag.workspace.pooled import PooledWorkspace
+from gitdag.workspace.shared import SharedWorkspace
 
 SNAPSHOT_EVERY = 45.0
 
@@ -24,6 +27,17 @@ class Host(Struct, frozen=True):
         if inputs.checkout:
             return Lease(Path(inputs.checkout))
         return self.pool.lease(inputs.workflow, inputs.label, inputs.entry.workspace, limit)
+
+    def workspace(self, inputs: JobInput, lease: Lease) -> Workspace:
+        kind = SharedWorkspace if inputs.checkout else PooledWorkspace
+        return kind(
+            self.repo,
+            lease.path,
+            f"{inputs.workflow}/{inputs.label}",
+            token=inputs.token,
+            allow_dirty=inputs.settings.allow_dirty,
+            private=inputs.settings.copy,
+        )
 
 
 def local_host(store: Store) -> Host:

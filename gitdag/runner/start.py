@@ -85,8 +85,8 @@ def _beginning(store: Store, workflow: Workflow) -> Event:
         from gitdag.workspace.shared import users_checkout
 
         checkout = users_checkout(store.repo, store.read())
-        if dirt := checkout.dirt():
-            detail = f"the checkout has uncommitted changes: {listing(dirt)}"
+        if dirty := checkout.dirty_paths():
+            detail = f"the checkout has uncommitted changes: {listing(dirty)}"
             return CannotBegin(Cause(Reason.WORKSPACE_DIRTY, detail))
         return Begun(checkout.head())
     if base := resolve_base(store.repo, workflow):

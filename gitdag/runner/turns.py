@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from pathlib import Path
 
 from gitdag.agents.adapter import Adapter
 from gitdag.agents.command import QUESTION_EXIT_CODE, CommandAdapter
@@ -22,11 +21,11 @@ from gitdag.runner.job_log import JobLog
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop, Supervisor, require_entry
 from gitdag.text import one_line, span
+from gitdag.workspace.base import Workspace
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import restore_stash, stash_entries
 from gitdag.workspace.ports import port_block
 from gitdag.workspace.processes import MARKER, reap
-from gitdag.workspace.worktree import Worktree
 
 _HOOK_CHECK = 0.5
 
@@ -41,12 +40,12 @@ class Turns:
         client: StateClient,
         log: JobLog,
         *,
-        cwd: Path,
+        workspace: Workspace,
         held: ExitStack,
         snapshot: Callable[[], float],
     ) -> None:
         self._host, self._inputs, self._client, self._log = host, inputs, client, log
-        self._cwd, self._held, self._snapshot = cwd, held, snapshot
+        self._workspace, self._held, self._snapshot = workspace, held, snapshot
         self._settings = inputs.settings
         self.seconds_used = 0.0
 
@@ -77,7 +76,9 @@ class Turns:
         entry, own = require_entry(state, self._inputs.entry.generation), role == "task"
         turn = Turn(
             prompt=prompt,
-            launcher=Launcher(self._cwd, self._environment(entry, role), self._inputs.token),
+            launcher=Launcher(
+                self._workspace.path, self._environment(entry, role), self._inputs.token
+            ),
             log=self._log.path,
             settings=settings or self._settings,
             session=session,
@@ -95,7 +96,7 @@ class Turns:
             redact=self._log.redact,
             snapshot=self._snapshot,
         )
-        with Worktree(self._host.repo, self._cwd).lent(), self._tidily():
+        with self._workspace.in_use(), self._tidily():
             ended = watch.run(agent, turn)
         self.seconds_used += watch.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
@@ -149,12 +150,12 @@ class Turns:
 
     @cached_property
     def _port(self) -> int:
-        return self._held.enter_context(port_block(self._cwd))
+        return self._held.enter_context(port_block(self._workspace.path))
 
     def _environment(self, entry: Entry, role: str) -> dict[str, str]:
         attempt, round_ = (entry.attempt, entry.round) if isinstance(entry, Task) else (1, 1)
         return clean_env() | {
-            "PWD": str(self._cwd),
+            "PWD": str(self._workspace.path),
             "CDG_WORKFLOW": self._inputs.workflow,
             "CDG_TASK": self._inputs.label,
             "CDG_ATTEMPT": str(attempt),

@@ -8,6 +8,7 @@ from msgspec import Struct
 from gitdag.git.errors import GitError
 from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
+from gitdag.git.worktree import Worktree
 from gitdag.model import names, refs
 from gitdag.model.draft import Event
 from gitdag.model.names import HEADS
@@ -15,6 +16,7 @@ from gitdag.model.records import State
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.landing import UpdateArrived, takes_updates
 from gitdag.store import local
+from gitdag.store.local import WORKSPACE_RECORD
 from gitdag.store.state_branch import Stored
 
 
@@ -130,9 +132,11 @@ class Mover:
     def _is_an_agents(self, tip: str) -> bool:
         """What is made in a workspace lands through its task's checks and review, or not at all."""
         from gitdag.git.history import own_commits
-        from gitdag.workspace.worktree import commits_made_in_workspaces
 
-        made = commits_made_in_workspaces(self._repo)
+        made: set[str] = set()
+        for git_dir, path in self._repo.worktrees().items():
+            if (git_dir / WORKSPACE_RECORD).exists():
+                made |= Worktree(self._repo, path, git_dir).commits_made()
         return bool(made and made.intersection(own_commits(self._repo, tip, self._state.tip)))
 
     def _task_of(self, branch: str) -> str | None:

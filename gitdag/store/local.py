@@ -14,6 +14,9 @@ from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
 from gitdag.model.records import Owner
 
+# In the git directory of each workspace. Installed hook scripts know one by this name.
+WORKSPACE_RECORD = "cdg-tenancy"
+
 
 def home(repo: Repo) -> Path:
     return repo.common_dir / "cdg"

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from gitdag.git.linked_worktrees import reconnect
 from gitdag.git.repo import Repo
@@ -12,11 +11,11 @@ from gitdag.model import names, refs
 from gitdag.model.records import Entry, State
 from gitdag.model.schedule import LANDING_JOB
 from gitdag.model.situations import ACTIVE
-from gitdag.runner.state_client import input_for
 from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
 from gitdag.sync import restore
-from gitdag.workspace.pooled import Workspace
+from gitdag.workspace.base import Keep
+from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.processes import reap
 
 _RUNNER_PATIENCE = 30.0
@@ -40,11 +39,14 @@ def release(store: Store, theirs: Stored) -> list[str]:
         end_runner(store)
     end_agents(ours)
     for task, workspace in workspaces(repo, ours):
-        if found := workspace.unsaved():
-            restore.keep_apart(repo, name, task.task_id, found.commit)
-            workspace.mark_saved(repo.objects.tree_of(found.commit))
+        workspace.save(keep_apart(repo, name, task.task_id))
     kept = _snapshots(repo, name) - before - set(refs.all_branches(theirs))
     return [f"{branch} keeps work that the new owner lacks" for branch in sorted(kept)]
+
+
+def keep_apart(repo: Repo, workflow: str, task_id: str | None) -> Keep:
+    """What puts unsaved changes on a branch that no state has to know of."""
+    return lambda found: restore.keep_apart(repo, workflow, task_id, found.commit)
 
 
 def _snapshots(repo: Repo, name: str) -> set[str]:
@@ -81,13 +83,12 @@ def end_agents(state: State) -> None:
         reap(names.process_token(state.workflow.owner.id, state.name, job_id))
 
 
-def workspaces(repo: Repo, state: State) -> Iterator[tuple[Entry, Workspace]]:
-    """The workspaces that the tasks keep. A recorded path counts only if git lists it too."""
+def workspaces(repo: Repo, state: State) -> Iterator[tuple[Entry, PooledWorkspace]]:
+    """The pooled workspaces that the tasks keep. A recorded path counts only if git lists it."""
     listed = {str(folder): git_dir for git_dir, folder in repo.worktrees().items()}
     for task in state.entries():
-        if task.workspace in listed and state.workflow.integration and not state.workflow.shared:
-            path = Path(task.workspace)
-            reconnect(listed[task.workspace], path)
-            workspace = Workspace(repo, path, input_for(state, LANDING_JOB, task))
-            if workspace.worktree.exists():
+        if task.workspace in listed and task.workspace != state.workflow.checkout:
+            workspace = PooledWorkspace.of(repo, state, task)
+            reconnect(listed[task.workspace], workspace.path)
+            if workspace.exists():
                 yield task, workspace

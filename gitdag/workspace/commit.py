@@ -5,18 +5,20 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec import Struct
-
 from gitdag.git import gc, run, submodules
 from gitdag.git.errors import HookRefused, Unsavable
 from gitdag.git.files import delete, inside
-from gitdag.git.index import Difference, Index, scratch_index
+from gitdag.git.index import Difference
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.git.object_store import message_bytes
 from gitdag.git.status import ABSENT, StatusEntry, pathspecs
-from gitdag.git.worktree import Checkout
+from gitdag.git.worktree import Worktree
+from gitdag.store.hook_scripts import is_users_hook
 from gitdag.workspace import snapshot
+from gitdag.workspace.base import Committed, Workspace
+from gitdag.workspace.record import editing
 
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _HOOK_RUNS = 3
 _HOOK_OUTPUT_KEPT = 64_000
 _COMMIT = ("--quiet", "--file=-", "--cleanup=verbatim", "--allow-empty", "--allow-empty-message")
@@ -26,168 +28,168 @@ _MERGE = (
 )
 
 
-class Committed(Struct):
-    commit: str
-    tree: str
-    outside: tuple[str, ...]
-    set_aside: str | None
-
-
-def merge_into_head(checkout: Checkout, theirs: str, *how: str) -> None:
+def merge_into_head(worktree: Worktree, theirs: str, *how: str) -> None:
     """Merge in the files and commit nothing. Git wants an identity even for that."""
-    name, email = checkout.settings.identity()
+    name, email = worktree.settings.identity()
     identity = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
     args = ("merge", *_MERGE, *how, theirs)
-    result = checkout.try_git(*args, env=identity)
-    if result.status != 1 or not checkout.merge_heads():
+    result = worktree.try_git(*args, env=identity)
+    if result.status != 1 or not worktree.merge_heads():
         run.checked(result, args)
 
 
-class Sealing:
-    def __init__(self, checkout: Checkout, base: str, message: str, paths: Sequence[str]) -> None:
-        self._checkout, self._base, self._message, self._paths = checkout, base, message, paths
-        self._store = checkout.repo.objects
-        self._began = gc.mark(checkout.repo)
-        self._index = Index(checkout)
-        self._head = checkout.head()
-        self._theirs = snapshot.merged_on_request(checkout, self._head)
+def _has_commit_hooks(worktree: Worktree) -> bool:
+    folder = worktree.hooks_folder()
+    in_config = any(key.startswith("hook.") for key in worktree.settings.all())
+    return in_config or any(is_users_hook(folder / name) for name in _COMMIT_HOOKS)
+
+
+class Committer:
+    def __init__(self, workspace: Workspace, base: str, message: str, paths: Sequence[str]) -> None:
+        self._workspace, self._worktree = workspace, workspace.worktree
+        self._base, self._message, self._paths = base, message, paths
+        self._store = workspace.repo.objects
+        self._began = gc.mark(workspace.repo)
+        self._index = workspace.index()
+        self._head = workspace.head()
+        self._theirs = snapshot.merged_on_request(workspace, self._head)
         # What the tree would be had the agent done nothing.
         self._reference = base
         self._conflicts: Sequence[str] = ()
         if self._theirs and not self._store.is_ancestor(self._theirs[0], base):
-            merge = merge_trees(checkout.repo, base, self._theirs[0])
+            merge = merge_trees(workspace.repo, base, self._theirs[0])
             self._reference, self._conflicts = merge.tree, merge.conflicts
         self._outside: list[Difference] = []
         self._whole_tree: str | None = None
 
     def run(self) -> Committed:
-        checkout = self._checkout
-        checkout.clear_locks()
+        worktree = self._worktree
+        worktree.clear_locks()
         self._refuse_unsavable()
-        suspect = checkout.index_touched() or self._head != self._base
+        suspect = self._workspace.is_index_touched() or self._head != self._base
         changes = self._stage(suspect=suspect)
-        if self._straighten():
+        if self._repair_head():
             changes, suspect = self._stage(suspect=True), True
         result = self._head
-        self._narrow()
-        if changes or suspect or checkout.merge_heads():
+        self._unstage_outside_paths()
+        if changes or suspect or worktree.merge_heads():
             result = self._commit()
         tree = self._store.tree_of(result)
         outside, set_aside = self._set_aside(result)
         if suspect or set_aside:
-            snapshot.sync_objects(checkout, [result, *filter(None, [set_aside])], self._base)
+            snapshot.sync_objects(self._workspace, [result, *filter(None, [set_aside])], self._base)
         self._tidy(outside, set_aside)
-        return Committed(result, tree, tuple(outside), set_aside)
+        return Committed(result, tree, result, tuple(outside), set_aside)
 
     def _refuse_unsavable(self) -> None:
-        checkout = self._checkout
-        if not (checkout.path / ".gitmodules").exists():
+        workspace = self._workspace
+        if not (workspace.path / ".gitmodules").exists():
             return
-        with scratch_index(checkout) as index:
+        with workspace.scratch_index() as index:
             changes = index.changes()
             index.add([c for c in changes if c.repository], self._reference, suspect=False)
-            dirty, moved = snapshot.unsavable_submodules(checkout, index, changes, self._reference)
+            dirty, moved = snapshot.unsavable_submodules(workspace, index, changes, self._reference)
         problems = [f"{path} has uncommitted changes" for path in dirty]
         problems += [f"{link.path} is at a commit that exists only there" for link in moved]
         if problems:
             raise Unsavable(
-                run.printable(f"In {checkout.path}, the submodule {'; '.join(problems)}."),
+                run.printable(f"In {workspace.path}, the submodule {'; '.join(problems)}."),
                 "Commit and push the submodule's work from there, or undo it.",
             )
 
     def _stage(self, *, suspect: bool) -> list[StatusEntry]:
-        self._index.reveal(self._index.hidden())
+        self._index.reveal(self._workspace.hidden_paths())
         changes = self._index.changes()
         self._index.add(changes, self._reference, suspect=suspect)
         if suspect or self._index.dissolved:
             self._index.leave_out_excluded(self._reference, self._conflicts)
         return changes
 
-    def _narrow(self) -> None:
-        """Unstage what is outside `paths`."""
+    def _unstage_outside_paths(self) -> None:
         if self._paths:
             found = self._index.differences(self._reference, pathspecs(self._paths, exclude=True))
             self._outside = [d for d in found if d.path not in self._conflicts]
             self._whole_tree = self._index.tree() if self._outside else None
             self._index.revert(self._outside)
 
-    def _straighten(self) -> bool:
+    def _repair_head(self) -> bool:
         """Leave a detached HEAD whose next commit descends from the base. Says if it took work."""
-        checkout, store, base = self._checkout, self._store, self._base
-        if checkout.on_branch():
-            checkout.point_head(self._head)
-        merging = checkout.merge_heads()
+        worktree, store, base = self._worktree, self._store, self._base
+        if worktree.on_branch():
+            worktree.point_head(self._head)
+        merging = worktree.merge_heads()
         descends = any(store.is_ancestor(base, tip) for tip in [self._head, *merging])
-        leaks = snapshot.leaks(checkout, [self._head, *merging], base)
-        if descends and not leaks and checkout.operation() is None:
+        leaks = snapshot.leaks(self._workspace, [self._head, *merging], base)
+        if descends and not leaks and worktree.operation() is None:
             return False
-        checkout.tenancy.strays = checkout.strays()
-        checkout.remember()
+        abandoned = snapshot.abandoned_commits(self._workspace)
+        with editing(worktree.git_dir) as known:
+            known.abandoned = abandoned
         self._finish_rebase()
-        checkout.end_operations()
+        worktree.end_operations()
         if not descends:
             self._merge_base()
             merging = [*merging, base]
         if leaks or (store.is_ancestor(self._head, base) and merging == [base]):
             self._head, merging = base, self._theirs
-        checkout.point_head(self._head)
-        checkout.set_merge_heads(merging)
+        worktree.point_head(self._head)
+        worktree.set_merge_heads(merging)
         return True
 
     def _work_commit(self) -> str:
-        return snapshot.saved_commit(self._checkout, self._index.tree(), self._head, [], [], "")
+        return snapshot.snapshot_commit(self._workspace, self._index.tree(), self._head, [], [], "")
 
     def _finish_rebase(self) -> None:
         """Add the changes of the commits not yet replayed, if they apply cleanly."""
-        checkout = self._checkout
-        original = checkout.rebase_file("orig-head")
+        worktree = self._worktree
+        original = worktree.rebase_file("orig-head")
         if original is None:
             return
-        stopped = checkout.try_git("rev-parse", "--quiet", "--verify", "REBASE_HEAD").out or None
+        stopped = worktree.try_git("rev-parse", "--quiet", "--verify", "REBASE_HEAD").out or None
         work = self._work_commit()
-        merge = merge_trees(checkout.repo, work, original, stopped)
+        merge = merge_trees(worktree.repo, work, original, stopped)
         if not merge.conflicts:
-            checkout.try_git("update-index", "-q", "--refresh")
-            checkout.try_git("read-tree", "-m", "-u", work, merge.tree)
+            worktree.try_git("update-index", "-q", "--refresh")
+            worktree.try_git("read-tree", "-m", "-u", work, merge.tree)
 
     def _merge_base(self) -> None:
         """Bring back what the base has and HEAD lacks. Where they clash, the agent's lines win."""
-        checkout = self._checkout
-        checkout.point_head(self._work_commit())
+        worktree = self._worktree
+        worktree.point_head(self._work_commit())
         try:
-            merge_into_head(checkout, self._base, "--strategy-option=ours")
+            merge_into_head(worktree, self._base, "--strategy-option=ours")
         finally:
-            checkout.point_head(self._head)
+            worktree.point_head(self._head)
 
     def _commit(self) -> str:
-        checkout, store = self._checkout, self._store
-        merging, tree = checkout.merge_heads(), self._index.tree()
+        worktree, store = self._worktree, self._store
+        merging, tree = worktree.merge_heads(), self._index.tree()
         if not merging and tree == store.tree_of(self._head):
             return self._head
-        if checkout.has_commit_hooks():
+        if _has_commit_hooks(worktree):
             self._commit_with_hooks(tree)
-            result = checkout.head()
+            result = self._workspace.head()
             if merging or store.tree_of(result) != store.tree_of(self._head):
                 return result
             result = self._head  # A hook undid the only change.
         else:  # `git commit` would do no more than this, and look at every file again.
             result = self._sign(tree, [self._head, *merging])
-        checkout.point_head(result)
-        checkout.set_merge_heads([])
+        worktree.point_head(result)
+        worktree.set_merge_heads([])
         return result
 
     def _sign(self, tree: str, parents: Sequence[str]) -> str:
-        return signed_commit(self._checkout, tree, parents, self._message)
+        return signed_commit(self._worktree, tree, parents, self._message)
 
     def _commit_with_hooks(self, offered: str) -> None:
         amend: tuple[str, ...] = ()
         for _ in range(_HOOK_RUNS):
             refusal = self._try_commit(*amend)
             self._stage(suspect=True)
-            self._narrow()
+            self._unstage_outside_paths()
             before, offered = offered, self._index.tree()
             if refusal is None:
-                if offered == self._store.tree_of(self._checkout.head()):
+                if offered == self._store.tree_of(self._workspace.head()):
                     return
                 amend = ("--amend",)
             elif offered == before:
@@ -203,7 +205,7 @@ class Sealing:
         args = [*(() if hooks else run.NO_HOOKS), "commit", *_COMMIT, *how]
         # A pipe would stay open for as long as anything that a hook leaves running.
         with tempfile.TemporaryFile() as output:
-            path, env = self._checkout.path, self._checkout.env
+            path, env = self._worktree.path, self._worktree.env
             with run.start(path, args, env, output=output, errors=output) as process:
                 process.communicate(message_bytes(self._message))
             if process.returncode == 0:
@@ -212,46 +214,47 @@ class Sealing:
             return run.words(output.read())
 
     def _set_aside(self, result: str) -> tuple[list[str], str | None]:
-        checkout, tenancy = self._checkout, self._checkout.tenancy
+        workspace, known = self._workspace, self._workspace.record
         outside = [run.printable(d.path) for d in self._outside]
-        strays = snapshot.lost(checkout, result)
-        others = [snapshot.without_private(checkout, oid, self._base) for oid in strays]
-        earlier = tenancy.set_aside
+        missing = snapshot.missing_from(workspace, result)
+        others = [snapshot.without_private(workspace, oid, self._base) for oid in missing]
+        earlier = known.set_aside
         # If no branch has the last one, its caller died before recording it.
-        if earlier and gc.is_whole(checkout.repo, earlier):
+        if earlier and gc.is_whole(workspace.repo, earlier):
             holders = ("for-each-ref", "--count=1", "--contains", earlier, "refs/heads")
-            if not checkout.git(*holders):
+            if not self._worktree.git(*holders):
                 others.append(earlier)
-                outside = sorted({*outside, *tenancy.outside})
+                outside = sorted({*outside, *known.outside})
         if self._whole_tree is None and len(others) < 2:
             return outside, others[0] if others else None
         tree = self._whole_tree or self._store.tree_of(others[0])
-        return outside, snapshot.saved_commit(checkout, tree, result, [], others, "Work set aside")
+        why = "Work set aside"
+        return outside, snapshot.snapshot_commit(workspace, tree, result, [], others, why)
 
     def _tidy(self, outside: list[str], set_aside: str | None) -> None:
-        checkout, tenancy = self._checkout, self._checkout.tenancy
-        tenancy.set_aside, tenancy.outside, tenancy.strays = set_aside, outside, []
+        worktree = self._worktree
         if set_aside:
-            checkout.remember()
-            checkout.clear_reflog()
-            checkout.shelter(set_aside)  # It is about to be the only copy.
-            gc.confirm(checkout.repo, set_aside, self._began)
+            with editing(worktree.git_dir) as known:
+                known.set_aside, known.outside, known.abandoned = set_aside, outside, []
+            worktree.pin(set_aside)  # It is about to be the only copy.
+            worktree.clear_reflog()
+            gc.confirm(worktree.repo, set_aside, self._began)
+        elif self._workspace.record.set_aside:
+            worktree.unpin()
         for folder in self._index.dissolved:
             self._delete(f"{folder}/.git")
         for difference in self._outside:
             if difference.old_mode == ABSENT:
                 self._delete(difference.path)
         if restored := [d.path for d in self._outside if d.old_mode != ABSENT]:
-            checkout.git("checkout-index", "-f", "-u", "-z", "--stdin", input=run.joined(restored))
-            submodules.update(checkout.path, checkout.repo.main_checkout, checkout.env)
-        # A hook may write, a signer may take long, and a .gitignore put back uncovers files.
-        signed = checkout.settings.is_on("commit.gpgSign")
-        if not (checkout.has_commit_hooks() or signed or outside):
-            checkout.note_seal()
-        checkout.remember_clean()
+            worktree.git("checkout-index", "-f", "-u", "-z", "--stdin", input=run.joined(restored))
+            submodules.update(worktree.path, worktree.repo.main_checkout, worktree.env)
+        with editing(worktree.git_dir) as known:
+            known.set_aside, known.outside, known.abandoned = set_aside, outside, []
+            known.index = worktree.index_stamp()
 
     def _delete(self, name: str) -> None:
-        if path := inside(self._checkout.path, name):
+        if path := inside(self._worktree.path, name):
             delete(path)
             with suppress(OSError):  # It stops at the first folder that is not empty.
                 os.removedirs(path.parent)

@@ -15,7 +15,7 @@ from gitdag.git.repo import Repo
 from gitdag.model.situations import workspace_mark
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
-from gitdag.workspace.worktree import Worktree
+from gitdag.workspace.folder import is_foreign
 
 _SLOT = re.compile(r"w[1-9][0-9]{0,5}")
 
@@ -71,26 +71,26 @@ class Pool:
         self, workflow: str, task_id: str, recorded: str | None, limit: int | None
     ) -> Lease | None:
         """The task's own workspace, or else a free one of the first `limit`."""
-        tenant = f"{workflow}/{task_id}"
+        task = f"{workflow}/{task_id}"
         with local.locked(self._locks / "pool.lock"):
             own = Path(recorded or "")
-            if self.owns(recorded) and self._tenant(own) == tenant and self._is_usable(own):
+            if self.owns(recorded) and self._last_task(own) == task and self._is_usable(own):
                 descriptor = local.open_lock(self._locks / own.name)
                 fcntl.flock(descriptor, fcntl.LOCK_SH)
                 return Lease(own, descriptor)
             known = self.slots()
             # A session remembers paths, so a task gets its last workspace back if it can.
-            last = [path for path in known if self._tenant(path) == tenant]
+            last = [path for path in known if self._last_task(path) == task]
             numbered = (self.root / f"w{number}" for number in count(1))
             first = islice(filter(self._is_usable, numbered), limit or len(known) + 1)
             for path in chain(filter(self._is_usable, last), first):
-                if lease := self._take_if_free(path, tenant):
+                if lease := self._take_if_free(path, task):
                     return lease
         return None
 
     def lease_if_free(self, path: Path) -> Lease | None:
         with local.locked(self._locks / "pool.lock"):
-            return self._take_if_free(path, self._tenant(path))
+            return self._take_if_free(path, self._last_task(path))
 
     def slots(self) -> list[Path]:
         """Every workspace that has been handed out."""
@@ -110,25 +110,25 @@ class Pool:
 
     def _is_usable(self, path: Path) -> bool:
         """What someone else has put in a workspace's place is left alone, and holds no task."""
-        if not Worktree(self.repo, path).is_foreign():
+        if not is_foreign(self.repo, path):
             return True
         # One that is leased only looks so: it is half made, or its agent removed `.git`.
         descriptor = local.open_lock(self._locks / path.name)
         with Lease(path, descriptor):
             return not local.attempt(descriptor, fcntl.LOCK_EX)
 
-    def _tenant(self, path: Path) -> str:
+    def _last_task(self, path: Path) -> str:
         with suppress(FileNotFoundError):
             return (self._locks / path.name).read_text(encoding="utf-8", errors="replace")
         return ""
 
-    def _take_if_free(self, path: Path, tenant: str) -> Lease | None:
+    def _take_if_free(self, path: Path, task: str) -> Lease | None:
         descriptor = local.open_lock(self._locks / path.name)
         lease = Lease(path, descriptor)
         if local.attempt(descriptor, fcntl.LOCK_EX) and not path.is_symlink():
-            last_workflow = self._tenant(path).partition("/")[0]
+            last_workflow = self._last_task(path).partition("/")[0]
             if not last_workflow or not self._is_kept(last_workflow, path):
-                os.ftruncate(descriptor, os.pwrite(descriptor, tenant.encode(), 0))
+                os.ftruncate(descriptor, os.pwrite(descriptor, task.encode(), 0))
                 os.fsync(descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_SH)
                 return lease

@@ -1,255 +1,289 @@
-"""A task's stay in a workspace. Nothing there is reset until it is known to be saved."""
+"""A workspace of the pool: a linked worktree that is detached, locked and reused between tasks."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
-
-from gitdag.git.diff import (
-    blob_at,
-    is_reachable,
-    merge_head,
-    paths_outside,
-    unmerged_paths,
-)
+from gitdag.git import gc, submodules
+from gitdag.git.diff import blob_at, is_reachable
 from gitdag.git.errors import GitError
-from gitdag.git.files import read_record, read_text, write_record
+from gitdag.git.files import delete
 from gitdag.git.repo import Repo
-from gitdag.runner.state_client import JobInput
-from gitdag.store import local
-from gitdag.structs import replace
-from gitdag.workspace.processes import MARKER
-from gitdag.workspace.snapshot import is_saved_work
-from gitdag.workspace.worktree import Committed, Saved, Worktree
+from gitdag.git.run import file_errors, printable
+from gitdag.git.worktree import Worktree
+from gitdag.workspace import folder, record, reset, setup
+from gitdag.workspace.base import Committed, Keep, Snapshot, Workspace, not_a_workspace
+from gitdag.workspace.commit import Committer, merge_into_head
+from gitdag.workspace.record import WorkspaceRecord, editing
+from gitdag.workspace.snapshot import take_snapshot, uncommit
 
-_STAY_FILE = "cdg-stay"
-_FOUND_FILE = "cdg-found"  # The commit that `unsaved` last returned.
-
-
-class Stay(Struct, frozen=True):
-    """Kept in the worktree's git directory, so that it goes when the worktree does."""
-
-    tenant: str = ""
-    resetting: bool = False  # If so, what is there is most likely from our interrupted reset.
-    ready: bool = False  # `copy` and `setup` have run.
-    base: str | None = None  # The commit that it was reset to.
-    head: str | None = None  # With `tree`, what it held when it was last saved.
-    tree: str | None = None
-    conflicted: str | None = None  # The tree of a merge as git left it.
-    unmerged: dict[str, str | None] = {}  # Its conflicts' blobs, as a gc can take that tree.
-    theirs: str | None = None  # What that merge brings in.
-    mending: str | None = None  # The result whose held landing left its merge here for a person.
+_MAX_SAVES = 3
 
 
-class Found(Struct, frozen=True):
-    """Changes that no ref holds yet."""
+class PooledWorkspace(Workspace):
+    is_exclusive = True
 
-    commit: str
-    paths: list[str]
+    # Looking
 
-
-class Workspace:
-    """A worktree of the pool."""
-
-    def __init__(self, repo: Repo, path: Path, brief: JobInput) -> None:
-        settings = brief.settings
-        self.repo, self.path = repo, path
-        self.tenant = f"{brief.workflow}/{brief.label}"
-        self.is_fresh = False  # Nobody has worked here since this object reset it.
-        self.worktree = Worktree(
-            repo,
-            path,
-            env={MARKER: brief.token},
-            allow_dirty=self._ignored(settings.allow_dirty),
-            private=settings.copy,
-        )
-
-    def _ignored(self, allow_dirty: Sequence[str]) -> Sequence[str]:
-        return allow_dirty
+    def exists(self) -> bool:
+        return folder.git_dir_of(self.repo, self.path) is not None
 
     @property
-    def stay(self) -> Stay:
-        if self.worktree.exists():
-            with suppress(FileNotFoundError, msgspec.DecodeError):
-                data = read_record(self.worktree.git_dir / _STAY_FILE)
-                return msgspec.json.decode(data, type=Stay)
-        return Stay()
+    def worktree(self) -> Worktree:
+        if git_dir := folder.git_dir_of(self.repo, self.path):
+            return Worktree(self.repo, self.path, git_dir, self.env)
+        raise not_a_workspace(self.path)
 
-    def _note(self, stay: Stay) -> None:
-        write_record(self.worktree.git_dir / _STAY_FILE, msgspec.json.encode(stay))
+    @property
+    def record(self) -> WorkspaceRecord:
+        git_dir = folder.git_dir_of(self.repo, self.path)
+        return record.read(git_dir) if git_dir else WorkspaceRecord()
 
-    def is_inhabited(self) -> bool:
-        """Whether this task's files are here, as it left them."""
-        stay = self.stay
-        return stay.tenant == self.tenant and not stay.resetting
-
-    def enter(self, commit: str) -> Found | None:
-        """Move in at `commit`, unless unsaved changes are in the way. Those are returned."""
-        if not self.worktree.exists():
-            with local.locked(local.home(self.repo) / "worktrees.lock"):
-                self.worktree.create(commit)
-        elif not self._reuse(commit):
-            earlier = read_text(self.worktree.git_dir / _FOUND_FILE)
-            if (found := self.unsaved()) and not self._was_recorded(found.commit, earlier):
-                return found
-            self.reset(commit)
-        if is_saved_work(self.repo, commit):
-            self._note(Stay(resetting=True))
-            self.worktree.restore(commit)
-        self._settle_in(commit)
-        return None
-
-    def _was_recorded(self, found: str, earlier: str | None) -> bool:
-        """Whether these changes reached the state, and a crash came before `mark_saved`."""
-        objects = self.repo.objects
-        if earlier and objects.is_commit(earlier):
-            if all(part(earlier) == part(found) for part in (objects.tree_of, objects.parents)):
-                found = earlier
-        return is_reachable(self.repo, found, "refs/heads/cdg", "refs/cdg")
-
-    def _reuse(self, commit: str) -> bool:
-        """The quick way in, for a workspace that is clean and where it was left."""
-        stay = self.stay
-        if stay.resetting or stay.head not in (None, self.worktree.head()):
-            return False
-        self._note(replace(stay, resetting=True))
-        if dirt := self.worktree.reuse(commit):
-            self._note(stay)
-        return not dirt
+    def has_task_files(self) -> bool:
+        known = self.record
+        return known.task == self.task and not known.resetting
 
     def is_at(self, commit: str) -> bool:
-        return self.is_inhabited() and self.worktree.head() == commit and not self.worktree.dirt()
+        return self.has_task_files() and self._is_clean_at(commit)
 
-    def reset(self, commit: str) -> None:
-        """Drop what is here. The caller has put it on a ref."""
-        self._note(Stay(resetting=True))
-        self.worktree.reset(commit)
-        self._settle_in(commit)
+    def _is_clean_at(self, commit: str | None) -> bool:
+        return self.head() == commit and not self.dirty_paths()
 
-    def _settle_in(self, commit: str) -> None:
-        head, tree = self.worktree.head(), self.repo.objects.tree_of(commit)
-        self._note(Stay(self.tenant, base=head, head=head, tree=tree))
-        self.is_fresh = True
-
-    def disown(self) -> None:
+    def unassign(self) -> None:
         """What is here is a stranger's, whichever task was here last."""
-        self._note(replace(self.stay, tenant=""))
+        with editing(self.worktree.git_dir) as known:
+            known.task = ""
+
+    # Getting ready
+
+    def starting_point(self, commit: str, why: str) -> str:
+        return commit
+
+    def is_ready(self) -> bool:
+        return self.record.ready
 
     def mark_ready(self, ready: bool = True) -> None:
-        self._note(replace(self.stay, ready=ready))
+        with editing(self.worktree.git_dir) as known:
+            known.ready = ready
         self.is_fresh = not ready
 
-    def peek(self, why: str) -> Saved:
-        """The files as a commit. They do not count as saved until `mark_saved`."""
-        return self.worktree.save(f"{why}\n\nCdg-Task: {self.tenant}\n")
+    def copy_in(self, source: Path) -> list[str]:
+        return setup.copy_in(self, source, self._private) if self._private else []
 
-    def mark_saved(self, tree: str) -> None:
-        self._note(replace(self.stay, head=self.worktree.head(), tree=tree))
+    def after_setup(self) -> list[str]:
+        # Where someone has been at work, their new files could be taken for its output.
+        return setup.exclude_output(self) if self.is_fresh else []
 
-    def unsaved(self) -> Found | None:
-        """What has changed since the last reset, seal or save."""
-        if self.worktree.half_reset():
+    def hooks_warning(self) -> str | None:
+        named = self.worktree.settings.get("core.hooksPath")
+        if not named or named == os.devnull or self.worktree.hooks_folder().is_dir():
             return None
-        stay, head = self.stay, self.worktree.head()
-        saved = self.peek("Changes found in a workspace")
-        known = (stay.head or head, stay.tree or self.repo.objects.tree_of(head))
-        if (head, saved.tree) == known or (stay.resetting and not saved.dirty):
-            return None
-        (self.worktree.git_dir / _FOUND_FILE).write_text(saved.commit)
+        return (
+            f"The repository's git hooks will not run: core.hooksPath is {printable(named)}, "
+            "which the workspace lacks. Create it with `setup`, or list it in `copy`."
+        )
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Afterwards it is this repository's again, and on no branch."""
+        if not self.exists():
+            yield
+            return
+        link = self.path / ".git"
+        target = link.read_bytes()
+        # While it is open, no folder made in its place can pass for it.
+        opened = os.open(self.path, os.O_RDONLY)
         try:
-            return Found(saved.commit, self.repo.changed_paths(known[1], saved.tree))
-        except GitError:  # No ref holds the tree of a merge that is only begun.
-            return Found(saved.commit, self.repo.changed_paths(head, saved.tree))
+            yield
+        finally:
+            with suppress(GitError, OSError):  # Whatever uses it next says what is wrong.
+                if not self.exists() and os.path.samestat(os.fstat(opened), self.path.lstat()):
+                    delete(link)
+                    link.write_bytes(target)
+                self._detach()  # A branch that stayed checked out here could be nowhere else.
+            os.close(opened)
 
+    def _detach(self) -> None:
+        if self.worktree.on_branch():
+            self.worktree.point_head(self.head())
+
+    # Committing
+
+    def snapshot(self, why: str) -> Snapshot:
+        return take_snapshot(self, why)
+
+    def snapshot_of_head(self) -> Snapshot:
+        """What is committed here, whatever the files are."""
+        head = self.head()
+        return Snapshot(head, self.repo.objects.tree_of(head), head)
+
+    def work_since(self, base: str, why: str) -> Snapshot:
+        return self.snapshot(why)
+
+    def leftovers(self, commit: str) -> Snapshot | None:
+        return None if self._is_clean_at(commit) else self.snapshot("Files left by checks or hooks")
+
+    @file_errors()
+    def commit_result(self, base: str, message: str, paths: Sequence[str] = ()) -> Committed:
+        """Commit as the user would, with their hooks, identity and signing."""
+        return Committer(self, base, message, paths).run()
+
+    @file_errors()
     def forget_pruned(self) -> None:
-        if self.worktree.exists():
-            self.worktree.forget_pruned()
+        if not self.exists():
+            return
+        worktree, head, known = self.worktree, self.head(), self.record
+        worktree.clear_locks()
+        if known.set_aside and not gc.is_whole(self.repo, known.set_aside):
+            worktree.unpin()
+        tips = filter(None, [head, *worktree.earlier_heads(), known.base])
+        whole = next((tip for tip in tips if gc.is_whole(self.repo, tip)), None)
+        if whole and whole != head:
+            worktree.point_head(whole)
+            worktree.try_git(*gc.FIX_REFLOG, "HEAD")
+        indexed = ("--objects", "--quiet", "--single-worktree", "--indexed-objects")
+        if worktree.try_git("rev-list", *indexed).status:
+            worktree.git("read-tree", "--reset", "HEAD")
 
-    def leftovers(self, sealed: str) -> Found | None:
-        """What checks or hooks changed since the workspace was at `sealed`."""
-        if self.worktree.head() == sealed and not self.worktree.dirt():
+    # Saving and resetting
+
+    def unsaved(self) -> Snapshot | None:
+        known = self.record
+        if known.resetting:
             return None
-        saved = self.peek("Files left by checks or hooks")
-        return Found(saved.commit, self.repo.changed_paths(sealed, saved.tree))
+        now = self.snapshot("Changes found in a workspace")
+        if known.saved_head is None:  # The record was lost, so only a ref can tell.
+            return None if is_reachable(self.repo, now.commit, "refs") else now
+        if (now.head, now.tree) == (known.saved_head, known.saved_tree):
+            return None
+        return None if self._was_recorded_as(known.pending, now) else now
 
-    def work_since(self, base: str, why: str) -> Saved:
-        return self.peek(why)
+    def _was_recorded_as(self, pending: str | None, now: Snapshot) -> bool:
+        """Whether these changes reached the state, and `saving` did not get to its end."""
+        objects = self.repo.objects
+        # That a ref leads to HEAD shows nothing: a person may have gone back to an old commit.
+        if not pending or pending == now.head or not objects.is_commit(pending):
+            return False
+        same = all(part(pending) == part(now.commit) for part in (objects.tree_of, objects.parents))
+        return same and is_recorded(self.repo, pending)
 
-    def seal(self, base: str, message: str, paths: Sequence[str] = ()) -> Committed:
-        return self.worktree.seal(base, message, paths)
+    def unsaved_paths(self, snapshot: Snapshot) -> list[str]:
+        with suppress(GitError):  # No ref holds the tree of a merge that is only begun.
+            return self.repo.changed_paths(self.record.saved_tree or snapshot.head, snapshot.tree)
+        return self.repo.changed_paths(snapshot.head, snapshot.tree)
 
+    @contextmanager
+    def saving(self, snapshot: Snapshot) -> Iterator[None]:
+        with editing(self.worktree.git_dir) as known:
+            known.pending = snapshot.commit
+        yield
+        # A failure here loses nothing: `pending` leads the next look to the ref.
+        with suppress(GitError), editing(self.worktree.git_dir) as known:
+            if known.pending == snapshot.commit:  # Or a reset or a later save came in between.
+                known.saved_head, known.saved_tree = snapshot.head, snapshot.tree
+                known.pending = None
+
+    def reset(self, commit: str, keep: Keep) -> None:
+        if self.exists():
+            self._save_all(self._at_risk, keep)
+            reset.check_out(self, commit)
+        else:
+            folder.create(self.repo, self.path, commit, self.env)
+        self._assign(restoring=True)
+
+    def clean(self, commit: str, keep: Keep) -> None:
+        if found := self.leftovers(commit):
+            with self.saving(found):
+                keep(found)
+            self._save_all(self._at_risk, keep)
+            reset.check_out(self, commit)
+            self._assign(restoring=False)
+
+    def remove(self, keep: Keep) -> None:
+        """Remove it, or what is left of it. Anything else at its path is an error."""
+        if self.exists():
+            self._save_all(self.unsaved, keep)
+        folder.remove(self.repo, self.path)
+
+    def _save_all(self, find: Callable[[], Snapshot | None], keep: Keep) -> None:
+        saves = 0
+        # Keeping takes time, so look again afterwards.
+        while found := find():
+            if (saves := saves + 1) > _MAX_SAVES:
+                raise GitError(
+                    f"The files in {self.path} keep changing, so they were left as they are.",
+                    "End the program that writes there, then try again.",
+                )
+            with self.saving(found):
+                keep(found)
+
+    def _at_risk(self) -> Snapshot | None:
+        """What a reset would lose."""
+        known = self.record
+        if known.resetting or self._is_clean_at(known.saved_head):
+            return None
+        found = self.unsaved()
+        return found if found and not is_recorded(self.repo, found.commit) else None
+
+    @file_errors()
+    def _assign(self, *, restoring: bool) -> None:
+        """End a reset: from here on, the files are the task's."""
+        worktree, commit = self.worktree, self.head()
+        worktree.clear_reflog()
+        head, merging, abandoned = uncommit(worktree, commit) if restoring else (commit, None, [])
+        fresh = WorkspaceRecord(
+            task=self.task,
+            base=head,
+            sparse_files=self.record.sparse_files or reset.sparse_files(worktree),
+            index=worktree.index_stamp() if head == commit else None,
+            allow_dirty=list(self._allow_dirty),
+            private=list(self._private),
+            saved_head=head,
+            saved_tree=self.repo.objects.tree_of(commit),
+            abandoned=abandoned,
+            merging=merging,
+        )
+        record.replace(worktree.git_dir, fresh)
+        self.is_fresh = True
+
+    # Merging
+
+    @file_errors()
     def begin_merge(self, theirs: str) -> None:
-        paths = self.worktree.begin_merge(theirs)
-        tree = self.peek("A merge in progress").tree
-        blobs = {path: blob_at(self.repo, tree, path) for path in paths}
-        self._note(replace(self.stay, conflicted=tree, unmerged=blobs, tree=tree, theirs=theirs))
+        """Start a merge for someone to finish and `commit_result` to commit. Reset it first."""
+        worktree = self.worktree
+        worktree.clear_locks()
+        self._detach()
+        with editing(worktree.git_dir) as known:
+            known.merging = theirs
+        merge_into_head(worktree, theirs)
+        if not (conflicts := worktree.unmerged_paths()):
+            submodules.update(self.path, self.repo.main_checkout, self.env)
+        tree = self.snapshot("A merge in progress").tree
+        blobs = {path: blob_at(self.repo, tree, path) for path in conflicts}
+        with editing(worktree.git_dir) as known:
+            known.conflicted_tree, known.unmerged = tree, blobs
+            known.saved_tree = tree  # Git can make it again, so it is nobody's work.
         self.is_fresh = False
 
-    def mark_mending(self, result: str | None) -> None:
-        self._note(replace(self.stay, mending=result))
+    def hold_merge(self, result: str | None) -> None:
+        """Say whose landing leaves its merge here for a person, or that none does."""
+        with editing(self.worktree.git_dir) as known:
+            known.held_result = result
 
     def has_merged(self, commit: str) -> bool:
         """Whether HEAD, or the merge in progress, holds a commit."""
-        tips = filter(None, (self.worktree.head(), merge_head(self.path)))
+        tips = [self.head(), *self.worktree.merge_heads()]
         return any(self.repo.objects.is_ancestor(commit, tip) for tip in tips)
 
     def untouched_conflicts(self, tree: str) -> set[str]:
         """Conflicts that have no markers to show them, such as in a binary or a deleted file."""
-        before = self.stay.unmerged.items()
+        before = self.record.unmerged.items()
         edited = [path for path, blob in before if blob_at(self.repo, tree, path) != blob]
-        return unmerged_paths(self.path).difference(edited)
+        return self.worktree.unmerged_paths().difference(edited)
 
 
-class SharedCheckout(Workspace):
-    """The user's checkout. It is only ever looked at: commits here are copies of its files."""
-
-    _stay = Stay()
-
-    def _ignored(self, allow_dirty: Sequence[str]) -> Sequence[str]:
-        return (*allow_dirty, ".cdg")
-
-    @property
-    def stay(self) -> Stay:
-        return self._stay
-
-    def _note(self, stay: Stay) -> None:
-        self._stay = stay
-
-    def is_inhabited(self) -> bool:
-        return True
-
-    def enter(self, commit: str) -> Found | None:
-        return None
-
-    def reset(self, commit: str) -> None:
-        """Nothing is ever removed from the user's checkout."""
-
-    def unsaved(self) -> Found | None:
-        return None
-
-    def forget_pruned(self) -> None:
-        """Its HEAD and index are the user's."""
-
-    def leftovers(self, sealed: str) -> Found | None:
-        saved = self.work_since(sealed, "Files left by checks or hooks")
-        paths = self.repo.changed_paths(sealed, saved.tree)
-        return Found(saved.commit, paths) if paths else None
-
-    def work_since(self, base: str, why: str) -> Saved:
-        saved, objects = self.peek(why), self.repo.objects
-        if saved.tree == objects.tree_of(base):
-            return Saved(base, saved.tree, False)
-        parents = [base, saved.commit] if not saved.dirty else [base, self.worktree.head()]
-        parents = [p for p in parents if p == base or not objects.is_ancestor(p, base)]
-        return Saved(objects.commit_tree(saved.tree, parents, f"{why}\n"), saved.tree, True)
-
-    def seal(self, base: str, message: str, paths: Sequence[str] = ()) -> Committed:
-        saved = self.work_since(base, message.strip())
-        outside = paths_outside(self.repo, base, saved.commit, paths) if paths else []
-        return Committed(saved.commit, saved.tree, tuple(outside), None)
-
-
-def workspace_for(repo: Repo, path: Path, brief: JobInput) -> Workspace:
-    return (SharedCheckout if brief.checkout else Workspace)(repo, path, brief)
+def is_recorded(repo: Repo, commit: str) -> bool:
+    """Whether a ref of some workflow leads to it."""
+    return is_reachable(repo, commit, "refs/heads/cdg", "refs/cdg")

@@ -4,15 +4,10 @@ from pathlib import Path
 
 from gitdag.git.branches import branches_with
 from gitdag.git.linked_worktrees import has_lost_its_repository, head_of, reconnect
-from gitdag.git.repo import Repo
-from gitdag.model.definition import Definition, TaskSpec
 from gitdag.model.names import HEADS
-from gitdag.model.records import Owner, State, Task, Workflow
-from gitdag.runner.state_client import task_input
-from gitdag.store import local
+from gitdag.workspace.folder import is_foreign
 from gitdag.workspace.pool import Pool
-from gitdag.workspace.pooled import Workspace
-from gitdag.workspace.worktree import Worktree
+from gitdag.workspace.pooled import PooledWorkspace
 
 SAVED = "cdg-saved/"  # Not under `cdg/`: these belong to no workflow, and are never pruned.
 
@@ -30,7 +25,7 @@ def left_behind(pool: Pool) -> dict[Path, Path]:
         folder: git_dir
         for git_dir, folder in repo.worktrees().items()
         if folder.parent != pool.root and folder.parent.parent == pool.root.parent
-        if has_lost_its_repository(git_dir, folder) or not Worktree(repo, folder).is_foreign()
+        if has_lost_its_repository(git_dir, folder) or not is_foreign(repo, folder)
     }
 
 
@@ -41,28 +36,20 @@ def is_idle(pool: Pool, path: Path) -> bool:
     return lease is not None
 
 
-def unoccupied(repo: Repo, path: Path) -> Workspace:
-    """A workspace as no task sees it. It remembers by itself which files are private."""
-    task = Task(id="idle", title="", position=0)
-    workflow = Workflow("workspace", Owner("", "", ""), 0.0, integration=repo.null_oid)
-    state = State(workflow, Definition(), {task.id: task}, {task.id: TaskSpec(task.id, "")})
-    return Workspace(repo, path, task_input(state, task))
-
-
 def remove_workspace(pool: Pool, path: Path) -> str | None:
     """The caller holds its lease. Returns the branch that its unsaved work is on, if it had any."""
-    repo, workspace = pool.repo, unoccupied(pool.repo, path)
-    git_dir, commit = (registrations(pool) | left_behind(pool)).get(path), None
-    if git_dir:
-        reconnect(git_dir, path)
-    if workspace.worktree.exists():
-        found = workspace.unsaved()
-        commit = found.commit if found else None
-    elif git_dir and (head := head_of(repo, git_dir)):
-        commit = None if branches_with(repo, head) else head
-    branch = f"{SAVED}{path.name}-{commit[:10]}" if commit else None
-    if branch:
+    repo, workspace = pool.repo, PooledWorkspace(pool.repo, path)
+    branch = None
+
+    def keep(commit: str) -> None:
+        nonlocal branch
+        branch = f"{SAVED}{path.name}-{commit[:10]}"
         repo.objects.set_ref(HEADS + branch, commit, None)
-    with local.locked(local.home(repo) / "worktrees.lock"):
-        workspace.worktree.remove()
+
+    if git_dir := (registrations(pool) | left_behind(pool)).get(path):
+        reconnect(git_dir, path)
+        head = None if workspace.exists() else head_of(repo, git_dir)
+        if head and not branches_with(repo, head):  # Its files are gone, but not its commits.
+            keep(head)
+    workspace.remove(lambda found: keep(found.commit))
     return branch

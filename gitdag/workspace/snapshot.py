@@ -1,19 +1,18 @@
-"""Saving a worktree's work as it is, without touching it."""
+"""A workspace's work as a commit, made without touching it, and the way back."""
 
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec import Struct
-
 from gitdag.git import submodules
 from gitdag.git.errors import GitError
-from gitdag.git.index import Difference, Index, scratch_index
+from gitdag.git.index import Difference, Index
 from gitdag.git.merge import merge_trees
-from gitdag.git.repo import Repo
+from gitdag.git.run import file_errors
 from gitdag.git.status import GITLINK, StatusEntry, pathspecs
-from gitdag.git.worktree import Checkout
+from gitdag.git.worktree import Worktree
+from gitdag.workspace.base import Snapshot, Workspace
 
 # The last line of a commit that stands for uncommitted changes. "merging" follows an agent's own
 # merge, and "resolving" one that it was asked to finish.
@@ -21,99 +20,95 @@ _TRAILER = "Cdg-Saved"
 _SAVED = re.compile(rf"\n{_TRAILER}: (uncommitted|merging|resolving)((?: [0-9a-f]+)*)\n\Z")
 
 
-class Saved(Struct):
-    commit: str
-    tree: str
-    dirty: bool
+@file_errors()
+def take_snapshot(workspace: Workspace, why: str) -> Snapshot:
+    """What one tree cannot hold hangs from further parents.
 
-
-def save(checkout: Checkout, message: str) -> Saved:
-    store = checkout.repo.objects
-    head = checkout.head()
-    base = checkout.tenancy.base or head
-    merging = checkout.merge_heads()
+    That is commits that HEAD has left, a staged version, and a submodule's files.
+    """
+    message = f"{why}\n\nCdg-Task: {workspace.task}\n" if workspace.task else why
+    store = workspace.repo.objects
+    head = workspace.head()
+    base = workspace.record.base or head
+    merging = workspace.worktree.merge_heads()
     parent = head
-    if leaks(checkout, [head, *merging], base):
-        parent, merging = base, merged_on_request(checkout, head)
-    with scratch_index(checkout) as index:
-        index.reveal(index.hidden())
+    if leaks(workspace, [head, *merging], base):
+        parent, merging = base, merged_on_request(workspace, head)
+    with workspace.scratch_index() as index:
+        index.reveal(workspace.hidden_paths())
         changes = index.changes()
-        others = _staged_only(checkout, index, changes, parent)
-        index.add(changes, base, suspect=checkout.index_touched() or head != base)
+        others = _staged_only(workspace, index, changes, parent)
+        index.add(changes, base, suspect=workspace.is_index_touched() or head != base)
         index.leave_out_excluded(parent)
-        dirty, unpublished = unsavable_submodules(checkout, index, changes, base)
+        dirty, unpublished = unsavable_submodules(workspace, index, changes, base)
         index.revert(unpublished)
         tree = index.tree()
-        if trapped := sorted({*dirty, *(link.path for link in unpublished)}):
-            index.dissolve(trapped)
-            others.append(_side_commit(checkout, index, parent, "Files of changed submodules"))
-    others += [without_private(checkout, oid, base) for oid in lost(checkout, head)]
-    dirty_files = tree != store.tree_of(head) or bool(trapped)
-    if dirty_files or others or merging or parent != head:
-        commit = saved_commit(checkout, tree, parent, merging, others, message)
+        if changed := sorted({*dirty, *(link.path for link in unpublished)}):
+            index.dissolve(changed)
+            others.append(_side_commit(workspace, index, parent, "Files of changed submodules"))
+    others += [without_private(workspace, oid, base) for oid in missing_from(workspace, head)]
+    if tree != store.tree_of(head) or others or merging or parent != head:
+        commit = snapshot_commit(workspace, tree, parent, merging, others, message)
     else:
         commit = head
     if commit != base:
-        sync_objects(checkout, [commit], base)
-    return Saved(commit, tree, dirty_files)
+        sync_objects(workspace, [commit], base)
+    return Snapshot(commit, tree, head)
 
 
-def saved_commit(
-    checkout: Checkout,
+def snapshot_commit(
+    workspace: Workspace,
     tree: str,
     parent: str,
     merging: Sequence[str],
     others: Sequence[str],
     message: str,
 ) -> str:
-    kind = "resolving" if checkout.tenancy.merging in merging else "merging"
+    kind = "resolving" if workspace.record.merging in merging else "merging"
     trailer = " ".join([kind, *merging]) if merging else "uncommitted"
     text = f"{message.rstrip() or 'Saved work'}\n\n{_TRAILER}: {trailer}\n"
-    return checkout.repo.objects.commit_tree(tree, [parent, *merging, *others], text)
+    return workspace.repo.objects.commit_tree(tree, [parent, *merging, *others], text)
 
 
-def is_saved_work(repo: Repo, commit: str) -> bool:
-    """Whether a commit stands for uncommitted changes."""
-    return _SAVED.search(repo.objects.message(commit)) is not None
+def uncommit(worktree: Worktree, commit: str) -> tuple[str, str | None, list[str]]:
+    """If `commit`, at HEAD, is a snapshot, turn it back into what it stands for.
 
-
-def uncommit(checkout: Checkout) -> None:
-    """If `save` made the commit at HEAD, turn it back into what it stands for."""
-    store, tenancy = checkout.repo.objects, checkout.tenancy
-    head = checkout.head()
+    Returns the new HEAD, what `begin_merge` had brought in, and the commits that HEAD had left.
+    """
+    store = worktree.repo.objects
+    head, requested, abandoned = commit, None, []
     while saved := _SAVED.search(store.message(head)):
         head, *others = store.parents(head)
         if merging := saved[2].split():
-            checkout.set_merge_heads(merging)
-            tenancy.merging = merging[0] if saved[1] == "resolving" else None
+            worktree.set_merge_heads(merging)
+            requested = merging[0] if saved[1] == "resolving" else None
         left = (oid for oid in others if oid not in merging)
-        tenancy.strays += [oid for oid in left if not _SAVED.search(store.message(oid))]
-    if head != tenancy.base:
-        tenancy.base, tenancy.index = head, None
-        checkout.remember()
-        checkout.point_head(head)
+        abandoned += [oid for oid in left if not _SAVED.search(store.message(oid))]
+    if head != commit:
+        worktree.point_head(head)
+    return head, requested, abandoned
 
 
 def _staged_only(
-    checkout: Checkout, index: Index, changes: Sequence[StatusEntry], parent: str
+    workspace: Workspace, index: Index, changes: Sequence[StatusEntry], parent: str
 ) -> list[str]:
     """A commit for contents that were staged and then edited again, as `git stash` keeps one."""
     if any(c.staged in "AMT" and c.unstaged != "." and not c.repository for c in changes):
         with suppress(GitError):  # An index with conflicts has no tree.
-            return [_side_commit(checkout, index, parent, "Staged changes")]
+            return [_side_commit(workspace, index, parent, "Staged changes")]
     return []
 
 
-def _side_commit(checkout: Checkout, index: Index, parent: str, message: str) -> str:
+def _side_commit(workspace: Workspace, index: Index, parent: str, message: str) -> str:
     index.leave_out_excluded(parent)
-    return saved_commit(checkout, index.tree(), parent, [], [], message)
+    return snapshot_commit(workspace, index.tree(), parent, [], [], message)
 
 
 def unsavable_submodules(
-    checkout: Checkout, index: Index, changes: Sequence[StatusEntry], reference: str
+    workspace: Workspace, index: Index, changes: Sequence[StatusEntry], reference: str
 ) -> tuple[list[str], list[Difference]]:
     """Submodules with changed files, and those at a commit that exists only here."""
-    top, source, env = checkout.path, checkout.repo.main_checkout, checkout.env
+    top, source, env = workspace.path, workspace.repo.main_checkout, workspace.env
     declared = submodules.declared(top, env)
     if not declared:
         return [], []
@@ -124,54 +119,68 @@ def unsavable_submodules(
     ]
 
 
-def merged_on_request(checkout: Checkout, head: str) -> list[str]:
+def merged_on_request(workspace: Workspace, head: str) -> list[str]:
     """The commit given to `begin_merge`, unless that merge has been aborted."""
-    theirs = checkout.tenancy.merging
+    theirs = workspace.record.merging
     alive = theirs and (
-        theirs in checkout.merge_heads() or checkout.repo.objects.is_ancestor(theirs, head)
+        theirs in workspace.worktree.merge_heads()
+        or workspace.repo.objects.is_ancestor(theirs, head)
     )
     return [theirs] if theirs and alive else []
 
 
-def lost(checkout: Checkout, tip: str) -> list[str]:
-    """The stray commits with changes that `tip` lacks."""
-    repo, store = checkout.repo, checkout.repo.objects
-    strays = [oid for oid in checkout.strays() if not store.is_ancestor(oid, tip)]
+def abandoned_commits(workspace: Workspace) -> list[str]:
+    """Commits made here that HEAD has left behind, and those that an operation has put aside."""
+    worktree = workspace.worktree
+    found = [*worktree.commits_put_aside(), *workspace.record.abandoned]
+    if workspace.is_exclusive:  # A user's reflog goes back to before the task.
+        found += worktree.commits_left()
+    return [oid for oid in dict.fromkeys(found) if workspace.repo.objects.is_commit(oid)]
+
+
+def missing_from(workspace: Workspace, tip: str) -> list[str]:
+    """The abandoned commits with changes that `tip` lacks."""
+    repo, store = workspace.repo, workspace.repo.objects
+    left = [oid for oid in abandoned_commits(workspace) if not store.is_ancestor(oid, tip)]
     found = []
-    for oid in strays:
-        if not any(other != oid and store.is_ancestor(oid, other) for other in strays):
+    for oid in left:
+        if not any(other != oid and store.is_ancestor(oid, other) for other in left):
             merge = merge_trees(repo, tip, oid)
             if merge.conflicts or merge.tree != store.tree_of(tip):
                 found.append(oid)
     return found
 
 
-def leaks(checkout: Checkout, tips: Sequence[str], base: str) -> bool:
+def leaks(workspace: Workspace, tips: Sequence[str], base: str) -> bool:
     """Whether a commit since `base` touches a private file."""
-    specs = pathspecs(checkout.private)
+    specs = pathspecs(workspace.private)
     if not specs or set(tips) == {base}:
         return False
-    known = filter(None, [base, checkout.tenancy.merging])
+    known = filter(None, [base, workspace.record.merging])
     return bool(
-        checkout.git("rev-list", "-1", "--full-history", *tips, "--not", *known, "--", *specs)
+        workspace.worktree.git(
+            "rev-list", "-1", "--full-history", *tips, "--not", *known, "--", *specs
+        )
     )
 
 
-def without_private(checkout: Checkout, commit: str, base: str) -> str:
-    if not leaks(checkout, [commit], base):
+def without_private(workspace: Workspace, commit: str, base: str) -> str:
+    if not leaks(workspace, [commit], base):
         return commit
-    with scratch_index(checkout, commit) as index:
-        return _side_commit(checkout, index, base, checkout.repo.objects.message(commit))
+    with workspace.scratch_index(commit) as index:
+        return _side_commit(workspace, index, base, workspace.repo.objects.message(commit))
 
 
-def sync_objects(checkout: Checkout, tips: Sequence[str], base: str) -> None:
+def sync_objects(workspace: Workspace, tips: Sequence[str], base: str) -> None:
     """Flush the objects that an agent's own git wrote: by default it does not."""
-    if not checkout.index_touched():
+    if not workspace.is_index_touched():
         return
-    listing = checkout.git("rev-list", "--objects", "--no-object-names", *tips, f"^{base}", "--")
+    listing = workspace.worktree.git(
+        "rev-list", "--objects", "--no-object-names", *tips, f"^{base}", "--"
+    )
     for oid in listing.split():
         with suppress(FileNotFoundError):  # It is in a pack, and packs are flushed.
-            file = os.open(checkout.repo.common_dir / "objects" / oid[:2] / oid[2:], os.O_RDONLY)
+            file = os.open(workspace.repo.common_dir / "objects" / oid[:2] / oid[2:], os.O_RDONLY)
             try:
                 os.fsync(file)
             finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gitdag.git.repo import Repo
-from gitdag.workspace.worktree import Worktree
+from gitdag.workspace.pooled import PooledWorkspace
 
 NEWER_GIT = Path(__file__).parents[2] / ".tools/git/bin"
 IN_CI = os.environ.get("CI") == "true"
@@ -70,9 +70,22 @@ class Project:
         return Repo.discover(self.path)
 
     def workspace(self, commit=None, name="one", **options):
-        worktree = Worktree(self.repo, self.top / "pool" / name, **options)
-        worktree.create(commit or self.base)
-        return worktree
+        space = PooledWorkspace(self.repo, self.top / "pool" / name, "wf/1", **options)
+        assert reset(space, commit or self.base) == []
+        return space
+
+
+def reset(space, commit):
+    """Returns the paths that were unsaved."""
+    kept = []
+    space.reset(commit, lambda found: kept.extend(space.unsaved_paths(found) or ["commits"]))
+    return kept
+
+
+def recorded(space, snapshot):
+    """As if the state had it now."""
+    with space.saving(snapshot):
+        return snapshot
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Saving and sealing whatever an agent leaves."""
+"""Snapshots and results of whatever an agent leaves."""
 
 import os
 import sys
@@ -7,7 +7,8 @@ import pytest
 
 from gitdag.git.errors import CommitRejected, HookRefused
 from gitdag.git.merge import conflict_markers
-from gitdag.workspace.worktree import Worktree
+from gitdag.workspace.shared import SharedWorkspace
+from tests.kit.project import recorded, reset
 
 both_backends = pytest.mark.parametrize("project", ["files", "reftable"], indirect=True)
 UNUSUAL_SETTINGS = """
@@ -29,17 +30,17 @@ def unusual(project):
     project.sh(";".join(f"git config --global {setting}" for setting in settings))
 
 
-def seal(project, space, base=None, **options):
-    """Seal, and check what holds for every result."""
+def result_of(project, space, base=None, **options):
+    """Commit, and check what holds for every result."""
     base, refs = base or project.base, project.sh("git for-each-ref")
-    sealed = space.seal(base, "Work", **options)
+    result = recorded(space, space.commit_result(base, "Work", **options))
     assert project.sh("git rev-parse HEAD HEAD^{tree} --abbrev-ref HEAD", space).split() == [
-        *(sealed.commit, sealed.tree, "HEAD")
+        *(result.commit, result.tree, "HEAD")
     ]
-    assert space.dirt() == [] and project.sh("git for-each-ref") == refs
-    assert project.repo.objects.is_ancestor(base, sealed.commit)
-    assert "Cdg-Saved" not in project.sh(f"git log {sealed.commit}")
-    return sealed
+    assert space.dirty_paths() == [] and project.sh("git for-each-ref") == refs
+    assert project.repo.objects.is_ancestor(base, result.commit)
+    assert "Cdg-Saved" not in project.sh(f"git log {result.commit}")
+    return result
 
 
 @pytest.mark.parametrize("project", ["files", "sha256", "reftable"], indirect=True)
@@ -58,42 +59,42 @@ def test_every_kind_of_change_survives_unusual_settings(project):
         git init -q nest; git init -q nest/deep; touch nest/f nest/no.log nest/deep/g""",
         space,
     )
-    assert "".join(space.dirt()).encode()
-    saved = space.save("Save")
-    space.reset(base)
-    space.restore(saved.commit)
-    assert space.head() == base and space.save("Again").tree == saved.tree
+    assert "".join(space.dirty_paths()).encode()
+    saved = space.snapshot("Save")
+    reset(space, base)
+    reset(space, saved.commit)
+    assert space.head() == base and space.snapshot("Again").tree == saved.tree
     message = "# $(é) [red]  \n\n\n\nCdg-Task: 1"
-    sealed = space.seal(base, message)
-    assert sealed.tree == saved.tree and project.repo.objects.parents(sealed.commit) == [base]
-    assert project.repo.objects.message(sealed.commit).removesuffix("\n") == message
+    result = space.commit_result(base, message)
+    assert result.tree == saved.tree and project.repo.objects.parents(result.commit) == [base]
+    assert project.repo.objects.message(result.commit).removesuffix("\n") == message
     kept = {".gitignore", "a/in", "src", "tool", "hidden", "skipped", "nest/f", "nest/deep/g"}
-    assert project.files(sealed.commit) == odd | kept
-    modes = project.sh(f"git ls-tree --format='%(objectmode)' {sealed.commit} src tool")
+    assert project.files(result.commit) == odd | kept
+    modes = project.sh(f"git ls-tree --format='%(objectmode)' {result.commit} src tool")
     assert modes.split() == ["120000", "100755"]
-    assert project.show(sealed.commit, "hidden") + project.show(sealed.commit, "skipped") == "hs"
+    assert project.show(result.commit, "hidden") + project.show(result.commit, "skipped") == "hs"
 
 
-def test_a_nested_repository_is_sealed_as_files_even_if_committed_as_a_link(project):
+def test_a_nested_repository_is_committed_as_files_even_if_the_agent_made_it_a_link(project):
     space = project.workspace()
     project.sh(f"git init -q n; (cd n; {commit('f')}); {commit('g')} git init -q empty", space)
     project.sh("git update-index --assume-unchanged a; echo h >a; git init -q m; touch m/f", space)
-    saved, sealed = space.save("Save"), seal(project, space)
-    assert saved.tree == sealed.tree
-    assert project.repo.changed_paths(project.base, sealed.commit) == ["a", "g", "m/f", "n/f"]
+    saved, result = space.snapshot("Save"), result_of(project, space)
+    assert saved.tree == result.tree
+    assert project.repo.changed_paths(project.base, result.commit) == ["a", "g", "m/f", "n/f"]
 
 
-def test_save_touches_nothing_and_cannot_be_refused(project, no_identity):
+def test_a_snapshot_touches_nothing_and_cannot_be_refused(project, no_identity):
     project.hook("pre-commit", "exit 1")
-    mine = Worktree(project.repo, project.path, allow_dirty=[".cdg"])
+    mine = SharedWorkspace(project.repo, project.path)
     project.sh("mkdir .cdg; touch .cdg/f; git config commit.gpgSign true")
     project.sh("git update-index --skip-worktree src/b; echo local >src/b")
-    assert mine.dirt() == [] and mine.save("Save").commit == project.base
+    assert mine.dirty_paths() == [] and mine.snapshot("Save").commit == project.base
     project.sh("echo staged >a; git add a .cdg; echo later >a; touch new .git/index.lock")
     look = "cat .git/index .git/HEAD .git/logs/HEAD a | cksum; ls .git"
     before = project.sh(look)
-    saved = mine.save("Save")
-    assert saved.dirty and project.sh(look) == before
+    saved = mine.snapshot("Save")
+    assert project.sh(look) == before
     assert project.repo.changed_paths(project.base, saved.commit) == ["a", "new"]
     staged = project.repo.objects.parents(saved.commit)[1]
     assert project.repo.changed_paths(project.base, staged) == ["a"]
@@ -104,7 +105,7 @@ def test_no_net_change_is_the_base(project):
     space = project.workspace()
     for script in (":", "echo x >a; git add a; seq 9 >a", "git rm -q --cached a"):
         project.sh(script, space)
-        assert seal(project, space).commit == project.base
+        assert result_of(project, space).commit == project.base
 
 
 @both_backends
@@ -127,10 +128,10 @@ def test_the_result_holds_the_work_wherever_head_was_left(project, script, chang
     base = project.commit("echo late >late")
     space = project.workspace(base)
     project.sh(script, space)
-    sealed = seal(project, space, base)
-    assert project.repo.changed_paths(base, sealed.commit) == changed
-    assert set(project.sh(f"git log --format=%s {base}..{sealed.commit}").split()) == subjects
-    assert sealed.set_aside is None
+    result = result_of(project, space, base)
+    assert project.repo.changed_paths(base, result.commit) == changed
+    assert set(project.sh(f"git log --format=%s {base}..{result.commit}").split()) == subjects
+    assert result.set_aside is None
 
 
 @both_backends
@@ -138,13 +139,17 @@ def test_commits_left_on_another_branch_are_set_aside(project):
     unusual(project)
     space = project.workspace()
     project.sh(f"git checkout -qb mine; {commit('x')} git checkout -q {project.base}", space)
-    saved = space.save("Save")
-    assert not saved.dirty and project.show(f"{saved.commit}^2", "x") == "x"
-    sealed = seal(project, space)
-    assert sealed.commit == project.base and project.show(sealed.set_aside, "x") == "x"
+    saved = space.snapshot("Save")
+    assert saved.tree == project.repo.objects.tree_of(project.base)
+    assert project.show(f"{saved.commit}^2", "x") == "x"
+    result = result_of(project, space)
+    assert result.commit == project.base and project.show(result.set_aside, "x") == "x"
     project.sh(f"{commit('y')}", space)
-    space.reset(project.base)
-    assert space.save("Save").commit == project.base and seal(project, space).set_aside is None
+    reset(space, project.base)
+    assert (
+        space.snapshot("Save").commit == project.base
+        and result_of(project, space).set_aside is None
+    )
 
 
 @both_backends
@@ -153,9 +158,9 @@ def test_a_rebase_stopped_at_a_conflict_loses_no_commit(project):
     space = project.workspace()
     project.sh(f"git checkout -qb mine; {commit('a', 'mine')} {commit('later')}", space)
     project.sh(f"git rebase {other} || :; echo both >a", space)
-    assert project.show(f"{space.save('Save').commit}^2", "later") == "later"
-    sealed = seal(project, space)
-    assert [project.show(sealed.commit, path) for path in ("a", "later")] == ["both", "later"]
+    assert project.show(f"{space.snapshot('Save').commit}^2", "later") == "later"
+    result = result_of(project, space)
+    assert [project.show(result.commit, path) for path in ("a", "later")] == ["both", "later"]
 
 
 @both_backends
@@ -164,37 +169,49 @@ def test_a_merge_is_begun_saved_restored_and_concluded(project):
     theirs = project.branch("echo theirs >a; touch book t")
     unusual(project)
     space = project.workspace(ours, allow_dirty=["book"])
-    assert space.begin_merge(theirs) == ["a"]
-    saved = space.save("Save")
+    space.begin_merge(theirs)
+    assert list(space.record.unmerged) == ["a"]
+    saved = space.snapshot("Save")
     assert conflict_markers(project.repo, saved.commit, [ours, theirs]) == ["a"]
     assert project.repo.objects.parents(saved.commit) == [ours, theirs]
-    space.restore(saved.commit)
+    reset(space, saved.commit)
     project.sh("echo ours >a", space)
-    sealed = seal(project, space, ours)
-    assert project.repo.objects.parents(sealed.commit) == [ours, theirs]
-    assert project.repo.changed_paths(ours, sealed.commit) == ["book", "t"]
+    result = result_of(project, space, ours)
+    assert project.repo.objects.parents(result.commit) == [ours, theirs]
+    assert project.repo.changed_paths(ours, result.commit) == ["book", "t"]
 
-    space.reset(ours)
+    reset(space, ours)
     space.begin_merge(theirs)
     project.sh("git merge --abort", space)
-    assert seal(project, space, ours).commit == ours
+    assert result_of(project, space, ours).commit == ours
+
+
+@both_backends
+def test_what_is_set_aside_outlasts_a_gc_until_the_next_reset(project):
+    space = project.workspace()
+    project.sh("echo x >a", space)
+    set_aside = result_of(project, space, paths=["src"]).set_aside
+    project.sh("git gc -q --prune=now")
+    assert project.show(set_aside, "a") == "x"
+    reset(space, project.base)
+    project.sh(f"git gc -q --prune=now; ! git cat-file -e {set_aside}")
 
 
 def test_changes_outside_paths_are_set_aside_whole(project):
     space = project.workspace()
     project.sh(f"{commit('own')} echo x >src/b; rm a; mkdir -p d/e; touch d/e/f doc.md", space)
-    whole = space.save("Save").tree
-    sealed = seal(project, space, paths=["src/", "*.md"])
-    assert project.repo.changed_paths(project.base, sealed.commit) == ["doc.md", "src/b"]
-    assert sealed.outside == ("a", "d/e/f", "own")
-    assert project.repo.objects.tree_of(sealed.set_aside) == whole
-    assert seal(project, space, paths=["src/", "*.md"]) == sealed
-    project.sh(f"git branch snapshot {sealed.set_aside}")
-    assert seal(project, space, paths=["src/", "*.md"]).set_aside is None
+    whole = space.snapshot("Save").tree
+    result = result_of(project, space, paths=["src/", "*.md"])
+    assert project.repo.changed_paths(project.base, result.commit) == ["doc.md", "src/b"]
+    assert result.outside == ("a", "d/e/f", "own")
+    assert project.repo.objects.tree_of(result.set_aside) == whole
+    assert result_of(project, space, paths=["src/", "*.md"]) == result
+    project.sh(f"git branch snapshot {result.set_aside}")
+    assert result_of(project, space, paths=["src/", "*.md"]).set_aside is None
 
-    space.reset(project.base)
+    reset(space, project.base)
     project.sh("echo x >a", space)
-    only_outside = seal(project, space, paths=["src"])
+    only_outside = result_of(project, space, paths=["src"])
     assert (only_outside.commit, only_outside.outside) == (project.base, ("a",))
 
 
@@ -212,27 +229,27 @@ def test_private_files_reach_no_commit(project, script):
     space = project.workspace(private=[".env"], allow_dirty=["**/*.tmp", "a"])
     space.copy_in(project.path)
     project.sh(f"{script}\ntouch x src/t.tmp; echo edited >a", space)
-    saved, sealed = space.save("Save"), seal(project, space, paths=["x", "y"])
-    tips = " ".join(filter(None, [saved.commit, sealed.commit, sealed.set_aside]))
+    saved, result = space.snapshot("Save"), result_of(project, space, paths=["x", "y"])
+    tips = " ".join(filter(None, [saved.commit, result.commit, result.set_aside]))
     reachable = project.sh(f"git rev-list --objects {tips}").split()
     assert ".env" not in reachable and ("y" in reachable) == ("echo y" in script)
-    assert set(project.repo.changed_paths(project.base, sealed.commit)) - {"y"} == {"x"}
-    assert sealed.outside == () and project.sh("cat .env a", space) == "SECRET\nedited"
-    assert space.reuse(project.base) == [] and project.sh("git status --porcelain", space) == ""
+    assert set(project.repo.changed_paths(project.base, result.commit)) - {"y"} == {"x"}
+    assert result.outside == () and project.sh("cat .env a", space) == "SECRET\nedited"
+    assert reset(space, project.base) == [] and project.sh("git status --porcelain", space) == ""
 
 
 def test_setup_output_is_not_work_until_it_changes(project):
     space = project.workspace()
     project.sh("touch restored", space)
-    space.restore(space.save("Save").commit)
+    reset(space, space.snapshot("Save").commit)
     project.sh("mkdir venv; touch venv/lib venv/edited; git init -q tool; touch tool/t", space)
-    space.note_setup_output()
-    assert space.dirt() == ["restored"]
+    assert space.after_setup() == []
+    assert space.dirty_paths() == ["restored"]
     project.sh("echo x >venv/edited; git add venv", space)
-    sealed = seal(project, space)
-    assert project.repo.changed_paths(project.base, sealed.commit) == ["restored", "venv/edited"]
+    result = result_of(project, space)
+    assert project.repo.changed_paths(project.base, result.commit) == ["restored", "venv/edited"]
     assert (space.path / "venv/lib").exists()
-    assert space.reuse(project.base) == [] and project.sh("git status --porcelain", space) == ""
+    assert reset(space, project.base) == [] and project.sh("git status --porcelain", space) == ""
 
 
 @pytest.mark.parametrize(
@@ -245,12 +262,12 @@ def test_setup_output_is_not_work_until_it_changes(project):
     ],
 )
 def test_what_a_hook_reformats_is_included(project, hook):
-    project.hook("pre-commit", f'test "$MARK" = set || exit 1\n{hook}')
-    space = project.workspace(env={"MARK": "set"})
+    project.hook("pre-commit", f'test "$CDG_RUN" = set || exit 1\n{hook}')
+    space = project.workspace(token="set")
     project.sh("echo messy >a", space)
-    sealed = seal(project, space)
-    assert project.show(sealed.commit, "a") == "tidy"
-    assert project.repo.objects.parents(sealed.commit) == [project.base]
+    result = result_of(project, space)
+    assert project.show(result.commit, "a") == "tidy"
+    assert project.repo.objects.parents(result.commit) == [project.base]
 
 
 def test_refusals_are_told_apart_and_keep_the_work(project, scratch_home):
@@ -259,17 +276,17 @@ def test_refusals_are_told_apart_and_keep_the_work(project, scratch_home):
     for name, script in [("commit-msg", ":"), ("pre-commit", "echo more >>counter")]:
         project.hook(name, f"{script}; printf '{name} says no \\377'; exit 1")
         with pytest.raises(HookRefused, match=f"{name} says no"):
-            space.seal(project.base, "Work")
+            space.commit_result(project.base, "Work")
     project.sh("git config commit.gpgSign true; git config gpg.program false")
     for script in ("rm .git/hooks/pre-commit; echo true >.git/hooks/commit-msg", "rm .git/hooks/*"):
         project.sh(script)
         with pytest.raises(CommitRejected, match="gpg failed"):
-            space.seal(project.base, "Work")
+            space.commit_result(project.base, "Work")
     project.sh("git config commit.gpgSign false")
     (scratch_home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
     with pytest.raises(CommitRejected, match="who you are"):
-        space.seal(project.base, "Work")
+        space.commit_result(project.base, "Work")
     project.sh("git config user.name Test; git config user.email test@example.com")
-    (space.git_dir / "index.lock").touch()
-    os.utime(space.git_dir / "index.lock", (0, 0))
-    assert project.show(seal(project, space).commit, "a") == "work"
+    (space.worktree.git_dir / "index.lock").touch()
+    os.utime(space.worktree.git_dir / "index.lock", (0, 0))
+    assert project.show(result_of(project, space).commit, "a") == "work"

@@ -25,7 +25,8 @@ from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 from gitdag.workspace.pool import Pool
-from gitdag.workspace.removal import is_idle, registrations, remove_workspace, unoccupied
+from gitdag.workspace.pooled import PooledWorkspace
+from gitdag.workspace.removal import is_idle, registrations, remove_workspace
 
 _OUR_REFS = ("refs/heads/cdg", "refs/cdg", "refs/notes/cdg")
 _ROUNDS = 3  # One repair can bring to light what needs the next.
@@ -91,7 +92,7 @@ def _check_pool(project: Project, pool: Pool, checkup: Checkup) -> None:
     for path in sorted({*registered, *pool.slots()}):
         if path.is_symlink():
             checkup.found("workspaces", f"{path} is a link, so it is not used", "Remove the link.")
-        elif unoccupied(pool.repo, path).worktree.exists() or not is_idle(pool, path):
+        elif PooledWorkspace(pool.repo, path).exists() or not is_idle(pool, path):
             continue
         elif path.is_file() or (path.is_dir() and any(path.iterdir()) and not _is_linked(path)):
             checkup.found("workspaces", f"{path} is not a workspace", "Move it out of the pool.")

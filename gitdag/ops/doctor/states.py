@@ -20,7 +20,8 @@ from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
 from gitdag.text import listing
 from gitdag.workspace.pool import Pool
-from gitdag.workspace.removal import remove_workspace, unoccupied
+from gitdag.workspace.pooled import PooledWorkspace
+from gitdag.workspace.removal import remove_workspace
 
 
 def check_states(repo: Repo, checkup: Checkup) -> None:
@@ -82,7 +83,7 @@ def _check_workflow(store: Store, checkup: Checkup) -> None:
     pool = Pool(store.repo)
     for task in tasks:
         path = Path(task.workspace or "")
-        if pool.owns(task.workspace) and not unoccupied(store.repo, path).worktree.exists():
+        if pool.owns(task.workspace) and not PooledWorkspace(store.repo, path).exists():
             name = names.label(task.task_id)
             problem = f"the workspace of task {name} of {store.name} is gone ({path})"
             if (
@@ -100,7 +101,7 @@ def _rehouse(store: Store, pool: Pool, task: Task) -> None:
     if not lease:
         return
     with lease:
-        if not unoccupied(store.repo, lease.path).worktree.exists():
+        if not PooledWorkspace(store.repo, lease.path).exists():
             remove_workspace(pool, lease.path)
     with visiting(store, task.id, keep=True):
         pass

@@ -1,7 +1,7 @@
 """One stretch of an attempt: start, work, commit and check, until the task is done or stops."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from gitdag.agents.registry import adapter_for
 from gitdag.errors import CdgError
@@ -14,7 +14,6 @@ from gitdag.model.rules.attempt import (
     CheckPassed,
     Claimed,
     ResultCommitted,
-    SetAside,
     Started,
     Stopped,
     is_being_checked,
@@ -35,7 +34,9 @@ from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
 from gitdag.text import listing
+from gitdag.workspace.base import Snapshot
 from gitdag.workspace.pool import Lease
+from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.processes import reap
 
 
@@ -52,9 +53,9 @@ class AttemptJob(BaseJob):
         self._moved_to: str | None = None  # Until the session has been told.
         self._step = resumes_at(inputs.task)  # Where it would go on if it stopped now.
         self._checking = False
-        self._left_out: Sequence[str] = ()  # Of the last seal, for being outside `paths`.
+        self._left_out: Sequence[str] = ()  # Of the last result, for being outside `paths`.
         self._snapshot_tree: str | None = None
-        self._live: str | None = None  # The live snapshot, if it is newer than the last seal.
+        self._live: str | None = None  # The live snapshot, if it is newer than the last result.
 
     def work(self) -> None:
         self.retry_after_gc(self._start)
@@ -79,7 +80,7 @@ class AttemptJob(BaseJob):
             self._step = Step.COMMIT
             if must_stop(self.log.task):
                 raise Stop
-        self.retry_after_gc(self._seal)
+        self.retry_after_gc(self._commit)
 
     # Start
 
@@ -89,12 +90,9 @@ class AttemptJob(BaseJob):
             self._require_agent(task)
         if not self._started:
             self._require_own_branch(task)
-        at_home = (
-            task.started and task.workspace == str(workspace.path) and workspace.is_inhabited()
-        )
-        if self.inputs.checkout:
-            self.base = task.base or workspace.peek("The checkout as a task found it").commit
-        elif not at_home:
+        if not task.base:
+            self.base = workspace.starting_point(self.base, "The checkout as a task found it")
+        if workspace.is_exclusive and not (task.started and workspace.is_home_of(task)):
             self._move_in(task)
         if self._started:
             self.log.emit(Claimed(self.id, self.generation, self.recorded_path))
@@ -114,16 +112,21 @@ class AttemptJob(BaseJob):
         commit = task.work or self.base
         # Being sent back to a workspace that held it is how `recover` says to clear it.
         recovered = task.workspace == path
-        if recovered or self.workspace.stay.resetting or self._started or not self.host.is_owner:
-            self.switch_to(commit, "stray changes in its workspace")
-        elif found := self.workspace.enter(commit):
-            self.workspace.disown()
-            detail = f"{path} holds stray changes: {listing(found.paths) or 'commits'}"
-            raise Stop(Cause(Reason.WORKSPACE_DIRTY, detail))
+        if recovered or self._started or not self.host.is_owner:
+            self.workspace.reset(commit, self.set_aside("stray changes in its workspace"))
+        else:
+            self.workspace.reset(commit, self._refuse_dirty)
+
+    def _refuse_dirty(self, found: Snapshot) -> None:
+        workspace = self.workspace
+        assert isinstance(workspace, PooledWorkspace)  # No other is ever reset.
+        paths = listing(workspace.unsaved_paths(found)) or "commits"
+        workspace.unassign()
+        raise Stop(Cause(Reason.WORKSPACE_DIRTY, f"{workspace.path} holds stray changes: {paths}"))
 
     def _require_own_branch(self, task: Task) -> None:
         branch = self.spec.branch_name
-        if branch and not task.commit and not self.inputs.checkout and self.host.is_owner:
+        if branch and not task.commit and self.workspace.is_exclusive and self.host.is_owner:
             if other := branch_in_the_way(self.repo, branch):
                 detail = f"the branch {other} exists already; rename it, or amend `branchName`"
                 raise Stop(Cause(Reason.BRANCH_CONFLICT, detail))
@@ -142,18 +145,20 @@ class AttemptJob(BaseJob):
 
     # Commit and check
 
-    def _seal(self) -> None:
+    def _commit(self) -> None:
         self._require_own_branch(self.log.task)
+        message = prompts.commit_message(self.inputs)
         try:
-            sealed = self.seal(self.base, prompts.commit_message(self.inputs), self.spec.paths)
+            result = self.commit_result(self.base, message, self.spec.paths)
         except HookRefused as refused:
             self._left_out = ()
-            self._report_red(self.log.refusal(refused), self._save())
+            with ExitStack() as saving:
+                self._report_red(self.log.refusal(refused), self._save(saving))
             return
-        self.workspace.mark_saved(sealed.tree)
-        self._left_out = () if self.inputs.checkout else sealed.outside
-        empty = sealed.tree == self.repo.objects.tree_of(self.base)
-        self.log.emit(ResultCommitted(self.id, self.generation, sealed.commit, empty))
+        self._left_out = result.outside if result.set_aside else ()
+        empty = result.tree == self.repo.objects.tree_of(self.base)
+        with self.workspace.saving(result):
+            self.log.emit(ResultCommitted(self.id, self.generation, result.commit, empty))
         self._checking, self._live, self._snapshot_tree = True, None, None
 
     def _check(self, task: Task) -> None:
@@ -184,9 +189,10 @@ class AttemptJob(BaseJob):
             self.client.keep_live(saved.commit)
             self._live, self._snapshot_tree = saved.commit, saved.tree
 
-    def _save(self) -> str:
+    def _save(self, saving: ExitStack) -> str:
+        """The work as a commit, which the caller records before it closes `saving`."""
         saved = self.workspace.work_since(self.base, f"Unfinished work of task {self.id}")
-        self.workspace.mark_saved(saved.tree)
+        saving.enter_context(self.workspace.saving(saved))
         return saved.commit
 
     def stop(self, error: Exception) -> None:
@@ -203,22 +209,25 @@ class AttemptJob(BaseJob):
             return
         reap(self.inputs.token)
         work = None
-        with suppress(CdgError, OSError):  # Then the task keeps its workspace, with the work in it.
-            work = self._saved_at_stop()
-        log.emit(Stopped(self.id, self.generation, work, self._step, cause))
+        with ExitStack() as saving:
+            with suppress(CdgError, OSError):  # Then the task keeps its workspace and the work.
+                work = self._saved_at_stop(saving)
+            log.emit(Stopped(self.id, self.generation, work, self._step, cause))
 
-    def _saved_at_stop(self) -> str | None:
+    def _saved_at_stop(self, saving: ExitStack) -> str | None:
         task = self.log.task
-        if not self.workspace.is_inhabited():
+        if not self.workspace.has_task_files():
             return self._live  # The workspace is gone.
         if self.workspace.is_fresh and not task.in_person:  # Only `setup` has run.
-            self._save()
+            self._save(saving)
             return task.work or self.base
-        if not (self._checking and task.commit) or self.inputs.checkout or task.in_person:
-            return self._save()
-        if found := self.workspace.leftovers(task.commit):
-            self.log.emit(SetAside(self.id, found.commit, "left by an interrupted check"))
-            self.workspace.reset(task.commit)
+        if (
+            not (self._checking and task.commit)
+            or not self.workspace.is_exclusive
+            or task.in_person
+        ):
+            return self._save(saving)
+        self.workspace.clean(task.commit, self.set_aside("left by an interrupted check"))
         return task.commit
 
 
@@ -235,10 +244,10 @@ class RecoverJob(AttemptJob):
     def work(self) -> None:
         raise Stop
 
-    def _saved_at_stop(self) -> str | None:
+    def _saved_at_stop(self, saving: ExitStack) -> str | None:
         task = self.inputs.task
-        if task.workspace == str(self.workspace.path) and self.workspace.is_inhabited():
-            return super()._saved_at_stop()
-        live, sealed = self._live, task.commit if task.work == task.commit else None
-        outdated = live and sealed and not self.repo.objects.is_ancestor(sealed, live)
+        if self.workspace.is_home_of(task):
+            return super()._saved_at_stop(saving)
+        live, result = self._live, task.commit if task.work == task.commit else None
+        outdated = live and result and not self.repo.objects.is_ancestor(result, live)
         return None if self._checking or outdated else live

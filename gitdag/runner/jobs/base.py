@@ -23,10 +23,9 @@ from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.runner.turns import Turns
 from gitdag.text import listing
+from gitdag.workspace.base import Committed, Keep, Snapshot, Workspace
 from gitdag.workspace.pool import Lease
-from gitdag.workspace.pooled import Workspace, workspace_for
 from gitdag.workspace.processes import reap
-from gitdag.workspace.worktree import Committed
 
 _RED = (
     Reason.MERGE_CONFLICT,
@@ -96,19 +95,19 @@ class BaseJob:
 
     def abandon(self) -> None:
         """The task was taken from this job. What the workspace holds must not be lost."""
-        if not self.has_workspace or not self.workspace.is_inhabited():
+        if not self.has_workspace or not self.workspace.has_task_files():
             return
         task = self.client.state().entry
         if task and task.workspace == str(self.workspace.path):
             return
-        saved = self.workspace.peek(f"Unfinished work of task {self.inputs.label}")
+        saved = self.workspace.snapshot(f"Unfinished work of task {self.inputs.label}")
         known = filter(None, (self.inputs.tip, *refs.entry_commits(self.inputs.entry)))
-        if saved.tree not in map(self.repo.objects.tree_of, known):
-            try:
-                self.client.emit(SetAside(self.id, saved.commit, "stopped by a decision"))
-            except Refusal:  # Another clone owns the state now.
-                self.client.keep_apart(saved.commit)
-        self.workspace.mark_saved(saved.tree)
+        with self.workspace.saving(saved):
+            if saved.tree not in map(self.repo.objects.tree_of, known):
+                try:
+                    self.client.emit(SetAside(self.id, saved.commit, "stopped by a decision"))
+                except Refusal:  # Another clone owns the state now.
+                    self.client.keep_apart(saved.commit)
 
     def wait(self, seconds: float) -> None:
         """Until the time is up or the job's state changes."""
@@ -125,13 +124,13 @@ class BaseJob:
         if not lease:
             raise CdgError("No workspace is free.", "Remove idle ones with: git cdg prune")
         self._held.enter_context(lease)
-        self.workspace = workspace_for(self.repo, lease.path, inputs)
+        self.workspace = host.workspace(inputs, lease)
         self.turns = Turns(
             host,
             inputs,
             self.client,
             self.log,
-            cwd=lease.path,
+            workspace=self.workspace,
             held=self._held,
             snapshot=self.snapshot,
         )
@@ -141,49 +140,41 @@ class BaseJob:
     def recorded_path(self) -> str | None:
         return str(self.workspace.path) if self.host.is_owner else None
 
-    def switch_to(self, commit: str, why: str) -> None:
-        """Put the workspace at a commit. Anything unsaved in it gets a snapshot first."""
-        if found := self.workspace.enter(commit):
-            self.log.emit(SetAside(self.id, found.commit, why))
-            self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
-            self.workspace.enter(commit)
+    def set_aside(self, why: str) -> Keep:
+        """What gives a workspace's unsaved changes a snapshot branch."""
+        return lambda found: self.log.emit(SetAside(self.id, found.commit, why))
 
     def make_ready(self) -> None:
         """Do what `copy` and `setup` say, unless that is done."""
         workspace, log = self.workspace, self.log
-        if workspace.stay.ready:
+        if workspace.is_ready():
             return
-        isolated = not self.inputs.checkout
-        if isolated and self.settings.copy and self.host.copy_from:
-            if missing := workspace.worktree.copy_in(self.host.copy_from):
-                log.notice(f"`copy` found nothing for: {listing(missing)}")
+        if self.host.copy_from and (missing := workspace.copy_in(self.host.copy_from)):
+            log.notice(f"`copy` found nothing for: {listing(missing)}")
         if self.settings.setup:
             if failure := self.turns.run_commands("setup", self.settings.setup):
                 log.keep(failure)
                 raise Stop(Cause(Reason.SETUP_FAILED, failure.detail))
-            # Where someone has been at work, their new files could be taken for its output.
-            if isolated and workspace.is_fresh and not is_in_person(log.entry):
-                if edited := workspace.worktree.undo_setup_edits():
-                    log.notice(
-                        f"`setup` changed tracked files, which were put back: {listing(edited)}; "
-                        "to keep such changes in the workspace, list the files in `allowDirty`"
-                    )
-                workspace.worktree.note_setup_output()
-        if isolated and (warning := workspace.worktree.hooks_warning()):
+            if not is_in_person(log.entry) and (edited := workspace.after_setup()):
+                log.notice(
+                    f"`setup` changed tracked files, which were put back: {listing(edited)}; "
+                    "to keep such changes in the workspace, list the files in `allowDirty`"
+                )
+        if warning := workspace.hooks_warning():
             log.notice(warning)
         workspace.mark_ready()
 
-    def seal(self, base: str, message: str, paths: Sequence[str]) -> Committed:
+    def commit_result(self, base: str, message: str, paths: Sequence[str]) -> Committed:
         """Commit the workspace. What stays out of the commit rides on the next transition."""
         with self.turns.committing():
-            sealed = self.workspace.seal(base, message, paths)
-        if sealed.outside:
-            fate = "" if self.inputs.checkout else ", which were set aside"
-            self.log.notice(f"changes outside `paths`{fate}: {listing(sealed.outside)}")
-        if sealed.set_aside:
-            why = "changes outside `paths`" if sealed.outside else "commits that it left behind"
-            self.log.note(SetAside(self.id, sealed.set_aside, why))
-        return sealed
+            result = self.workspace.commit_result(base, message, paths)
+        if result.outside:
+            fate = ", which were set aside" if result.set_aside else ""
+            self.log.notice(f"changes outside `paths`{fate}: {listing(result.outside)}")
+        if result.set_aside:
+            why = "changes outside `paths`" if result.outside else "commits that it left behind"
+            self.log.note(SetAside(self.id, result.set_aside, why))
+        return result
 
     def verify(self, commit: str) -> Failure | None:
         """Run `verify` in the workspace, which is at `commit`."""
@@ -196,14 +187,17 @@ class BaseJob:
 
     def clear_leftovers(self, commit: str, source: str) -> None:
         """Files that checks leave behind belong to no result, and hold the workflow."""
-        if self.inputs.checkout and self.inputs.definition.max_concurrency > 1:
+        if not self.workspace.is_exclusive and self.inputs.definition.max_concurrency > 1:
             return  # They cannot be told from another task's work.
-        if found := self.workspace.leftovers(commit):
-            left = listing(by_new_folder(self.repo, commit, found.paths), 5) or "commits"
+
+        def hold(found: Snapshot) -> None:
+            paths = self.repo.changed_paths(commit, found.tree)
+            left = listing(by_new_folder(self.repo, commit, paths), 5) or "commits"
             detail = f"{source} of task {self.inputs.label} left {left} behind"
             hint = "list such files in .gitignore or `allowDirty`"
             self.log.emit(LeftOver(self.id, found.commit, f"{detail}; {hint}"))
-            self.workspace.reset(commit)
+
+        self.workspace.clean(commit, hold)
 
     def snapshot(self) -> float:
         """Take a live snapshot if one is due. Returns the seconds until the next."""

@@ -3,7 +3,7 @@
 from gitdag.git.diff import paths_altered
 from gitdag.git.errors import DiskFull
 from gitdag.model.records import Reason
-from gitdag.model.rules.attempt import Claimed, SetAside
+from gitdag.model.rules.attempt import Claimed
 from gitdag.model.rules.landing import HooksRan
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.state_client import TaskInput
@@ -21,10 +21,9 @@ class HooksJob(BaseJob):
         task, workspace = self.inputs.task, self.workspace
         self.log.emit(Claimed(self.id, self.generation, self.recorded_path))
         commit = self.inputs.tip if task.job.retry or not task.landed else task.landed.after
-        if self.inputs.checkout:
-            commit = workspace.peek("The checkout before its hooks").commit
-        elif not workspace.is_at(commit):
-            self.switch_to(commit, "changes made after the review")
+        commit = workspace.starting_point(commit, "The checkout before its hooks")
+        if not workspace.is_at(commit):
+            workspace.reset(commit, self.set_aside("changes made after the review"))
         self.make_ready()
         failure = None
         for hook in self.settings.completion_hooks:
@@ -44,8 +43,7 @@ class HooksJob(BaseJob):
         if not failure and not stale:
             return None
         if found:
-            self.log.emit(SetAside(self.id, found.commit, "what a red hook changed"))
-            self.workspace.reset(commit)
+            self.workspace.clean(commit, self.set_aside("what a red hook changed"))
         changed = f"changed {listing(stale)}"
         if failure:
             return f"{failure.detail} (and {changed})" if stale else failure.detail
@@ -57,11 +55,6 @@ class HooksJob(BaseJob):
         if cause.reason is Reason.DISK_FULL:  # The hooks are not red, so the task is left stale.
             self.log.say(f"the hooks did not finish, as the disk is full: {detail}")
             raise DiskFull(detail) from error
-        if (
-            self.has_workspace
-            and self.workspace.is_inhabited()
-            and (found := self.workspace.unsaved())
-        ):
-            self.log.emit(SetAside(self.id, found.commit, "what an unfinished hook changed"))
-            self.workspace.mark_saved(self.repo.objects.tree_of(found.commit))
+        if self.has_workspace and self.workspace.has_task_files():
+            self.workspace.save(self.set_aside("what an unfinished hook changed"))
         self.log.emit(HooksRan(self.id, self.generation, f"the hooks did not finish: {detail}"))

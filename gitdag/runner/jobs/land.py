@@ -1,6 +1,6 @@
 """Landing one accepted result. The integration branch takes no conflict marker and no red tree."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from gitdag.errors import CdgError
 from gitdag.git.errors import HookRefused
@@ -20,11 +20,14 @@ from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.text import listing
+from gitdag.workspace.pooled import PooledWorkspace
 
 _OWN_REASONS = (Reason.COMMIT_REJECTED, Reason.DISK_FULL)  # No work on the merge helps these.
 
 
 class LandJob(BaseJob):
+    workspace: PooledWorkspace  # Work in a shared one needs no landing.
+
     def __init__(
         self, host: Host, inputs: JobInput, client: StateClient, mender: Resolver | None
     ) -> None:
@@ -46,10 +49,6 @@ class LandJob(BaseJob):
 
     def work(self) -> None:
         self.retry_after_gc(self._land)
-        if self._worth_keeping:  # Not before, or a crash would lose the mending.
-            with suppress(CdgError, OSError):  # The next tenant finds it on the branch.
-                head = self.workspace.worktree.head()
-                self.workspace.mark_saved(self._objects.tree_of(head))
 
     def _land(self) -> None:
         assert self.inputs.entry.commit
@@ -63,7 +62,9 @@ class LandJob(BaseJob):
             if not candidate:
                 candidate = self.result = self._on_its_own()
             merged = self._verified(self._merged(candidate))
-        self.log.emit(Landed(self.id, self.generation, self.tip, merged))
+        mended = self.workspace.snapshot_of_head() if self._worth_keeping else None
+        with self.workspace.saving(mended) if mended else nullcontext():
+            self.log.emit(Landed(self.id, self.generation, self.tip, merged))
 
     def _take_workspace(self) -> None:
         if not self.has_workspace:
@@ -73,17 +74,18 @@ class LandJob(BaseJob):
     def _mended_by_hand(self) -> str | None:
         """What a person made of the held merge, unless they gave it up."""
         self._take_workspace()
-        workspace, stay = self.workspace, self.workspace.stay
-        at_home = self.inputs.entry.workspace == str(workspace.path) and workspace.is_inhabited()
+        workspace, known = self.workspace, self.workspace.record
+        at_home = workspace.is_home_of(self.inputs.entry)
         # Where no merge was left for them, their edits would only be additions to the result.
-        if not (at_home and stay.mending and stay.base and workspace.has_merged(stay.mending)):
+        held = known.held_result
+        if not (at_home and held and known.base and workspace.has_merged(held)):
             return None
-        self._merging, self.result = True, stay.mending
-        untouched = workspace.peek("A merge in progress").tree == stay.conflicted
+        self._merging, self.result = True, held
+        untouched = workspace.snapshot("A merge in progress").tree == known.conflicted_tree
         if untouched and self._unresolved():
-            return stay.theirs  # Begin again: the tip may have moved on.
+            return known.merging  # Begin again: the tip may have moved on.
         self._worth_keeping = True
-        mended = self._concluded(stay.base, by_hand=True)
+        mended = self._concluded(known.base, by_hand=True)
         if mended and not self._objects.is_ancestor(self.tip, mended):  # It is about to leave here.
             self.log.emit(SetAside(self.id, mended, "its landing as mended on an earlier tip"))
         return mended
@@ -127,7 +129,7 @@ class LandJob(BaseJob):
         return merged
 
     def _begin_merge(self, commit: str) -> None:
-        self.switch_to(self.tip, "an unfinished merge")
+        self.workspace.reset(self.tip, self.set_aside("an unfinished merge"))
         self._worth_keeping = self._merging = False
         try:
             if self._tries_left:  # Before the merge, as `setup` may read a conflicted file.
@@ -144,24 +146,24 @@ class LandJob(BaseJob):
                 self._mend(snag)
                 continue
             try:
-                sealed = self.seal(base, self._message, paths)
+                committed = self.commit_result(base, self._message, paths)
             except HookRefused as refused:
                 self._mend(merge_problems.refused(self.log.refusal(refused)))
                 continue
             self._worth_keeping = True
             self.workspace.mark_ready(False)  # The merge may have brought new dependencies.
-            if sealed.set_aside:
+            if committed.set_aside:
                 self.log.emit()
-            if markers := self._markers(sealed.tree):  # A hook or `paths` changed the tree.
+            if markers := self._markers(committed.tree):  # A hook or `paths` changed the tree.
                 self._mend(merge_problems.conflict(markers, []))
-            elif self._objects.is_ancestor(self.result, sealed.commit):
+            elif self._objects.is_ancestor(self.result, committed.commit):
                 self._snag = None
-                return sealed.commit
+                return committed.commit
         self.log.notice("the conflict agent gave the merge up, so it was begun again")
         return None
 
     def _unresolved(self) -> MergeProblem | None:
-        tree = self.workspace.peek("A merge in progress").tree
+        tree = self.workspace.snapshot("A merge in progress").tree
         marked = self._markers(tree)
         unmarked = sorted(self.workspace.untouched_conflicts(tree).difference(marked))
         sides = [self.tip, self.result]
@@ -177,7 +179,7 @@ class LandJob(BaseJob):
             return commit
         self._take_workspace()
         if not self.workspace.is_at(commit):
-            self.switch_to(commit, "changes made after the review")
+            self.workspace.reset(commit, self.set_aside("changes made after the review"))
         self._merging = True
         while True:
             self._snag = merge_problems.UNCHECKED
@@ -188,7 +190,7 @@ class LandJob(BaseJob):
             if mended := self._concluded(commit):
                 commit = mended
             else:
-                self.switch_to(commit, "an unfinished merge")
+                self.workspace.reset(commit, self.set_aside("an unfinished merge"))
 
     def _mend(self, snag: MergeProblem) -> None:
         """Give the mender a turn, or hold the landing if there is none to give."""
@@ -216,11 +218,11 @@ class LandJob(BaseJob):
             if self._merging:
                 # A file that a full disk cut short has no markers left, and would pass for mended.
                 spoiled = self._mid_turn and cause.reason is Reason.DISK_FULL
-                self.workspace.mark_mending(None if spoiled else self.result)
+                self.workspace.hold_merge(None if spoiled else self.result)
             if self._worth_keeping:
-                saved = self.workspace.peek("An unfinished landing")
-                self.log.emit(SetAside(self.id, saved.commit, "an attempt to mend its landing"))
-                self.workspace.mark_saved(saved.tree)
+                saved = self.workspace.snapshot("An unfinished landing")
+                with self.workspace.saving(saved):
+                    self.set_aside("an attempt to mend its landing")(saved)
         self.log.emit(CannotLand(self.id, self.generation, cause))
 
     def _hold(self, cause: Cause) -> Cause:

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from functools import partial
 
 import pytest
 
 from gitdag.git.errors import GitError, Unsavable
-from gitdag.workspace.worktree import Worktree
+from gitdag.workspace.pooled import PooledWorkspace
+from tests.kit.project import recorded, reset
 
 every_format = pytest.mark.parametrize("project", ["files", "sha256", "reftable"], indirect=True)
 RIVALS = """git checkout -qb one; echo 1 >a; git commit -qam 1
@@ -17,17 +19,18 @@ RIVALS = """git checkout -qb one; echo 1 >a; git commit -qam 1
 def test_a_workspace_is_made_again_after_any_accident(project):
     project.hook("post-checkout", "exit 1")
     space = project.workspace()
-    assert space.exists() and space.head() == project.base and space.dirt() == []
+    assert space.exists() and space.head() == project.base and space.dirty_paths() == []
     assert "detached\nlocked" in project.sh("git worktree list --porcelain")
-    with pytest.raises(GitError, match="already exists"):
-        space.create(project.base)
-    for accident in (lambda: shutil.rmtree(space.path), (space.git_dir / "cdg-tenancy").unlink):
+    record = space.worktree.git_dir / "cdg-tenancy"
+    for accident in (lambda: shutil.rmtree(space.path), record.unlink):
         accident()
         assert not space.exists()
-        space.create(project.base)
-        assert space.exists() and space.dirt() == []
+        reset(space, project.base)
+        assert space.exists() and space.dirty_paths() == []
     project.sh("mkdir -p ro/ro; chmod -R a-w ro; ln -s ../../home home", space)
-    space.remove()
+    kept = []
+    space.remove(kept.append)
+    assert "home" in project.files(kept[0].commit)
     assert not space.path.exists() and (project.top / "home/.gitconfig").exists()
     assert len(project.sh("git worktree list").splitlines()) == 1
 
@@ -38,11 +41,15 @@ def test_what_is_not_ours_is_never_changed(project):
     project.sh("ln -s pool/one ../link; cp -R ../pool/one ../copy")
     names = ("theirs", "plain", "file", "link", "copy")
     for path in (project.path, *(project.top / name for name in names)):
-        other = Worktree(project.repo, path)
+        other = PooledWorkspace(project.repo, path)
         assert not other.exists()
-        for attempt in (other.create, other.reset, other.restore, lambda _, w=other: w.remove()):
+        for attempt in (
+            partial(other.reset, project.base),
+            partial(other.clean, project.base),
+            other.remove,
+        ):
             with pytest.raises(GitError, match="not a workspace"):
-                attempt(project.base)
+                attempt(print)
         assert path.exists()
     assert ours.exists() and (project.top / "plain/f").exists()
 
@@ -64,9 +71,9 @@ def test_reset_ends_an_operation_and_moves_no_branch(project, operation):
     space = project.workspace()
     project.sh(f"{RIVALS}; {operation} || true", space)
     branches = project.sh("git for-each-ref")
-    assert "in progress" in space.dirt()[-1]
-    space.reset(project.base)
-    assert space.dirt() == [] and space.head() == project.base
+    assert "in progress" in space.dirty_paths()[-1]
+    reset(space, project.base)
+    assert space.dirty_paths() == [] and space.head() == project.base
     assert project.sh("git status | tail -n +2", space) == "nothing to commit, working tree clean"
     assert project.sh("git for-each-ref") == branches
     assert project.repo.checked_out().keys() == {"refs/heads/trunk"}
@@ -80,12 +87,10 @@ def test_reset_clears_all_but_ignored_files(project):
         echo x >a; echo x >src/b; mkdir d; echo hid >d/.gitignore; touch d/hid""",
         space,
     )
-    assert space.dirt() == ["a", "d/.gitignore", "nested", "src/b"]
-    assert space.tracked_changes() == ["a", "src/b"]
-    assert space.reuse(project.base) == space.dirt() != []
-    (space.git_dir / "index.lock").touch()
-    os.utime(space.git_dir / "index.lock", (0, 0))
-    space.reset(project.base)
+    assert space.dirty_paths() == ["a", "d/.gitignore", "nested", "src/b"]
+    (space.worktree.git_dir / "index.lock").touch()
+    os.utime(space.worktree.git_dir / "index.lock", (0, 0))
+    assert reset(space, project.base) == ["a", "d/.gitignore", "src/b"]
     assert project.sh("ls -A . src", space).split() == [
         *(".:", ".git", ".gitignore", "a", "cache.log", "src", "src:", "b")
     ]
@@ -94,27 +99,26 @@ def test_reset_clears_all_but_ignored_files(project):
     ]
 
 
-def test_reuse_clears_what_only_the_last_commit_ignored(project):
+def test_reset_clears_what_only_the_last_commit_ignored(project):
     space = project.workspace(project.branch("echo out >src/.gitignore"))
     project.sh("touch src/out cache.log", space)
-    assert space.reuse(project.base) == [] and space.head() == project.base
+    assert reset(space, project.base) == [] and space.head() == project.base
     assert project.sh("git status --porcelain --ignored", space) == "!! cache.log"
 
 
-@pytest.fixture
-def no_time_passes(monkeypatch):
-    monkeypatch.setattr("gitdag.git.worktree._JUST_NOW", 600)
-
-
-def test_a_plain_task_starts_few_processes(project, git_calls, no_time_passes):
+def test_a_plain_task_starts_few_processes(project, git_calls):
     space = project.workspace()
     (space.path / "first").touch()
-    base = space.seal(project.base, "First").commit
+    base = recorded(space, space.commit_result(project.base, "First")).commit
     git_calls.clear()
-    assert space.reuse(base) == []
+    assert reset(space, base) == []
     (space.path / "new").touch()
-    assert "new" in project.files(space.seal(base, "Add").commit)
-    assert git_calls == ["status", "update-index", "write-tree"]
+    result = space.commit_result(base, "Add")
+    assert git_calls == [
+        *("status", "checkout", "clean", "ls-tree"),
+        *("status", "update-index", "write-tree", "update-ref"),
+    ]
+    assert "new" in project.files(result.commit)
     assert project.sh("git fsck --strict --no-dangling; git status --porcelain", space) == ""
     assert project.sh("git rev-parse HEAD@{0}", space) == space.head()
 
@@ -123,58 +127,51 @@ def test_a_plain_task_starts_few_processes(project, git_calls, no_time_passes):
     ("stray", "next_base"),
     [("a", "echo 1 >a"), ("a", "git rm -q a"), ("b", "echo 1 >b"), ("b", "echo x >.gitignore")],
 )
-def test_an_edit_just_after_a_seal_is_not_overwritten(project, no_time_passes, stray, next_base):
-    space = project.workspace()
-    space.seal(project.base, "Nothing")
+def test_an_edit_just_after_a_result_is_not_overwritten(project, stray, next_base):
+    space, kept = project.workspace(), []
+    recorded(space, space.commit_result(project.base, "Nothing"))
     (space.path / stray).write_text("mine")
-    assert space.reuse(project.branch(next_base)) == [stray]
-    assert (space.path / stray).read_text() == "mine" and not space.half_reset()
+    space.reset(project.branch(next_base), kept.append)
+    assert [project.show(found.commit, stray) for found in kept] == ["mine"]
 
 
-def test_a_workspace_is_scanned_again_once_anything_has_run_there(project, no_time_passes):
-    space = project.workspace()
-    space.seal(project.base, "Nothing")
-    with space.lent():
-        (space.path / "left").touch()
-    assert space.reuse(project.base) == ["left"]
-
-
-def test_an_edit_made_while_the_signer_waits_is_found(project, scratch_home, no_time_passes):
+def test_an_edit_made_while_the_signer_waits_is_found(project, scratch_home):
     space, signer = project.workspace(), scratch_home / "signer"
     signer.write_text(rf"""#!/bin/sh
         cat >/dev/null; touch {space.path}/late; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo x""")
     signer.chmod(0o755)
     project.sh('git config commit.gpgSign yes; git config gpg.program "$HOME/signer"')
     (space.path / "work").touch()
-    assert space.reuse(space.seal(project.base, "Work").commit) == ["late"]
+    result = recorded(space, space.commit_result(project.base, "Work"))
+    assert reset(space, result.commit) == ["late"]
 
 
 def test_sparse_checkout_stays_the_user_s(project):
     base = project.commit("mkdir far; echo f >far/f")
     project.sh("git sparse-checkout set --sparse-index src")
     space = project.workspace(base)
-    assert not (space.path / "far").exists() and space.dirt() == []
+    assert not (space.path / "far").exists() and space.dirty_paths() == []
     project.sh("mkdir far; echo n >far/new; echo c >src/b", space)
-    assert project.files(space.save("Save").commit) == project.files(base) | {"far/new"}
-    sealed = space.seal(base, "Work")
-    assert project.repo.changed_paths(base, sealed.commit) == ["far/new", "src/b"]
+    assert project.files(space.snapshot("Save").commit) == project.files(base) | {"far/new"}
+    result = recorded(space, space.commit_result(base, "Work"))
+    assert project.repo.changed_paths(base, result.commit) == ["far/new", "src/b"]
     project.sh("git sparse-checkout disable", space)
-    assert space.reuse(base) == [] and not (space.path / "far").exists()
+    assert reset(space, base) == [] and not (space.path / "far").exists()
     project.sh("git sparse-checkout set far", space)
-    assert space.seal(base, "Nothing").commit == base
-    space.reset(base)
-    assert (space.path / "src/b").exists() and space.dirt() == []
+    assert space.commit_result(base, "Nothing").commit == base
+    reset(space, base)
+    assert (space.path / "src/b").exists() and space.dirty_paths() == []
 
 
 def test_lfs_files_are_real_here_and_pointers_in_commits(project, lfs):
     base = project.commit("git lfs track '*.bin' >&2; echo one >x.bin")
     space = project.workspace(base)
     assert project.sh("cat x.bin; echo two >x.bin", space) == "one"
-    saved = space.save("Save")
-    sealed = space.seal(base, "Work")
-    assert saved.tree == sealed.tree and project.show(sealed.commit, "x.bin").startswith("version")
-    space.reset(base)
-    assert space.reuse(sealed.commit) == [] and project.sh("cat x.bin", space) == "two"
+    saved = space.snapshot("Save")
+    result = recorded(space, space.commit_result(base, "Work"))
+    assert saved.tree == result.tree and project.show(result.commit, "x.bin").startswith("version")
+    reset(space, base)
+    assert reset(space, result.commit) == [] and project.sh("cat x.bin", space) == "two"
 
 
 def test_submodules_come_from_the_user_s_checkout_and_are_never_half_saved(project):
@@ -182,10 +179,10 @@ def test_submodules_come_from_the_user_s_checkout_and_are_never_half_saved(proje
     base = project.commit("git -c protocol.file.allow=always submodule -q add ../lib 'my lib'")
     project.sh("rm -rf ../lib")
     space = project.workspace(base)
-    assert (space.path / "my lib/a").exists() and space.dirt() == []
+    assert (space.path / "my lib/a").exists() and space.dirty_paths() == []
     newer = project.commit("cd 'my lib'; echo 2 >a; git commit -qam 2; cd ..")
     config = project.sh("cat .git/config")
-    assert space.reuse(newer) == [] and project.sh("cat 'my lib/a'", space) == "2"
+    assert reset(space, newer) == [] and project.sh("cat 'my lib/a'", space) == "2"
 
     for script, why in [
         ("echo 3 >a; touch n", "uncommitted"),
@@ -194,19 +191,20 @@ def test_submodules_come_from_the_user_s_checkout_and_are_never_half_saved(proje
         project.sh(f"echo x >../a; {script}", space.path / "my lib")
         before = project.sh("git status --porcelain", space)
         with pytest.raises(Unsavable, match=f"my lib.*{why}"):
-            space.seal(newer, "Work")
+            space.commit_result(newer, "Work")
         assert project.sh("git status --porcelain", space) == before
-        saved = space.save("Save")
+        saved = space.snapshot("Save")
         assert project.repo.changed_paths(newer, saved.commit) == ["a"]
         assert project.show(f"{saved.commit}^2", "'my lib/a'") == "3"
-    space.restore(saved.commit)
-    assert space.dirt() == ["a"] and project.sh("cat .git/config") == config
+    reset(space, saved.commit)
+    assert space.dirty_paths() == ["a"] and project.sh("cat .git/config") == config
     project.sh("git -C 'my lib' checkout -q HEAD~", space)
-    assert project.repo.changed_paths(newer, space.seal(newer, "Back").commit) == ["a", "my lib"]
-    assert space.reuse(project.base) == [] and not (space.path / "my lib").exists()
+    back = recorded(space, space.commit_result(newer, "Back"))
+    assert project.repo.changed_paths(newer, back.commit) == ["a", "my lib"]
+    assert reset(space, project.base) == [] and not (space.path / "my lib").exists()
 
 
-def test_copied_files_leave_with_their_tenant(project):
+def test_copied_files_leave_with_their_task(project):
     project.sh("""echo s >.env; mkdir -p conf-x/d; echo k >conf-x/d/key.log; echo mine >src/b
         ln -s .env link; ln -s ../home out""")
     globs = [".env", "conf-*/", "./src/b", "link", "nothing", "../home", "out/.gitconfig"]
@@ -218,11 +216,11 @@ def test_copied_files_leave_with_their_tenant(project):
         "mine",
         "s",
     ]
-    following = Worktree(project.repo, space.path)
-    assert following.dirt() == [] and following.save("Save").commit == project.base
-    assert following.reuse(project.base) == []
+    following = PooledWorkspace(project.repo, space.path)
+    assert following.dirty_paths() == [] and following.snapshot("Save").commit == project.base
+    assert reset(following, project.base) == []
     assert project.sh("git status --porcelain --ignored; cat src/b; touch .env", space) == "b"
-    assert following.dirt() == [".env"]
+    assert following.dirty_paths() == [".env"]
 
 
 def test_a_missing_hooks_folder_is_a_warning(project):
@@ -234,29 +232,29 @@ def test_a_missing_hooks_folder_is_a_warning(project):
     assert space.hooks_warning() is None
 
 
-def test_files_committed_against_the_line_ending_rules_are_not_dirt(project):
+def test_files_committed_against_the_line_ending_rules_are_not_dirty(project):
     project.commit(r"printf 'dos\r\n' >dos")
     project.sh("echo '* text' >.gitattributes; git add .gitattributes; git commit -qm rules")
     base = project.repo.resolve("HEAD")
     space = project.workspace(base)
     assert project.sh("touch -t 200101010000 dos; git status --porcelain", space) == "M dos"
-    assert space.dirt() == [] and space.seal(base, "Nothing").commit == base
+    assert space.dirty_paths() == [] and space.commit_result(base, "Nothing").commit == base
     gone = project.commit("git rm -qf dos")
-    assert space.reuse(gone) == [] and space.head() == gone and space.dirt() == []
+    assert reset(space, gone) == [] and space.head() == gone and space.dirty_paths() == []
 
 
-def test_what_an_interrupted_reset_left_is_not_dirt(project):
+def test_what_an_interrupted_reset_left_is_not_dirty(project):
     rules = project.branch("echo 'z filter=broken' >.gitattributes; echo 1 >a; touch new z")
     space = project.workspace()
     project.sh("git config filter.broken.smudge false; git config filter.broken.required true")
     with pytest.raises(GitError, match="filter"):
-        space.reuse(rules)
-    assert space.half_reset() and space.dirt() != []
-    assert space.reuse(project.base) == space.dirt() == [] and not space.half_reset()
+        reset(space, rules)
+    assert space.record.resetting and space.dirty_paths() != []
+    assert reset(space, project.base) == space.dirty_paths() == [] and not space.record.resetting
 
 
 def test_an_agent_s_sparse_checkout_does_not_outlast_it(project):
     space = project.workspace()
     project.sh("git sparse-checkout set elsewhere", space)
-    assert space.seal(project.base, "Nothing").commit == project.base
-    assert space.reuse(project.base) == [] and (space.path / "src/b").exists()
+    assert space.commit_result(project.base, "Nothing").commit == project.base
+    assert reset(space, project.base) == [] and (space.path / "src/b").exists()

@@ -1,0 +1,75 @@
+"""What `copy` and `setup` bring into a workspace, which is none of the task's work."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from gitdag.git.files import delete, inside, size_and_time
+from gitdag.git.run import fields, file_errors, git, joined, printable
+from gitdag.git.status import pathspecs, read_status
+from gitdag.workspace.base import Workspace
+from gitdag.workspace.record import editing
+
+
+@file_errors()
+def exclude_output(workspace: Workspace) -> list[str]:
+    """Put back the tracked files that differ from the index, and return them.
+
+    The untracked files that are here now count as tools and not as work, until they change.
+    """
+    worktree, index = workspace.worktree, workspace.index()
+    changes = index.changes(untracked=False)
+    edited = [change.path for change in changes if change.unstaged != "." and not change.repository]
+    if edited:
+        worktree.git("checkout-index", "-f", "-u", "-z", "--stdin", input=joined(edited))
+    made = [c.path for c in read_status(worktree.git, index.excluded) if c.staged == "?"]
+    output = {os.fsencode(path): size_and_time(worktree.path / path) for path in made}
+    with editing(worktree.git_dir) as known:
+        known.setup_output = output
+    return sorted(map(printable, edited))
+
+
+@file_errors()
+def copy_in(workspace: Workspace, source: Path, globs: Sequence[str]) -> list[str]:
+    """Returns the globs that matched nothing."""
+    matches = {glob: _matching(workspace, source, glob) for glob in globs}
+    names = sorted({name for found in matches.values() for name in found})
+    # First, so that a crash leaves no secret unaccounted for.
+    with editing(workspace.worktree.git_dir) as known:
+        known.private = workspace.private
+        known.copied = sorted({*known.copied, *map(os.fsencode, names)})
+    for name in names:
+        target = inside(workspace.path, name)
+        if target is None:
+            matches = {glob: [n for n in found if n != name] for glob, found in matches.items()}
+        else:
+            _copy(source, name, target)
+    return [glob for glob, found in matches.items() if not found]
+
+
+def _matching(workspace: Workspace, source: Path, glob: str) -> list[str]:
+    specs = pathspecs([glob])
+    if not specs:
+        return []
+    listing = git(source, "ls-files", "-z", "--cached", "--others", "--", *specs, env=workspace.env)
+    names = (name.rstrip("/") for name in fields(listing))
+    return [name for name in names if inside(source, name) and (source / name).exists()]
+
+
+def _copy(source: Path, name: str, target: Path) -> None:
+    origin = source / name
+    delete(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if origin.is_symlink():
+        # What lies outside the checkout is linked to, as it was, and never read.
+        leads_to = origin.resolve()
+        if leads_to.is_file() and leads_to.is_relative_to(source.resolve()):
+            shutil.copy2(leads_to, target)
+        else:
+            stays = leads_to.is_relative_to(source.resolve())
+            target.symlink_to(os.readlink(origin) if stays else leads_to)
+    elif origin.is_dir():
+        shutil.copytree(origin, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    else:
+        shutil.copy2(origin, target)
