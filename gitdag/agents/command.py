@@ -2,9 +2,9 @@
 
 from gitdag.agents.adapter import Adapter
 from gitdag.agents.output import describe_exit, last_line
-from gitdag.agents.protocol import AgentUnavailable, Emit, Ended, Running, Turn
+from gitdag.agents.protocol import AgentUnavailable, Emit, Running, Turn
 from gitdag.agents.turn import ProcessTurn
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended, How
 
 QUESTION_EXIT_CODE = 75
 _ENDINGS = {0: How.FINISHED, QUESTION_EXIT_CODE: How.QUESTION}

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gitdag.errors import CdgError
 from gitdag.model.definition import Settings
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended
 from gitdag.workspace.launcher import Launcher
 
 
@@ -55,20 +55,6 @@ class Lingering(Struct, frozen=True):
     """The agent has stopped talking while its background work goes on; None when it talks again."""
 
     work: str | None
-
-
-class Ended(Struct, frozen=True):
-    """The last event of a turn, sent exactly once, when the agent's own process is gone."""
-
-    how: How
-    message: str = ""  # Its last words, its question, or what went wrong and the fix.
-    output: str = ""  # The last few KB that a command printed.
-    exit_code: int | None = None  # Negative for a signal; None if nothing was started.
-    session_cost_usd: float | None = None  # The session's total, earlier turns included.
-    denied: tuple[str, ...] = ()  # Summaries of the tool calls that were denied.
-    all_denied: bool = False  # It called tools, and none was allowed.
-    passing: bool = False  # An API error that another try may not meet.
-    resets_at: float | None = None  # When a usage limit ends, in Unix time.
 
 
 AgentEvent = Opened | Requested | Withdrawn | Lingering | Ended

@@ -8,8 +8,8 @@ from typing import Self
 
 from gitdag.agents.child import Child
 from gitdag.agents.output import Log
-from gitdag.agents.protocol import AgentUnavailable, Emit, Ended, Turn
-from gitdag.model.turns import How
+from gitdag.agents.protocol import AgentUnavailable, Emit, Turn
+from gitdag.model.turns import Ended, How
 from gitdag.structs import replace
 
 

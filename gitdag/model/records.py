@@ -210,8 +210,6 @@ class Entry(Record, frozen=True, kw_only=True):
 class Update(Entry, frozen=True, kw_only=True):
     """Commits from outside the tasks: the base branch's, or a person's own."""
 
-    cost_usd: Amount | None = None  # Of its conflict agent.
-
 
 class Task(Entry, frozen=True, kw_only=True):
     # From the definition, like the title, so that showing a task reads one small file.

@@ -97,6 +97,16 @@ def usage_limits(state: State) -> dict[str, float]:
     return limits
 
 
+def limit_met(state: State, agent: str, now: float) -> float | None:
+    """Until when an agent is at a usage limit that one of these tasks met itself."""
+    for task in state.tasks.values():
+        until = task.cause.until if task.cause else None
+        # One that never started was only told of it, so two workflows cannot hold each other.
+        if task.started and until and until > now and limited_agent(state, task) == agent:
+            return until
+    return None
+
+
 def may_start(state: State, task: Task, limited: Collection[str]) -> bool:
     """Whether a task could start, given a slot and a workspace."""
     workflow = state.workflow

@@ -1,8 +1,14 @@
-"""What follows a turn of an agent or a command."""
+"""How a turn of an agent or a command ends, and what follows it."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
+
+from gitdag.model.records import Cause, Reason, Session
+
+_UNKNOWN_RESET = 15 * 60  # How long to wait out a usage limit that names no time.
+_SOONEST_RESET = 2  # So that a reset time in the past cannot make a tight loop.
 
 
 class How(Enum):
@@ -17,8 +23,73 @@ class How(Enum):
     CRASHED = auto()
 
 
+class Ended(Struct, frozen=True):
+    """The last event of a turn, sent exactly once, when the agent's own process is gone."""
+
+    how: How
+    message: str = ""  # Its last words, its question, or what went wrong and the fix.
+    output: str = ""  # The last few KB that a command printed.
+    exit_code: int | None = None  # Negative for a signal; None if nothing was started.
+    session_cost_usd: float | None = None  # The session's total, earlier turns included.
+    denied: tuple[str, ...] = ()  # Summaries of the tool calls that were denied.
+    all_denied: bool = False  # It called tools, and none was allowed.
+    passing: bool = False  # An API error that another try may not meet.
+    resets_at: float | None = None  # When a usage limit ends, in Unix time.
+
+
 class Failure(Struct, frozen=True):
     """Something that did not pass. Only `detail` is fit for the state."""
 
     detail: str
     output: str
+
+
+class Finished(Struct, frozen=True):
+    pass
+
+
+class Retry(Struct, frozen=True):
+    """Take the turn again. After an API failure, `delay` is the next of `retryAfter`."""
+
+    delay: float | None = None
+
+
+class NewSession(Struct, frozen=True):
+    """Take the turn again, from the saved work, in a new session."""
+
+
+AfterTurn = Finished | Retry | NewSession | Cause
+
+# `situations.FAILURES` says which of these fail a task. The rest hold it.
+_REASONS = {
+    How.QUESTION: Reason.QUESTION,
+    How.API_ERROR: Reason.AGENT_API_ERROR,
+    How.USAGE_LIMIT: Reason.USAGE_LIMIT,
+    How.BUDGET: Reason.BUDGET,
+    How.UNAVAILABLE: Reason.AGENT_UNAVAILABLE,
+}
+
+
+def after_turn(
+    ended: Ended, resumed: Session | None, delays: Sequence[float], now: float
+) -> AfterTurn:
+    """`resumed` is the session as it was before the turn. `delays` are those not used yet."""
+    if ended.how is How.FINISHED:
+        return Finished()
+    if ended.how is How.SESSION_LOST and resumed:
+        return NewSession()
+    if ended.how is How.API_ERROR and ended.passing and delays:
+        return Retry(delays[0])
+    known = resumed.cost_usd if resumed else 0.0
+    if ended.how is How.BUDGET and ended.session_cost_usd not in (None, 0.0, known):
+        return Retry()  # It has used its share, and the workflow may have more.
+    until = None
+    if ended.how is How.USAGE_LIMIT:
+        until = max(ended.resets_at or now + _UNKNOWN_RESET, now + _SOONEST_RESET)
+    silence = "it gave no words" if ended.how is How.QUESTION else "it was interrupted"
+    return Cause(_REASONS.get(ended.how, Reason.RUNNER_FAILED), ended.message or silence, until)
+
+
+def has_had_its_prompt(ended: Ended, *, has_session: bool) -> bool:
+    """Having asked, a session still knows its prompt. A command starts afresh, and needs it."""
+    return ended.how is How.FINISHED or (ended.how is How.QUESTION and has_session)

@@ -1,31 +1,31 @@
-"""Getting one finished turn out of an agent, past the troubles that another try can mend."""
+"""Getting one finished turn out of an agent, past the troubles that another try can get over."""
 
 import time
 
 from gitdag.agents.command import CommandAdapter
-from gitdag.agents.protocol import Ended
 from gitdag.agents.registry import adapter_for
 from gitdag.model.definition import Settings
-from gitdag.model.records import Cause, Reason
+from gitdag.model.records import Cause, Reason, Session
 from gitdag.model.rules.attempt import SessionOpened, TurnEnded, must_stop
 from gitdag.model.rules.budget import Granted
 from gitdag.model.schedule import agent_name
-from gitdag.model.turns import Failure, How
+from gitdag.model.turns import (
+    AfterTurn,
+    Ended,
+    Failure,
+    Finished,
+    How,
+    NewSession,
+    Retry,
+    after_turn,
+    has_had_its_prompt,
+)
 from gitdag.runner import prompts
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.state_client import TaskInput
 from gitdag.runner.supervise import Stop
+from gitdag.structs import replace
 from gitdag.text import listing
-
-_REASONS = {
-    How.QUESTION: Reason.QUESTION,
-    How.API_ERROR: Reason.AGENT_API_ERROR,
-    How.USAGE_LIMIT: Reason.USAGE_LIMIT,
-    How.BUDGET: Reason.BUDGET,
-    How.UNAVAILABLE: Reason.AGENT_UNAVAILABLE,
-}
-_UNKNOWN_RESET = 15 * 60  # How long to wait out a usage limit that names no time.
-_SOONEST_RESET = 2  # So that a reset time in the past cannot make a tight loop.
 
 
 class Conversation:
@@ -45,56 +45,56 @@ class Conversation:
         """A turn of the task's own session. Raises `Stop` unless the turn finished."""
         job, log, task = self._job, self._log, self._log.task
         log.say(f"attempt {task.attempt}, round {task.round}: {agent_name(inputs.spec)}")
-        ended = self._own_turn(inputs, moved_to)
-        if ended.denied:
-            log.notice(f"denied tool calls: {listing(ended.denied)}")
-        # Having asked, a session still knows its prompt. A command starts afresh, and needs it.
-        if ended.how is How.FINISHED or (ended.how is How.QUESTION and not self.is_command):
-            log.note(TurnEnded(job.id, job.generation, log.redact(ended.message), ended.all_denied))
-        if ended.how is not How.FINISHED:
-            cause = self.cause_of(ended)
-            if ended.how is How.CRASHED and self.is_command:
-                log.keep(Failure(cause.detail, ended.output))
-            raise Stop(cause)
-
-    def consult(self, prompt: str, role: str) -> Ended:
-        """A turn in a session of its own, which is not kept."""
-        while self._goes_again(ended := self._take(prompt, role, None)):
-            pass
-        return ended
-
-    def cause_of(self, ended: Ended, lead: str = "") -> Cause:
-        """The hold or failure that an unfinished turn amounts to."""
-        until = None
-        if ended.how is How.USAGE_LIMIT:
-            now = time.time()
-            until = max(ended.resets_at or now + _UNKNOWN_RESET, now + _SOONEST_RESET)
-        silence = "it gave no words" if ended.how is How.QUESTION else "it was interrupted"
-        detail = self._log.redact(lead + (ended.message or silence))
-        return Cause(_REASONS.get(ended.how, Reason.RUNNER_FAILED), detail, until)
-
-    def _own_turn(self, inputs: TaskInput, moved_to: str | None) -> Ended:
-        job, log = self._job, self._log
         while True:
             task = log.task
             told = log.in_full(task.next_prompt or "")
-            session = None if self.is_command else task.session
+            session = None if self.is_command else task.current.session
             if session:
                 prompt = prompts.continuation(task, told, moved_to)
             else:
                 prompt = prompts.opening(inputs, task, told)
-            ended = self._take(prompt, "task", session)
-            if ended.how is How.SESSION_LOST and session:
-                log.notice("its session could not be resumed, so a new one took up the saved work")
-                log.emit(SessionOpened(job.id, job.generation, None))
-            elif not self._goes_again(ended):
-                return ended
+            ended, then = self._take(prompt, "task", session)
+            if isinstance(then, Finished | Cause):
+                break
+        if ended.denied:
+            log.notice(f"denied tool calls: {listing(ended.denied)}")
+        if has_had_its_prompt(ended, has_session=not self.is_command):
+            log.note(TurnEnded(job.id, job.generation, log.redact(ended.message), ended.all_denied))
+        if isinstance(then, Cause):
+            if ended.how is How.CRASHED and self.is_command:
+                log.keep(Failure(then.detail, ended.output))
+            raise Stop(then)
 
-    def _take(self, prompt: str, role: str, session: str | None) -> Ended:
-        job = self._job
+    def consult(self, prompt: str, role: str) -> tuple[Ended, Cause | None]:
+        """A turn in a session of its own, which is not kept, and why it did not finish."""
+        while True:
+            ended, then = self._take(prompt, role, None)
+            if isinstance(then, Finished | Cause):
+                return ended, then if isinstance(then, Cause) else None
+
+    def _take(self, prompt: str, role: str, session: Session | None) -> tuple[Ended, AfterTurn]:
+        """Take one turn, and do what has to be done before another."""
+        job, log = self._job, self._log
         if not self.is_command:
             self._await_share()
-        return job.turns.take(self._agent, prompt, role, settings=self._settings, session=session)
+        ended = job.turns.take(
+            self._agent,
+            prompt,
+            role,
+            settings=self._settings,
+            session=session.id if session else None,
+        )
+        match then := after_turn(ended, session, self._delays, time.time()):
+            case NewSession():
+                log.notice("its session could not be resumed, so a new one took up the saved work")
+                log.emit(SessionOpened(job.id, job.generation, None))
+            case Retry(delay):
+                log.emit()  # What it has spent.
+                if delay is not None:
+                    self._wait_out(self._delays.pop(0))
+            case Cause():
+                then = replace(then, detail=log.redact(then.detail))
+        return ended, then
 
     def _await_share(self) -> None:
         """While other sessions have all that is left of the budget, wait for their turns to end."""
@@ -109,25 +109,10 @@ class Conversation:
                 raise Stop
             job.wait(job.host.snapshot_every)
 
-    def _goes_again(self, ended: Ended) -> bool:
-        if ended.how is How.BUDGET:  # It has used its share, and the workflow may have more.
-            return self._has_spent_more()
-        return self._waits_out(ended)
-
-    def _has_spent_more(self) -> bool:
-        before = self._job.client.state().spent_usd
-        self._log.emit()
-        return self._job.client.state().spent_usd != before
-
-    def _waits_out(self, ended: Ended) -> bool:
-        """Whether it was an API error that may have passed by the time this returns."""
-        if ended.how is not How.API_ERROR or not ended.passing or not self._delays:
-            return False
-        seconds = self._delays.pop(0)
+    def _wait_out(self, seconds: float) -> None:
         self._log.say(f"the API failed; trying again in {seconds:g}s")
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
             if must_stop(self._log.entry):
                 raise Stop
             self._job.wait(left)
-        return True

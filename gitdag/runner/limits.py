@@ -4,7 +4,7 @@ import time
 
 from gitdag.git.repo import Repo
 from gitdag.model.records import Cause, Reason
-from gitdag.model.schedule import limited_agent
+from gitdag.model.schedule import limit_met
 from gitdag.model.situations import reason_mark
 from gitdag.store import catalog
 from gitdag.store.store import Store
@@ -15,12 +15,7 @@ def limit_elsewhere(repo: Repo, workflow: str, agent: str) -> Cause | None:
     for other in catalog.owned_workflows(repo):
         if other.name == workflow or not other.count(reason_mark(Reason.USAGE_LIMIT)):
             continue
-        state = Store(repo, other.name).read()
-        for task in state.tasks.values():
-            until = task.cause.until if task.cause else None
-            # One that never started was only told of it, so two workflows cannot hold each other.
-            met = task.started and until is not None and until > time.time()
-            if met and limited_agent(state, task) == agent:
-                detail = f"{agent} is at a usage limit, which {other.name} met"
-                return Cause(Reason.USAGE_LIMIT, detail, until)
+        if until := limit_met(Store(repo, other.name).read(), agent, time.time()):
+            detail = f"{agent} is at a usage limit, which {other.name} met"
+            return Cause(Reason.USAGE_LIMIT, detail, until)
     return None

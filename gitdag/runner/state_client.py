@@ -110,11 +110,6 @@ class JobState(Struct, frozen=True):
         return cls(task, update, state.workflow.allowed, allowance(state), judged)
 
     @property
-    def spent_usd(self) -> float | None:
-        entry = self.task or self.update
-        return entry.cost_usd if entry else None
-
-    @property
     def entry(self) -> Entry | None:
         return self.task or self.update
 

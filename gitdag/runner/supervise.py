@@ -8,7 +8,6 @@ from queue import Empty
 from gitdag.agents.adapter import Adapter
 from gitdag.agents.protocol import (
     AgentEvent,
-    Ended,
     Lingering,
     Opened,
     Requested,
@@ -17,10 +16,12 @@ from gitdag.agents.protocol import (
     Withdrawn,
 )
 from gitdag.errors import CdgError
-from gitdag.model.records import Ask, Cause, Entry, Reason
+from gitdag.model.records import Ask, Cause, Entry
 from gitdag.model.rules.attempt import Asked, SessionOpened, StaleEvent, is_still_with
+from gitdag.model.supervision import Wait, answer, is_reply_to, next_deadline
+from gitdag.model.turns import Ended
 from gitdag.runner.state_client import JobState, StateClient
-from gitdag.text import span
+from gitdag.structs import replace
 
 
 class Stop(Exception):
@@ -43,13 +44,13 @@ class Supervisor:
         *,
         own: bool,
         what: str,
-        seconds_left: float,
+        seconds_used: float,
         redact: Callable[[str], str],
         snapshot: Callable[[], float],
     ) -> None:
         self._client, self._entry, self._own, self._what = client, entry, own, what
-        self._seconds_left, self._redact, self._snapshot = seconds_left, redact, snapshot
-        self._pending: dict[str, tuple[Requested, float]] = {}
+        self._seconds_used, self._redact, self._snapshot = seconds_used, redact, snapshot
+        self._pending: dict[str, tuple[Ask, float]] = {}
         self._lingering: tuple[str, float] | None = None
         self.seconds = 0.0  # Waits for a person are left out.
         self.halt: Exception | None = None  # Why we ended the turn, if we did.
@@ -83,7 +84,10 @@ class Supervisor:
 
     def _take_in(self, event: AgentEvent | None) -> None:
         if isinstance(event, Requested):
-            self._pending[event.id] = (event, time.monotonic())
+            self._pending[event.id] = (
+                Ask(event.summary, event.id, event.digest, event.rules),
+                time.monotonic(),
+            )
         elif isinstance(event, Withdrawn):
             self._pending.pop(event.id, None)
         elif isinstance(event, Lingering):
@@ -98,46 +102,37 @@ class Supervisor:
             raise Stop
         running.allow(state.allowed)
         self._settle_approvals(running, state)
-        settings, now = turn.settings, time.monotonic()
-        due: list[tuple[float, Reason, str]] = []
-        if self._pending:
-            request, since = next(iter(self._pending.values()))
-            due.append((since + settings.park_after - now, Reason.NEEDS_APPROVAL, request.summary))
-        else:
-            detail = f"{self._what} was still running at the `timeout` of {span(settings.timeout)}"
-            due.append((self._seconds_left - self.seconds, Reason.TIMEOUT, detail))
-        if self._lingering:
-            work, since = self._lingering
-            due.append((since + settings.park_after - now, Reason.BACKGROUND_WORK, work))
-        left, reason, detail = min(due)
+        now = time.monotonic()
+        asked = (Wait(ask.summary, now - since) for ask, since in self._pending.values())
+        left, cause = next_deadline(
+            turn.settings,
+            Wait(self._what, self._seconds_used + self.seconds),
+            next(asked, None),
+            self._lingering and Wait(self._lingering[0], now - self._lingering[1]),
+        )
         if left <= 0:
-            raise Stop(Cause(reason, self._redact(detail)))
+            raise Stop(replace(cause, detail=self._redact(cause.detail)))
         return min(left, self._snapshot())
 
     def _settle_approvals(self, running: Running, state: JobState) -> None:
         task = state.task if self._own else None
         reply = task.reply if task else None
-        for request, _ in list(self._pending.values()):
-            if not self._own:
-                answer = (False, "Nobody can approve that here. Do without it.")
-            elif reply and (request.id == reply.to.id or request.digest == reply.to.digest):
-                answer, reply = (reply.allow, reply.message or "A person denied that."), None
-            elif request.rules and set(request.rules) <= set(state.allowed):
-                answer = (True, "")
-            else:
-                continue
-            del self._pending[request.id]
-            running.reply(request.id, *answer)
+        for request_id, (ask, _) in list(self._pending.items()):
+            if given := answer(ask, reply, state.allowed, can_ask=self._own):
+                if reply and is_reply_to(reply, ask):
+                    reply = None  # It answers one request.
+                del self._pending[request_id]
+                running.reply(request_id, given.allow, given.message)
         if not task:
             return
-        ask = next((self._ask(request) for request, _ in self._pending.values()), None)
-        if ask != task.ask or reply != task.reply:
-            self._client.emit(Asked(task.id, task.generation, ask))
+        first = next((self._redacted(ask) for ask, _ in self._pending.values()), None)
+        if first != task.ask or reply != task.reply:
+            self._client.emit(Asked(task.id, task.generation, first))
 
-    def _ask(self, request: Requested) -> Ask:
+    def _redacted(self, ask: Ask) -> Ask:
         # A rule with a secret in it would not match once blanked, so it is left out.
-        rules = tuple(rule for rule in request.rules if self._redact(rule) == rule)
-        return Ask(self._redact(request.summary), request.id, request.digest, rules)
+        rules = tuple(rule for rule in ask.rules if self._redact(rule) == rule)
+        return replace(ask, summary=self._redact(ask.summary), rules=rules)
 
 
 def require_entry(state: JobState, generation: int) -> Entry:

@@ -9,13 +9,13 @@ from functools import cached_property
 from gitdag.agents.adapter import Adapter
 from gitdag.agents.command import QUESTION_EXIT_CODE, CommandAdapter
 from gitdag.agents.output import describe_exit
-from gitdag.agents.protocol import Ended, Turn
+from gitdag.agents.protocol import Turn
 from gitdag.git.errors import GitError
 from gitdag.git.run import clean_env
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Entry, Reason, Task
 from gitdag.model.rules.attempt import Spent
-from gitdag.model.turns import Failure, How
+from gitdag.model.turns import Ended, Failure, How
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import JobLog
 from gitdag.runner.state_client import JobInput, StateClient
@@ -92,7 +92,7 @@ class Turns:
             entry,
             own=own,
             what=what or ("it" if own else f"the {role}"),
-            seconds_left=self._settings.timeout - self.seconds_used,
+            seconds_used=self.seconds_used,
             redact=self._log.redact,
             snapshot=self._snapshot,
         )

@@ -5,9 +5,10 @@ import time
 
 import psutil
 
-from gitdag.agents.protocol import Ended, Opened, Turn
+from gitdag.agents.protocol import Opened, Turn
 from gitdag.agents.registry import adapter_for
 from gitdag.model.definition import AgentSetup, Settings
+from gitdag.model.turns import Ended
 from gitdag.workspace.launcher import Launcher
 
 TIMEOUT = 120

@@ -8,9 +8,9 @@ from gitdag.agents.claude import endings, guard, options, tools
 from gitdag.agents.claude.options import CLAUDE
 from gitdag.agents.claude.wire import Body, ControlRequest, Json, Message, RateLimit, blocks
 from gitdag.agents.output import JsonLines, one_line
-from gitdag.agents.protocol import Emit, Ended, Lingering, Opened, Requested, Turn, Withdrawn
+from gitdag.agents.protocol import Emit, Lingering, Opened, Requested, Turn, Withdrawn
 from gitdag.agents.turn import ProcessTurn
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended, How
 from gitdag.structs import replace
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.

@@ -5,8 +5,7 @@ import time
 from gitdag.agents.claude.options import CLAUDE
 from gitdag.agents.claude.wire import Message, RateLimit
 from gitdag.agents.output import describe_exit, last_line, last_words, one_line
-from gitdag.agents.protocol import Ended
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended, How
 
 _PASSING_STATUSES = (408, 409, 429)
 _JUST_RESET = 60

@@ -12,9 +12,9 @@ from msgspec import Struct
 from gitdag.agents.adapter import Env
 from gitdag.agents.codex import endings, options
 from gitdag.agents.output import JsonLines, last_words, one_line
-from gitdag.agents.protocol import Emit, Ended, Opened, Turn
+from gitdag.agents.protocol import Emit, Opened, Turn
 from gitdag.agents.turn import ProcessTurn
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended, How
 from gitdag.structs import replace
 
 _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.

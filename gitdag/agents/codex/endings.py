@@ -4,8 +4,7 @@ import re
 
 from gitdag.agents.codex.options import CODEX
 from gitdag.agents.output import describe_exit, last_line, one_line
-from gitdag.agents.protocol import Ended
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended, How
 
 _QUESTION = re.compile(r"[*_` ]*QUESTION:[*_` ]*(.*)")
 _STATUS = re.compile(r"status:? (\d{3})")

@@ -18,7 +18,6 @@ from gitdag.model.records import (
     State,
     Step,
     Task,
-    Update,
 )
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.decisions import accept
@@ -170,8 +169,6 @@ class Spent(JobEvent, frozen=True):
             if cost is not None:
                 attempt = replace(attempt, cost_usd=round((attempt.cost_usd or 0.0) + cost, 9))
             entry = entry.with_attempt(attempt)
-        elif isinstance(entry, Update) and cost:
-            entry = replace(entry, cost_usd=round((entry.cost_usd or 0.0) + cost, 9))
         draft.put(replace(entry, job=replace(entry.job, granted_usd=None)))
         total = round(draft.workflow.cost_usd + (cost or 0.0), 9)
         draft.workflow = replace(draft.workflow, cost_usd=total)

@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from msgspec import Struct
 
 from gitdag.agents.adapter import Adapter
-from gitdag.agents.protocol import AgentEvent, Ended, Opened, Turn
+from gitdag.agents.protocol import AgentEvent, Opened, Turn
 from gitdag.agents.registry import adapter_for
 from gitdag.config import files
 from gitdag.config.load import Loaded, load, load_defaults
@@ -22,7 +22,7 @@ from gitdag.errors import CdgError, Refusal
 from gitdag.git.linked_worktrees import temporary_worktree
 from gitdag.model import names
 from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
-from gitdag.model.turns import How
+from gitdag.model.turns import Ended, How
 from gitdag.ops.plan import prompts
 from gitdag.ops.project import Project
 from gitdag.runner.start import runner_environment

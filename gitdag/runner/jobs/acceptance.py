@@ -26,10 +26,10 @@ def judge(job: BaseJob, inputs: TaskInput, base: str, commit: str) -> Failure | 
     log.say(f"acceptance: {settings.agent}")
     diff = patch(job.repo, base, commit, prompts.MAX_DIFF + 1)
     reviewer = Conversation(job, settings)
-    ended = reviewer.consult(prompts.judging(inputs, log.task, diff), "reviewer")
+    ended, cause = reviewer.consult(prompts.judging(inputs, log.task, diff), "reviewer")
     job.clear_leftovers(commit, "the reviewer")
-    if ended.how not in (How.FINISHED, How.QUESTION):
-        raise Stop(reviewer.cause_of(ended, "the reviewer did not finish: "))
+    if cause and ended.how is not How.QUESTION:
+        raise Stop(replace(cause, detail=f"the reviewer did not finish: {cause.detail}"))
     said = ended.output if reviewer.is_command else ended.message
     verdicts = [word.upper() for word in _VERDICT.findall(said)]
     if verdicts[-1:] == ["PASS"]:

@@ -12,7 +12,7 @@ from gitdag.model.merge_problems import MergeProblem
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import Claimed, SetAside
 from gitdag.model.rules.landing import CannotLand, Landed
-from gitdag.model.turns import Failure, How
+from gitdag.model.turns import Failure
 from gitdag.runner import prompts
 from gitdag.runner.conversation import Conversation
 from gitdag.runner.host import Host
@@ -203,12 +203,14 @@ class LandJob(BaseJob):
         self.log.say(f"mending the merge: {command or settings.agent}")
         self._worth_keeping = self._mid_turn = True
         mender = Conversation(self, settings, command)
-        ended = mender.consult(prompts.resolving(self.inputs, snag.told, snag.remedy), "mender")
+        ended, cause = mender.consult(
+            prompts.resolving(self.inputs, snag.told, snag.remedy), "mender"
+        )
         if ended.denied:
             self.log.notice(f"denied to the conflict agent: {listing(ended.denied)}")
-        if ended.how is not How.FINISHED:
-            cause = mender.cause_of(ended, "the conflict agent did not finish: ")
-            raise Stop(Cause(snag.reason, cause.detail, cause.until))
+        if cause:
+            detail = f"the conflict agent did not finish: {cause.detail}"
+            raise Stop(Cause(snag.reason, detail, cause.until))
         self._mid_turn = False
 
     def stop(self, error: Exception) -> None:
