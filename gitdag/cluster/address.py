@@ -74,10 +74,10 @@ def unusable(address: str, why: str) -> Refusal:
     """Something listens at the address, or nothing has to, and yet Dask did not connect."""
     if address == LOCAL:
         what = "The local cluster did not start"
-        advice = "Check that your Dask settings allow tcp://"
+        hint = "Check that your Dask settings allow tcp://"
     else:
         what = f"Dask could not connect to {address}"
-        advice = "Check that a scheduler is there, and that it does not need tls://"
+        hint = "Check that a scheduler is there, and that it does not need tls://"
     if address.startswith("tls:"):
-        advice = "Check the certificates under distributed.comm.tls in your Dask settings"
-    return Refusal(f"{what} ({why}).", f"{advice}; or {_ELSEWHERE}")
+        hint = "Check the certificates under distributed.comm.tls in your Dask settings"
+    return Refusal(f"{what} ({why}).", f"{hint}; or {_ELSEWHERE}")

@@ -22,12 +22,12 @@ _open: dict[str, "Cache"] = {}
 
 def cache_for(ticket: wire.Ticket) -> "Cache":
     # Once the owner has deepened its history, the commits here no longer vouch for their parents.
-    name = _digest(" ".join([ticket.clone, ticket.object_format, *ticket.cut_at]).encode())
+    name = _digest(" ".join([ticket.clone, ticket.object_format, *ticket.shallow]).encode())
     with _opening:
         if name not in _open or not _open[name].is_there():
             path = (data_folder() / "cluster").resolve() / name
             with local.locked(path.with_suffix(".lock")):
-                _open[name] = Cache(bundles.init_bare(path, ticket.object_format, ticket.cut_at))
+                _open[name] = Cache(bundles.init_bare(path, ticket.object_format, ticket.shallow))
         return _open[name]
 
 
@@ -48,10 +48,10 @@ class Cache:
         return local.this_clone(self.repo) == self._clone
 
     @contextmanager
-    def stock(self, ticket: wire.Ticket) -> Iterator[list[str]]:
+    def known_commits(self, ticket: wire.Ticket) -> Iterator[list[str]]:
         """The commits that the owner need not send. The whole history is asked for only once."""
-        with local.locked(self.folder / "stock.lock"):
-            bundles.set_shallow(self.repo, ticket.cut_at)
+        with local.locked(self.folder / "fetch.lock"):
+            bundles.set_shallow(self.repo, ticket.shallow)
             if not (commits := self._commits(ticket)):
                 yield commits
                 return
@@ -72,7 +72,7 @@ class Cache:
     def keep_unsent(self, ticket: wire.Ticket, commit: str) -> None:
         self._point(f"{_UNSENT}{ticket.workflow}/{ticket.task}/{commit}", commit)
 
-    def hand_in_unsent(self, ticket: wire.Ticket, send: Callable[[str, str], None]) -> None:
+    def send_unsent(self, ticket: wire.Ticket, send: Callable[[str, str], None]) -> None:
         """Give `send` each commit of this workflow's that is still to go, after its task's id."""
         prefix = f"{_UNSENT}{ticket.workflow}/"
         if self.repo.objects.refs(prefix):
@@ -86,11 +86,11 @@ class Cache:
         while not objects.set_ref(ref, commit, objects.ref(ref)):
             pass
 
-    def adopt(self, habits: git_config.GitConfig) -> None:
-        digest, record = _digest(wire.encode(habits)), self.folder / "habits"
-        with local.locked(self.folder / "habits.lock"):
+    def configure(self, config: git_config.GitConfig) -> None:
+        digest, record = _digest(wire.encode(config)), self.folder / "config.digest"
+        with local.locked(self.folder / "config.lock"):
             if read_text(record) != digest:
-                git_config.adopt(self.repo, habits)
+                git_config.install(self.repo, config)
                 record.write_text(digest, encoding="ascii")
 
     def maintain(self) -> None:

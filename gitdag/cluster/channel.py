@@ -1,4 +1,4 @@
-"""A two-way line between an owner and one worker, made of two Dask queues."""
+"""A two-way channel between an owner and one worker, made of two Dask queues."""
 # mypy: allow-untyped-calls
 
 import asyncio
@@ -31,26 +31,26 @@ def within(seconds: float, call: Callable[[], T]) -> T:
 
 
 class Channel:
-    """`hear` and `broken` are called on Dask's event loop, so they must not wait."""
+    """`on_message` and `on_error` are called on Dask's event loop, so they must not wait."""
 
     def __init__(
         self,
         client: Client,
         names: tuple[str, str],
-        patience: float,
-        hear: Callable[[wire.WireMessage], None],
-        broken: Callable[[BaseException], None],
+        timeout: float,
+        on_message: Callable[[wire.WireMessage], None],
+        on_error: Callable[[BaseException], None],
         *,
-        speaks_first: bool = False,
+        sends_first: bool = False,
     ) -> None:
-        self._in, self._out = within(patience, lambda: [Queue(name, client) for name in names])
-        self._hear, self._broken = hear, broken
+        self._in, self._out = within(timeout, lambda: [Queue(name, client) for name in names])
+        self._on_message, self._on_error = on_message, on_error
         self._loop: asyncio.AbstractEventLoop = cast(Any, client.loop).asyncio_loop
         self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._closed = False
-        # A reader that dies still takes one message. Having spoken, it is at least missed.
+        # A reader that dies still takes one message. If it has sent one, its loss is noticed.
         self._may_read = asyncio.Event()
-        if not speaks_first:
+        if not sends_first:
             self._may_read.set()
         self._reading = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
         self._writing = asyncio.run_coroutine_threadsafe(self._write(), self._loop)
@@ -76,11 +76,11 @@ class Channel:
         try:
             await self._may_read.wait()
             while (data := await self._in.get()) and not self._closed:
-                self._hear(message := wire.decode(data))
+                self._on_message(message := wire.decode(data))
                 if isinstance(message, wire.Bye):
                     return
         except (Exception, asyncio.CancelledError) as error:
-            self._broken(error)
+            self._on_error(error)
 
     async def _write(self) -> None:
         try:
@@ -92,4 +92,4 @@ class Channel:
             self._in.close()
             self._out.close()
         except (Exception, asyncio.CancelledError) as error:
-            self._broken(error)
+            self._on_error(error)

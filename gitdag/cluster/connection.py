@@ -18,20 +18,20 @@ from gitdag.errors import Refusal
 from gitdag.model.placement import some_worker_fits
 
 _LOOPBACK = "127.0.0.1"
-_FRESH = 1.0  # For how long a list of the workers is good.
+_WORKERS_CACHED_SECONDS = 1.0
 
 
 class Connection:
-    def __init__(self, place: str, slots: int) -> None:
+    def __init__(self, scheduler: str, slots: int) -> None:
         for handler in logging.getLogger("distributed").handlers:
-            handler.addFilter(_in_one_line)
-        self.place = place
-        self.on_departure: dict[str, Callable[[str], None]] = {}
+            handler.addFilter(_without_traceback)
+        self.scheduler = scheduler
+        self.on_worker_removed: dict[str, Callable[[str], None]] = {}
         self._slots = slots
         self._watched: set[str] = set()
         self._lock = threading.Lock()
         self._client: Client | None = None
-        self._own: LocalCluster | None = None
+        self._local: LocalCluster | None = None
         self._failure: tuple[float, Refusal] | None = None
         self._offers: tuple[float, list[dict[str, float]]] = (0.0, [])
         self._unfit_since: dict[frozenset[tuple[str, float]], float] = {}
@@ -46,7 +46,7 @@ class Connection:
             try:
                 self._client = self._connect()
             except Refusal as refusal:
-                # If that took long, the tasks that are next in line do not each wait again.
+                # If that took long, the tasks that are next do not each wait again.
                 self._failure = (2 * time.monotonic() - began, refusal)
                 raise
             return self._client
@@ -55,18 +55,18 @@ class Connection:
         if self._client:
             threading.Thread(target=_close, args=[self._client], daemon=True).start()
             self._client = None
-        address.require_listener(self.place)
+        address.require_listener(self.scheduler)
         try:
-            target = self._start_own() if self.place == address.LOCAL else self.place
+            target = self._start_local() if self.scheduler == address.LOCAL else self.scheduler
             client = Client(target, timeout=address.CONNECT_SECONDS, set_as_default=False)
         except Exception as error:  # Dask's own, such as for a missing TLS certificate, vary.
-            raise address.unusable(self.place, _root_of(error)) from error
+            raise address.unusable(self.scheduler, _root_of(error)) from error
         self._watched.clear()
         return client
 
-    def _start_own(self) -> str:
+    def _start_local(self) -> str:
         """In this process, so that it cannot outlive the runner."""
-        self._own = self._own or LocalCluster(
+        self._local = self._local or LocalCluster(
             n_workers=1,
             threads_per_worker=self._slots,
             processes=False,
@@ -78,29 +78,29 @@ class Connection:
             dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
         )
-        return str(self._own.scheduler_address)
+        return str(self._local.scheduler_address)
 
     def watch(self, worker: str) -> None:
-        """Have `on_departure` told when the scheduler loses this worker."""
+        """Have `on_worker_removed` told when the scheduler loses this worker."""
         with self._lock:
             if self._client and self._client.status == "running" and worker not in self._watched:
                 self._watched.add(worker)
-                self._client.subscribe_topic(worker, partial(self._hear, worker))
+                self._client.subscribe_topic(worker, partial(self._on_message, worker))
 
-    def _hear(self, worker: str, event: tuple[float, Any]) -> None:
+    def _on_message(self, worker: str, event: tuple[float, Any]) -> None:
         news = event[1]
         if isinstance(news, dict) and news.get("action") == "remove-worker":
-            for tell in list(self.on_departure.values()):
+            for tell in list(self.on_worker_removed.values()):
                 tell(worker)
 
-    def unfit_for(self, wanted: Mapping[str, float], patience: float) -> float:
+    def unfit_for(self, wanted: Mapping[str, float], timeout: float) -> float:
         """For how many seconds no worker has been seen to offer these resources."""
         client = self.client()
         with self._lock:
             if time.monotonic() > self._offers[0]:
-                workers = within(patience, lambda: client.scheduler_info(n_workers=-1))["workers"]
+                workers = within(timeout, lambda: client.scheduler_info(n_workers=-1))["workers"]
                 offers = [worker["resources"] for worker in workers.values()]
-                self._offers = (time.monotonic() + _FRESH, offers)
+                self._offers = (time.monotonic() + _WORKERS_CACHED_SECONDS, offers)
             key, now = frozenset(wanted.items()), time.monotonic()
             if some_worker_fits(wanted, self._offers[1]):
                 self._unfit_since.pop(key, None)
@@ -110,8 +110,8 @@ class Connection:
     def close(self) -> None:
         if self._client:
             _close(self._client)
-        if self._own:
-            _close(self._own)
+        if self._local:
+            _close(self._local)
 
 
 def _root_of(error: BaseException) -> str:
@@ -121,7 +121,7 @@ def _root_of(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _in_one_line(record: logging.LogRecord) -> bool:
+def _without_traceback(record: logging.LogRecord) -> bool:
     """Dask logs tracebacks from many places when a peer goes, which a held task reports anyway."""
     error, record.exc_info = record.exc_info, None
     return not (error and error[0] is asyncio.CancelledError)  # It was closed as it reconnected.

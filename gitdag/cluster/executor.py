@@ -20,7 +20,7 @@ from gitdag.store.store import Store
 if TYPE_CHECKING:
     from gitdag.cluster.connection import Connection
 
-_WINDING_DOWN = 1.0
+_SLOT_WAIT_SECONDS = 1.0
 
 
 @cache
@@ -35,9 +35,9 @@ def _load_dask() -> None:
 
 
 class ClusterExecutor:
-    def __init__(self, store: Store, host: Host, place: str) -> None:
-        self._store, self._host, self._place = store, host, place
-        self._outfitter = InputBuilder(store, host)
+    def __init__(self, store: Store, host: Host, scheduler: str) -> None:
+        self._store, self._host, self._scheduler = store, host, scheduler
+        self._inputs = InputBuilder(store, host)
         self._connection: Connection | None = None
         self._change = threading.Condition()
         self._sent = 0
@@ -58,15 +58,15 @@ class ClusterExecutor:
         with self._change:
             _load_dask()
             from gitdag.cluster.connection import Connection
-            from gitdag.cluster.remote import RemoteAttempt
+            from gitdag.cluster.remote_attempt import RemoteAttempt
 
-            connection = self._connection = self._connection or Connection(self._place, slots)
+            connection = self._connection = self._connection or Connection(self._scheduler, slots)
             # A task gives up its slot in the state a moment before its thread on the worker. Sent
-            # in that moment, the next would be put in line at whichever worker Dask picks.
-            self._change.wait_for(lambda: self._sent < slots, _WINDING_DOWN)
+            # in that moment, the next would be queued at whichever worker Dask picks.
+            self._change.wait_for(lambda: self._sent < slots, _SLOT_WAIT_SECONDS)
             self._sent += 1
         try:
-            RemoteAttempt(self._store, self._host, connection, self._outfitter, brief, link)()
+            RemoteAttempt(self._store, self._host, connection, self._inputs, brief, link)()
         finally:
             with self._change:
                 self._sent -= 1

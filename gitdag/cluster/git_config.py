@@ -21,7 +21,7 @@ MAX_FILE_BYTES = 64 << 20
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _OTHER_HOOKS = re.compile(r"post-.*|pre-push.*|reference-transaction.*|.*\.sample")
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
-_AT_HOME = "Run the workflow on this machine, with --cluster none."
+_RUN_LOCALLY = "Run the workflow on this machine, with --cluster none."
 _INCLUDED = "owner.config"
 
 
@@ -39,12 +39,12 @@ class GitConfig(Struct, frozen=True):
     excludes: bytes
 
 
-def has_rules(paths: Sequence[str]) -> bool:
-    """Whether a change to these paths could make a commit unfit for `require_portable`."""
+def affects_support(paths: Sequence[str]) -> bool:
+    """Whether a change to these paths could make a commit unfit for `require_supported`."""
     return any(path.endswith(_RULE_FILES) for path in paths)
 
 
-def require_portable(repo: Repo, commit: str) -> None:
+def require_supported(repo: Repo, commit: str) -> None:
     """Refuse a commit whose files are not all in the objects that a bundle carries."""
     settings = repo.settings.all()
     uses = None
@@ -63,7 +63,7 @@ def require_portable(repo: Repo, commit: str) -> None:
             if name == "lfs" or any(key.startswith(f"filter.{name}.") for key in settings):
                 uses = "Git LFS" if name == "lfs" else f"the filter `{printable(name)}`"
     if uses:
-        raise Unsavable(f"This repository uses {uses}, which cannot go to a cluster.", _AT_HOME)
+        raise Unsavable(f"This repository uses {uses}, which cannot go to a cluster.", _RUN_LOCALLY)
 
 
 @file_errors()
@@ -107,16 +107,16 @@ def _excludes(repo: Repo) -> bytes:
 
 
 @file_errors()
-def adopt(repo: Repo, habits: GitConfig) -> None:
-    """Give a cache these habits, in place of the last ones and of its own user's."""
+def install(repo: Repo, config: GitConfig) -> None:
+    """Give a cache this config, in place of the last one and of its own user's."""
     top = repo.common_dir
     (top / "hooks").mkdir(exist_ok=True)
-    _write(top / "hooks", habits.hooks)
-    kept = {top / "hooks" / os.fsdecode(hook.name) for hook in habits.hooks}
+    _write(top / "hooks", config.hooks)
+    kept = {top / "hooks" / os.fsdecode(hook.name) for hook in config.hooks}
     for path in set(filter(Path.is_file, (top / "hooks").rglob("*"))) - kept:
         delete(path)
-    _write(top, [File(b"info/exclude", habits.excludes)])
-    settings = dict(habits.settings)
+    _write(top, [File(b"info/exclude", config.excludes)])
+    settings = dict(config.settings)
     if repo.config("core.hooksPath"):
         settings.setdefault("core.hooksPath", str(top / "hooks"))
     draft = top / f"{_INCLUDED}.new"
@@ -128,7 +128,7 @@ def adopt(repo: Repo, habits: GitConfig) -> None:
 
 
 @file_errors()
-def private_files(source: Path, globs: Sequence[str]) -> list[File]:
+def files_to_copy(source: Path, globs: Sequence[str]) -> list[File]:
     """The files of a checkout that `copy` names. A link that leads out of it is not followed."""
     if not (specs := pathspecs(globs)):
         return []
@@ -138,7 +138,7 @@ def private_files(source: Path, globs: Sequence[str]) -> list[File]:
 
 
 @file_errors()
-def lay_out(folder: Path, files: Sequence[File]) -> None:
+def write_checkout(folder: Path, files: Sequence[File]) -> None:
     """Make a checkout of these files, for `copy` to take them from."""
     folder.mkdir(mode=0o700)
     git(folder, "init", "--quiet", "--template=")
@@ -149,7 +149,7 @@ def _read(folder: Path, names: Sequence[str], what: str) -> list[File]:
     paths = {name: folder / name for name in names if (folder / name).is_file()}
     if sum(path.stat().st_size for path in paths.values()) > MAX_FILE_BYTES:
         limit = f"{MAX_FILE_BYTES >> 20} MB"
-        raise GitError(f"The {what} are over the {limit} that go to a worker.", _AT_HOME)
+        raise GitError(f"The {what} are over the {limit} that go to a worker.", _RUN_LOCALLY)
     return [File(os.fsencode(n), p.read_bytes(), os.access(p, os.X_OK)) for n, p in paths.items()]
 
 

@@ -1,4 +1,4 @@
-"""A worker's line to the owner, which holds for as long as the owner renews its lease."""
+"""A worker's contact with the owner, which lasts for as long as the owner renews its lease."""
 
 import threading
 import uuid
@@ -10,17 +10,17 @@ from distributed import get_client, get_worker
 from gitdag.agents.protocol import AgentEvent
 from gitdag.cluster import wire
 from gitdag.cluster.channel import Channel
-from gitdag.cluster.guard import clock
+from gitdag.cluster.watchdog import clock
 from gitdag.errors import Refusal
 from gitdag.runner.state_client import JobState
 from gitdag.structs import replace
 
-GLANCE = 0.25
+POLL_SECONDS = 0.25
 _PINGS_PER_LEASE = 6
 
 
 class Heartbeat:
-    """Once it is cut it stays so: by then the task may be another worker's."""
+    """Once contact is lost it stays so: by then the task may be another worker's."""
 
     def __init__(self, ticket: wire.Ticket) -> None:
         self.execution = uuid.uuid4().hex
@@ -30,46 +30,46 @@ class Heartbeat:
         self._ticket, self._worker = ticket, get_worker()
         self.address: str = self._worker.address
         self._standing = JobState(None)
-        self._why_cut: str | None = None
+        self._why_lost: str | None = None
         self._answers: SimpleQueue[wire.WireMessage] = SimpleQueue()
         self._asking, self._asked = threading.Lock(), 0
-        self._over = threading.Event()
+        self._closed = threading.Event()
         names = (f"{ticket.key}-down", f"{ticket.key}-up")
         self._channel = Channel(
-            get_client(), names, ticket.lease, self._hear, self._break, speaks_first=True
+            get_client(), names, ticket.lease, self._on_message, self._on_error, sends_first=True
         )
-        threading.Thread(target=self._keep_up, daemon=True).start()
+        threading.Thread(target=self._send_pings, daemon=True).start()
 
     @property
-    def why_cut(self) -> str | None:
-        # A little early, so that the guard never ends an agent that is thought to be alive.
-        if clock() > self.until - GLANCE:
-            self._cut(f"it did not hear from this clone for {self._ticket.lease:g}s")
-        return self._why_cut
+    def why_lost(self) -> str | None:
+        # A little early, so that the watchdog never ends an agent that is thought to be alive.
+        if clock() > self.until - POLL_SECONDS:
+            self._lose(f"it did not hear from this clone for {self._ticket.lease:g}s")
+        return self._why_lost
 
     def state(self) -> JobState:
-        return JobState(None) if self.why_cut else self._standing
+        return JobState(None) if self.why_lost else self._standing
 
     def ask(self, request: wire.WireMessage) -> wire.WireMessage:
         with self._asking:
             self._asked += 1
-            if not self.why_cut:
+            if not self.why_lost:
                 self._channel.send(replace(request, execution=self.execution, number=self._asked))
-            while not self.why_cut:
+            while not self.why_lost:
                 try:
-                    return self._answers.get(timeout=GLANCE)
+                    return self._answers.get(timeout=POLL_SECONDS)
                 except Empty:
                     continue
-        raise Refusal(f"The owner has let go of the task: {self.why_cut}.")
+        raise Refusal(f"The owner has let go of the task: {self.why_lost}.")
 
-    def hang_up(self, bye: wire.Bye) -> None:
-        self._over.set()
+    def close(self, bye: wire.Bye) -> None:
+        self._closed.set()
         self._channel.send(replace(bye, execution=self.execution))
         self._channel.close()
         self._channel.flush()
 
-    def _hear(self, message: wire.WireMessage) -> None:
-        if message.execution != self.execution or self.why_cut:
+    def _on_message(self, message: wire.WireMessage) -> None:
+        if message.execution != self.execution or self.why_lost:
             return
         if isinstance(message, wire.Ping):
             # Counted from when it was asked for, so it ends no later than the owner thinks.
@@ -81,21 +81,21 @@ class Heartbeat:
         if message.number:
             self._answers.put(message)
 
-    def _break(self, error: BaseException) -> None:
-        self._cut("it lost the scheduler")
+    def _on_error(self, error: BaseException) -> None:
+        self._lose("it lost the scheduler")
 
-    def _cut(self, why: str) -> None:
-        if not self._why_cut:
-            self._why_cut = why
+    def _lose(self, why: str) -> None:
+        if not self._why_lost:
+            self._why_lost = why
             self.inbox.put(None)
 
-    def _keep_up(self) -> None:
+    def _send_pings(self) -> None:
         pinged = clock()
-        while not self._over.wait(GLANCE) and not self.why_cut:
+        while not self._closed.wait(POLL_SECONDS) and not self.why_lost:
             # Dask cannot stop a task that runs, but marks it when its client lets go or dies.
             task = self._worker.state.tasks.get(self._ticket.key)
             if task and task.state == "cancelled":
-                self._cut("the attempt was called off")
+                self._lose("the attempt was called off")
             elif clock() >= pinged + self._ticket.lease / _PINGS_PER_LEASE:
                 pinged = clock()
                 self._channel.send(wire.Ping(pinged, execution=self.execution))

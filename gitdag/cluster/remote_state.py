@@ -1,4 +1,4 @@
-"""The `Link` of an attempt on a worker. What it records goes with its commits, log and session."""
+"""The `StateClient` on a worker. Events go to the owner with their commits, log and session."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ from contextlib import suppress
 from gitdag.agents.registry import adapter_for
 from gitdag.cluster import wire
 from gitdag.cluster.cache import Cache
-from gitdag.cluster.heartbeat import GLANCE, Heartbeat
+from gitdag.cluster.heartbeat import POLL_SECONDS, Heartbeat
 from gitdag.errors import CdgError, Refusal
 from gitdag.git import bundles
 from gitdag.git.files import Stamp, stamp
@@ -25,10 +25,10 @@ from gitdag.structs import replace
 
 class RemoteState:
     def __init__(
-        self, line: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, brief: TaskInput
+        self, heartbeat: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, brief: TaskInput
     ) -> None:
-        self.inbox = line.inbox
-        self._line, self._cache, self._ticket, self._host = line, cache, ticket, host
+        self.inbox = heartbeat.inbox
+        self._heartbeat, self._cache, self._ticket, self._host = heartbeat, cache, ticket, host
         self._agent, self._session = adapter_for(agent_name(brief.spec)), brief.task.session
         self._shared = {brief.tip, *refs.entry_commits(brief.task)}  # What the owner has.
         self._log = host.logs / f"{brief.task.id}.log"
@@ -37,12 +37,12 @@ class RemoteState:
         self._feedback_sent = stamp(self._feedback)
         self._transcript_sent: Stamp | None = None
         self._sending = threading.Lock()
-        self._over = threading.Event()
+        self._closed = threading.Event()
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._follower.start()
 
     def state(self) -> JobState:
-        return self._line.state()
+        return self._heartbeat.state()
 
     def emit(self, *events: Event) -> None:
         commits = list(filter(None, map(wire.commit_in, events)))
@@ -51,13 +51,13 @@ class RemoteState:
             self._report(report, commits)
         except Exception:
             # The workspace counts as saved, and no later report will carry these commits.
-            if self._line.why_cut or wire.says_stopped(report):
+            if self._heartbeat.why_lost or wire.says_stopped(report):
                 for commit in set(commits) - self._shared:
                     self.keep_apart(commit)
             raise
 
     def keep_live(self, commit: str) -> None:
-        with suppress(Stop):  # As at home, a snapshot that cannot be kept does not stop the turn.
+        with suppress(Stop):  # A snapshot that cannot be kept does not stop the turn.
             self._report(wire.Upload(live=commit), [commit])
 
     def keep_apart(self, commit: str) -> None:
@@ -65,8 +65,8 @@ class RemoteState:
         self._cache.keep_unsent(self._ticket, commit)
 
     def close(self) -> bytes:
-        """Send what is left, and return the last piece of the log."""
-        self._over.set()
+        """Send what is left, and return the last chunk of the log."""
+        self._closed.set()
         self._follower.join()
         with suppress(CdgError, Stop, OSError):
             if (report := self._with_session(wire.Upload())) != wire.Upload():
@@ -77,7 +77,7 @@ class RemoteState:
     def _follow(self) -> None:
         """Pass on the log as it grows, and the session as often as the files."""
         due = time.monotonic() + self._host.snapshot_every
-        while not self._over.wait(GLANCE) and not self._line.why_cut:
+        while not self._closed.wait(POLL_SECONDS) and not self._heartbeat.why_lost:
             with self._sending, suppress(CdgError, Stop, OSError):
                 report = wire.Upload(log=self._last_of_log())
                 if time.monotonic() >= due:
@@ -94,26 +94,26 @@ class RemoteState:
             self._shared.update(commits)
 
     def _ask(self, report: wire.Upload) -> None:
-        answer = self._line.ask(report)
+        answer = self._heartbeat.ask(report)
         assert isinstance(answer, wire.Answer)
         if answer.standing and answer.standing.task:
             self._session = answer.standing.task.session
         if answer.refusal:
             raise Refusal(answer.refusal)
-        if answer.halt:
-            raise Stop(answer.halt)
+        if answer.stop:
+            raise Stop(answer.stop)
 
     def _last_of_bundle(self, commits: set[str]) -> bytes:
-        """Send a bundle, but for its last piece, which goes with what needs it."""
+        """Send a bundle, but for its last chunk, which goes with what needs it."""
         if not commits:
             return b""
         with tempfile.TemporaryFile(dir=self._host.logs) as file:
             bundles.create(self._host.repo, commits, self._shared, file)
-            piece = file.read(wire.PIECE)
-            while following := file.read(wire.PIECE):
-                self._ask(wire.Upload(bundle=piece))
-                piece = following
-        return piece
+            chunk = file.read(wire.CHUNK)
+            while following := file.read(wire.CHUNK):
+                self._ask(wire.Upload(bundle=chunk))
+                chunk = following
+        return chunk
 
     def _last_of_log(self) -> bytes:
         """Likewise for the log as it is now. An agent that prints on cannot hold a report up."""
@@ -123,11 +123,11 @@ class RemoteState:
         with self._log.open("rb") as file:
             file.seek(self._log_sent)
             while True:
-                piece = file.read(min(wire.PIECE, size - self._log_sent))
-                self._log_sent += len(piece)
-                if len(piece) < wire.PIECE:
-                    return piece
-                self._ask(wire.Upload(log=piece))
+                chunk = file.read(min(wire.CHUNK, size - self._log_sent))
+                self._log_sent += len(chunk)
+                if len(chunk) < wire.CHUNK:
+                    return chunk
+                self._ask(wire.Upload(log=chunk))
 
     def _with_session(self, report: wire.Upload) -> wire.Upload:
         """With what the next turn needs, wherever that runs, if it has changed."""

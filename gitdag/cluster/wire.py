@@ -12,7 +12,7 @@ from gitdag.model.records import Cause, Oid
 from gitdag.model.rules import attempt, budget, landing
 from gitdag.runner.state_client import JobState, TaskInput
 
-PIECE = 1 << 20  # Logs and bundles travel in pieces of this size, one at a time.
+CHUNK = 1 << 20  # Logs and bundles travel in chunks of this size, one at a time.
 _PROTOCOL = 2
 
 # The events that a worker may report, each with the field that names a commit.
@@ -42,7 +42,7 @@ class Ticket(Struct, frozen=True):
     release: str
     clone: str
     object_format: str
-    cut_at: list[str]
+    shallow: list[str]
     workflow: str
     task: str
     lease: float
@@ -59,11 +59,11 @@ class Hello(WireMessage, frozen=True):
 
 
 class Fetch(WireMessage, frozen=True):
-    """Asks for the next piece of the bundle."""
+    """Asks for the next chunk of the bundle."""
 
 
 class Upload(WireMessage, frozen=True):
-    """Pieces of files, and what to record once they are all there."""
+    """Chunks of files, and what to record once they are all there."""
 
     log: bytes = b""
     bundle: bytes = b""
@@ -83,27 +83,27 @@ class Bye(WireMessage, frozen=True):
     """The attempt's processes are gone."""
 
     log: bytes = b""
-    trouble: Cause | None = None
+    failure: Cause | None = None
 
 
 class WorkerInput(WireMessage, frozen=True):
     brief: TaskInput
     standing: JobState
-    habits: GitConfig
+    git_config: GitConfig
     snapshot_every: float
-    bundle: bytes  # Its first piece. One that is not full is the last.
+    bundle: bytes  # Its first chunk. One that is not full is the last.
     feedback: bytes | None
     transcript: bytes | None
     copies: list[File] | None
 
 
 class Answer(WireMessage, frozen=True):
-    """Also sent unasked, when the standing changes."""
+    """Also sent unasked, when the job's state changes."""
 
     standing: JobState | None = None
     bundle: bytes = b""
     refusal: str | None = None
-    halt: Cause | None = None
+    stop: Cause | None = None
 
 
 _DECODER = msgspec.msgpack.Decoder(Hello | Fetch | Upload | Ping | Bye | WorkerInput | Answer)

@@ -1,4 +1,4 @@
-"""One execution on a worker: fetch what an attempt needs, run it as at home, and say goodbye."""
+"""One execution on a worker: fetch what an attempt needs, run it, and report how it ended."""
 
 import os
 import shutil
@@ -13,9 +13,9 @@ import msgspec
 from gitdag.agents.registry import adapter_for
 from gitdag.cluster import git_config, wire
 from gitdag.cluster.cache import Cache, cache_for
-from gitdag.cluster.guard import Guard
 from gitdag.cluster.heartbeat import Heartbeat
 from gitdag.cluster.remote_state import RemoteState
+from gitdag.cluster.watchdog import Watchdog
 from gitdag.errors import CdgError, Refusal
 from gitdag.git import bundles
 from gitdag.model.records import Cause, Reason
@@ -29,7 +29,7 @@ from gitdag.workspace.processes import reap
 
 _IDLE_BEFORE_PACKING = 60.0
 
-_guard = Guard()
+_watchdog = Watchdog()
 _packing: dict[Path, threading.Timer] = {}
 
 
@@ -37,42 +37,48 @@ def serve(data: bytes) -> None:
     if (theirs := msgspec.msgpack.decode(data).get("release")) != wire.release():
         raise RuntimeError(f"it has git cdg {wire.release()}, and this clone has {theirs}")
     ticket = msgspec.msgpack.decode(data, type=wire.Ticket)
-    line = Heartbeat(ticket)
-    execution, trouble = Execution(ticket, line), None
+    heartbeat = Heartbeat(ticket)
+    execution, failure = Execution(ticket, heartbeat), None
     try:
         execution.run()
     except Refusal:
-        pass  # The task has moved on, or the line is cut.
+        pass  # The task has moved on, or contact is lost.
     except Exception as error:
-        trouble = cause_of(error, Reason.WORKER_LOST)
-    if line.why_cut:
-        trouble = Cause(Reason.WORKER_LOST, line.why_cut)
-    line.hang_up(wire.Bye(execution.last_of_log, trouble))
+        failure = cause_of(error, Reason.WORKER_LOST)
+    if heartbeat.why_lost:
+        failure = Cause(Reason.WORKER_LOST, heartbeat.why_lost)
+    heartbeat.close(wire.Bye(execution.last_of_log, failure))
 
 
 class Execution:
-    def __init__(self, ticket: wire.Ticket, line: Heartbeat) -> None:
-        self._ticket, self._line = ticket, line
+    def __init__(self, ticket: wire.Ticket, heartbeat: Heartbeat) -> None:
+        self._ticket, self._heartbeat = ticket, heartbeat
         self.last_of_log = b""
 
     def run(self) -> None:
         cache = cache_for(self._ticket)
-        welcome = self._fetch(cache)
-        cache.adopt(welcome.habits)
+        worker_input = self._fetch(cache)
+        cache.configure(worker_input.git_config)
         # Its own marker, so that ending this execution cannot hit the next on this machine.
-        brief = replace(welcome.brief, job=f"{welcome.brief.job}/{self._line.execution}")
-        with ExitStack() as held:
-            held.callback(_pack_when_idle, cache)
-            host = self._furnish(cache, welcome, self._guarded_folder(held, cache, brief.token))
+        brief = replace(
+            worker_input.brief, job=f"{worker_input.brief.job}/{self._heartbeat.execution}"
+        )
+        with ExitStack() as stack:
+            stack.callback(_pack_when_idle, cache)
+            host = self._make_host(
+                cache, worker_input, self._watched_folder(stack, cache, brief.token)
+            )
             lease = host.lease(brief)
             if not lease:
                 raise CdgError("No workspace is free.", f"Look in {cache.pool.root}.")
-            held.enter_context(lease)
-            if welcome.transcript and (session := brief.task.session):
-                _take_transcript(agent_name(brief.spec), session, welcome.transcript, lease.path)
-            link = RemoteState(self._line, cache, self._ticket, host, brief)
+            stack.enter_context(lease)
+            if worker_input.transcript and (session := brief.task.session):
+                _take_transcript(
+                    agent_name(brief.spec), session, worker_input.transcript, lease.path
+                )
+            link = RemoteState(self._heartbeat, cache, self._ticket, host, brief)
             try:
-                cache.hand_in_unsent(self._ticket, partial(self._set_aside, link))
+                cache.send_unsent(self._ticket, partial(self._set_aside, link))
                 AttemptJob(host, brief, link, lease)()
             except BaseException:
                 reap(brief.token)
@@ -82,48 +88,48 @@ class Execution:
             self._keep_work(cache)
 
     def _fetch(self, cache: Cache) -> wire.WorkerInput:
-        with cache.stock(self._ticket) as commits:
-            welcome = self._line.ask(wire.Hello(self._line.address, commits))
-            assert isinstance(welcome, wire.WorkerInput)
-            if piece := welcome.bundle:
+        with cache.known_commits(self._ticket) as commits:
+            worker_input = self._heartbeat.ask(wire.Hello(self._heartbeat.address, commits))
+            assert isinstance(worker_input, wire.WorkerInput)
+            if chunk := worker_input.bundle:
                 with tempfile.TemporaryFile(dir=cache.folder) as file:
-                    while file.write(piece) == wire.PIECE:
-                        answer = self._line.ask(wire.Fetch())
+                    while file.write(chunk) == wire.CHUNK:
+                        answer = self._heartbeat.ask(wire.Fetch())
                         assert isinstance(answer, wire.Answer)
-                        piece = answer.bundle
+                        chunk = answer.bundle
                     bundles.unpack(cache.repo, file)
-            cache.keep_tip(self._ticket, welcome.brief.tip)
-        return welcome
+            cache.keep_tip(self._ticket, worker_input.brief.tip)
+        return worker_input
 
-    def _guarded_folder(self, held: ExitStack, cache: Cache, token: str) -> Path:
+    def _watched_folder(self, stack: ExitStack, cache: Cache, token: str) -> Path:
         """A folder for the log and private files. It and the processes go, whatever happens."""
-        folder = cache.folder / "stints" / self._line.execution
+        folder = cache.folder / "executions" / self._heartbeat.execution
         lock, over = threading.Lock(), threading.Event()
 
         def renew(until: float) -> None:
             with lock:
                 if not over.is_set():
-                    _guard.watch(token, until, str(folder))
+                    _watchdog.watch(token, until, str(folder))
 
         def release() -> None:
             shutil.rmtree(folder, ignore_errors=True)
             with lock:
                 over.set()
-                _guard.release(token)
+                _watchdog.release(token)
 
-        held.callback(release)
-        self._line.on_renewal = renew
-        renew(self._line.until)
+        stack.callback(release)
+        self._heartbeat.on_renewal = renew
+        renew(self._heartbeat.until)
         folder.mkdir(parents=True, mode=0o700)
         return folder
 
-    def _furnish(self, cache: Cache, welcome: wire.WorkerInput, folder: Path) -> Host:
-        if welcome.feedback:
-            (folder / f"{welcome.brief.task.id}.feedback").write_bytes(welcome.feedback)
+    def _make_host(self, cache: Cache, worker_input: wire.WorkerInput, folder: Path) -> Host:
+        if worker_input.feedback:
+            (folder / f"{worker_input.brief.task.id}.feedback").write_bytes(worker_input.feedback)
         copy_from = None
-        if welcome.copies is not None:
-            git_config.lay_out(copy_from := folder / "copy", welcome.copies)
-        return Host(cache.repo, cache.pool, folder, copy_from, False, welcome.snapshot_every)
+        if worker_input.copies is not None:
+            git_config.write_checkout(copy_from := folder / "copy", worker_input.copies)
+        return Host(cache.repo, cache.pool, folder, copy_from, False, worker_input.snapshot_every)
 
     def _set_aside(self, link: RemoteState, whose: str, commit: str) -> None:
         why = f"left by task {whose} on a worker that had been cut off"
@@ -131,7 +137,7 @@ class Execution:
 
     def _keep_work(self, cache: Cache) -> None:
         """A task that may come back need not be sent its own work again."""
-        if task := self._line.state().task:
+        if task := self._heartbeat.state().task:
             work = None if task.review else task.work
             if not work or cache.repo.objects.is_commit(work):
                 cache.keep_work(self._ticket, work)

@@ -25,16 +25,16 @@ class InputBuilder:
     def __init__(self, store: Store, host: Host) -> None:
         self._store, self._host, self._repo = store, host, host.repo
         self._checking = threading.Lock()
-        self._portable: str | None = None  # The last commit that was found to be.
+        self._supported: str | None = None  # The last commit that passed.
 
-    def welcome(self, task_id: str, has: list[str], bundle: IO[bytes]) -> wire.WorkerInput:
+    def build(self, task_id: str, has: list[str], bundle: IO[bytes]) -> wire.WorkerInput:
         """The rest of the bundle is left to be read from `bundle`."""
         self._take_hand_edits(task_id)
         state, repo = self._store.read(), self._repo
         brief = task_input(state, state.task(task_id))
         task, feedback = brief.task, None
-        self._require_portable(task.work or task.base or brief.tip)
-        habits = git_config.git_config_of(repo)
+        self._require_supported(task.work or task.base or brief.tip)
+        config = git_config.git_config_of(repo)
         known = set(filter(repo.objects.is_commit, has))
         if wanted := {brief.tip, *refs.entry_commits(task)} - known:
             bundles.create(repo, wanted, known, bundle)
@@ -44,9 +44,9 @@ class InputBuilder:
         return wire.WorkerInput(
             brief,
             JobState.of(state, task_id),
-            habits,
+            config,
             self._host.snapshot_every,
-            bundle.read(wire.PIECE),
+            bundle.read(wire.CHUNK),
             feedback,
             agent.export_transcript(task.session, os.environ) if task.session else None,
             self._copies(brief),
@@ -62,17 +62,17 @@ class InputBuilder:
         if workspace.has_task_files():
             workspace.save(lambda found: self._store.apply(found_in_workspace(task, found.commit)))
 
-    def _require_portable(self, commit: str) -> None:
+    def _require_supported(self, commit: str) -> None:
         with self._checking:
-            last = self._portable
+            last = self._supported
             if commit == last:
                 return
-            if not last or git_config.has_rules(self._repo.changed_paths(last, commit)):
-                git_config.require_portable(self._repo, commit)
-            self._portable = commit
+            if not last or git_config.affects_support(self._repo.changed_paths(last, commit)):
+                git_config.require_supported(self._repo, commit)
+            self._supported = commit
 
     def _copies(self, brief: TaskInput) -> list[git_config.File] | None:
         globs, source = brief.spec.settings.copy, self._host.copy_from
         if globs and source and self._repo.settings.is_on("cdg.clusterCopy"):
-            return git_config.private_files(source, globs)
+            return git_config.files_to_copy(source, globs)
         return None

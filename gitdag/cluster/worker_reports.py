@@ -32,16 +32,16 @@ from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
 
 
-class Misreport(Exception):
+class BadReport(Exception):
     """The worker said something that is no part of its job."""
 
 
 class WorkerReports:
-    def __init__(self, host: Host, link: StateClient, welcome: wire.WorkerInput) -> None:
-        self._host, self._link, self._repo, self._brief = host, link, host.repo, welcome.brief
-        self._task, self._tip = welcome.brief.task, welcome.brief.tip
+    def __init__(self, host: Host, link: StateClient, worker_input: wire.WorkerInput) -> None:
+        self._host, self._link, self._repo, self._brief = host, link, host.repo, worker_input.brief
+        self._task, self._tip = worker_input.brief.task, worker_input.brief.tip
         self._base = self._task.base or self._tip
-        self._uncopied = bool(self._brief.spec.settings.copy) and welcome.copies is None
+        self._uncopied = bool(self._brief.spec.settings.copy) and worker_input.copies is None
         self._log = host.logs / f"{self._task.id}.log"
         self._bundle: IO[bytes] | None = None
         self._has_live = False
@@ -57,13 +57,13 @@ class WorkerReports:
         result = replace(task.result, commit=commit) if task.result and commit else None
         return replace(standing, task=replace(task, result=result, work=work))
 
-    def write_log(self, piece: bytes) -> None:
-        if piece:
+    def write_log(self, chunk: bytes) -> None:
+        if chunk:
             with suppress(OSError), self._log.open("ab") as file:
-                file.write(piece)
+                file.write(chunk)
 
     def take(self, report: wire.Upload) -> None:
-        """Raises `Refusal` if it comes too late, and `Misreport` if it is not the job's."""
+        """Raises `Refusal` if it comes too late, and `BadReport` if it is not the job's."""
         self.write_log(report.log)
         self._keep_session(report)
         try:
@@ -72,19 +72,19 @@ class WorkerReports:
                 self._bundle = self._bundle or tempfile.TemporaryFile(dir=self._host.logs)  # noqa: SIM115
                 self._bundle.write(report.bundle)
         except msgspec.DecodeError as error:
-            raise Misreport(f"what cannot be read ({error})") from None
+            raise BadReport(f"what cannot be read ({error})") from None
         except OSError:
             self.close()
             raise
         for event in events:
             if problem := misreport(event, self._task, self._base):
-                raise Misreport(problem)
+                raise BadReport(problem)
         added = self._receive({*filter(None, [report.live, *map(wire.commit_in, events)])})
         if live := report.live or self._newer_than_live(events):
             self._link.keep_live(live)
             self._has_live = True
         if events:
-            self._link.emit(*(ours for event in events for ours in self._adopted(event, added)))
+            self._link.emit(*(ours for event in events for ours in self._checked(event, added)))
 
     def close(self) -> None:
         bundle, self._bundle = self._bundle, None
@@ -104,8 +104,8 @@ class WorkerReports:
                 self._log.with_suffix(".feedback").write_bytes(report.feedback)
             task = self._link.state().task if report.transcript else None
             if task and report.transcript and task.session == report.transcript[0]:
-                agent, place = agent_name(self._brief.spec), self._host.pool.root
-                adapter_for(agent).import_transcript(*report.transcript, place, os.environ)
+                agent, cwd = agent_name(self._brief.spec), self._host.pool.root
+                adapter_for(agent).import_transcript(*report.transcript, cwd, os.environ)
 
     def _receive(self, commits: set[str]) -> list[str]:
         """Returns the paths that the commits add."""
@@ -118,14 +118,14 @@ class WorkerReports:
         except DiskFull:
             raise
         except GitError as error:
-            raise Misreport(f"work that is not whole ({error.message})") from None
+            raise BadReport(f"work that is not whole ({error.message})") from None
         finally:
             self.close()
 
-    def _adopted(self, event: Event, added: list[str]) -> list[Event]:
+    def _checked(self, event: Event, added: list[str]) -> list[Event]:
         """The event as it is recorded, after the checks that only this clone can make."""
         if isinstance(event, Started):
-            self._require_as_briefed()
+            self._require_unchanged()
             self._require_own_branch()
             return [event, Noticed(event.task, NOT_COPIED)] if self._uncopied else [event]
         if isinstance(event, ResultCommitted):
@@ -133,22 +133,22 @@ class WorkerReports:
         if isinstance(event, CheckPassed):
             task = self._link.state().task
             if task and task.commit and event.tree != self._repo.objects.tree_of(task.commit):
-                raise Misreport("checks of a tree that is not its result")
+                raise BadReport("checks of a tree that is not its result")
         signed = self._signed.get(wire.commit_in(event) or "")
         return [wire.with_commit(event, signed) if signed else event]
 
-    def _take_result(self, sealed: ResultCommitted, added: list[str]) -> None:
+    def _take_result(self, result: ResultCommitted, added: list[str]) -> None:
         repo, objects = self._repo, self._repo.objects
-        empty = objects.tree_of(sealed.commit) == objects.tree_of(self._base)
-        if not objects.is_ancestor(self._base, sealed.commit) or empty != sealed.zero_output:
-            raise Misreport("a result that does not fit its base")
+        empty = objects.tree_of(result.commit) == objects.tree_of(self._base)
+        if not objects.is_ancestor(self._base, result.commit) or empty != result.zero_output:
+            raise BadReport("a result that does not fit its base")
         self._require_own_branch()
-        if git_config.has_rules(added):
-            git_config.require_portable(repo, sealed.commit)
+        if git_config.affects_support(added):
+            git_config.require_supported(repo, result.commit)
         if repo.settings.is_on("commit.gpgSign"):
-            git_config.signed_copy(repo, sealed.commit, [self._base, self._tip], self._signed)
+            git_config.signed_copy(repo, result.commit, [self._base, self._tip], self._signed)
 
-    def _require_as_briefed(self) -> None:
+    def _require_unchanged(self) -> None:
         now, then = self._link.state().task, self._task
         if now and (now.work, now.step, now.attempt) != (then.work, then.step, then.attempt):
             raise StaleEvent("The task changed while the worker made ready.")

@@ -1,7 +1,7 @@
 """Choosing the cluster that a workflow runs on."""
 
 from gitdag.cluster import address
-from gitdag.cluster.git_config import require_portable
+from gitdag.cluster.git_config import require_supported
 from gitdag.model.definition import Definition
 from gitdag.model.placement import Relocated, require_isolated
 from gitdag.model.records import Phase
@@ -37,5 +37,5 @@ def move(project: Project, wf: str | None, flag: str) -> Done:
 def _require_usable(project: Project, chosen: str, base: str | None) -> None:
     address.require_dask()
     if base:
-        require_portable(project.repo, base)
+        require_supported(project.repo, base)
     address.require_listener(chosen)

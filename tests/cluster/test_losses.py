@@ -57,7 +57,7 @@ def test_a_frozen_worker_s_agent_ends_and_what_it_says_later_is_refused(user, fa
     wait_for(lambda: not is_alive(gate.arrivals()[0]), "the guard to end the agent")
     held = user.state()
     frozen.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: not any(frozen.caches()[0].glob("cdg/stints/*")), "the worker to let go")
+    wait_for(lambda: not any(frozen.caches()[0].glob("cdg/executions/*")), "the worker to let go")
     assert user.state() == held
 
     gate.open()
@@ -69,26 +69,24 @@ def test_a_frozen_worker_s_agent_ends_and_what_it_says_later_is_refused(user, fa
 
 
 FAULTS = """
-from gitdag.model.rules.attempt import LimitsEnded, Noticed
-from gitdag.model.rules.attempt import ResultCommitted
-from gitdag.cluster import remote_state
-from gitdag.cluster.wire import pack
-from gitdag.cluster.wire import Upload
+from gitdag.cluster.remote_state import RemoteState
+from gitdag.cluster.wire import Upload, pack
+from gitdag.model.rules.attempt import LimitsEnded, Noticed, ResultCommitted
 
-honest = uplink.Uplink.emit
+honest = RemoteState.emit
 
 def emit(self, *events):
     last = events[-1]
-    if isinstance(last, Sealed) and last.task == "1":
+    if isinstance(last, ResultCommitted) and last.task == "1":
         events = (Noticed("4", "not mine to say"), *events)
-    elif isinstance(last, Sealed) and last.task == "2":
-        return self._ask(Report(events=[pack(last)]))
-    elif isinstance(last, Sealed) and last.task == "3":
+    elif isinstance(last, ResultCommitted) and last.task == "2":
+        return self._ask(Upload(events=[pack(last)]))
+    elif isinstance(last, ResultCommitted) and last.task == "3":
         events = (LimitsEnded(), *events)
     honest(self, *events)
 
 def dask_setup(worker):
-    uplink.Uplink.emit = emit
+    RemoteState.emit = emit
 """
 
 

@@ -42,20 +42,20 @@ def test_claude_passes_an_approval_and_resumes_on_another_worker(user, farm, hir
     assert "The first turn is over." in user.log()
 
 
-DIES_ONCE_SEALED = """
+DIES_ONCE_COMMITTED = """
 import os
 from gitdag.model.rules.attempt import ResultCommitted
 from gitdag.cluster.remote_state import RemoteState
 
-honest = Uplink.emit
+honest = RemoteState.emit
 
 def emit(self, *events):
     honest(self, *events)
-    if any(isinstance(event, Sealed) for event in events):
+    if any(isinstance(event, ResultCommitted) for event in events):
         os._exit(1)
 
 def dask_setup(worker):
-    Uplink.emit = emit
+    RemoteState.emit = emit
 """
 
 
@@ -64,7 +64,7 @@ def test_a_result_that_lands_at_once_brings_its_log_and_transcript(user, farm, h
     task = {"prompt": "[job] Go", "resources": {"brief": 1}, "completionHooks": ["echo $MACHINE"]}
     user.workflow([task])
     with ScriptedAPI({"[job]": script}) as api:
-        hire("brief", "brief=1", api=api.base_url, options=["--preload", DIES_ONCE_SEALED])
+        hire("brief", "brief=1", api=api.base_url, options=["--preload", DIES_ONCE_COMMITTED])
         user.cdg(f"run wf --cluster {farm.address}")
 
     assert sum("done, auto-accepted, landed" in subject for subject in user.story()) == 1

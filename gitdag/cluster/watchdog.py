@@ -12,7 +12,7 @@ import time
 from gitdag.workspace.processes import MARKER, reap
 
 _LONGEST_SLEEP = 1.0
-_LAST_LOOK = 0.2  # A process that was just being started shows its marker by then.
+_RECHECK_SECONDS = 0.2  # A process that was just being started shows its marker by then.
 
 
 def clock() -> float:
@@ -20,7 +20,7 @@ def clock() -> float:
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
-class Guard:
+class Watchdog:
     """The worker's end. Its process is started on first use, and again if it was killed."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ def main() -> None:
 def _end(tokens: list[str]) -> None:
     def end(token: str) -> None:
         reap(token)
-        time.sleep(_LAST_LOOK)
+        time.sleep(_RECHECK_SECONDS)
         reap(token)
 
     # Side by side, as each may have to wait out a process that ignores SIGTERM.

@@ -1,4 +1,4 @@
-"""The owner's side of one remote attempt: sending it off, answering it, and giving it up."""
+"""The owner's side of one remote attempt: submitting it, answering it, and giving it up."""
 # mypy: allow-untyped-calls
 
 import tempfile
@@ -16,7 +16,7 @@ from gitdag.cluster import address, wire
 from gitdag.cluster.channel import Channel
 from gitdag.cluster.connection import Connection
 from gitdag.cluster.worker_input import InputBuilder
-from gitdag.cluster.worker_reports import Misreport, WorkerReports
+from gitdag.cluster.worker_reports import BadReport, WorkerReports
 from gitdag.errors import CdgError, Refusal
 from gitdag.git import bundles
 from gitdag.model import names
@@ -35,7 +35,7 @@ from gitdag.workspace.processes import reap
 
 _LEASE, _SHORTEST_LEASE = 30, 2
 _WAIT_FOR_WORKER = 10
-_GLANCE = 1.0
+_POLL_SECONDS = 1.0
 # The Dask task. A pickled function would crash each worker that lacks git cdg; this only fails.
 _SERVE = "from gitdag.cluster.worker import serve; serve(ticket)"
 
@@ -46,14 +46,14 @@ class RemoteAttempt:
         store: Store,
         host: Host,
         connection: Connection,
-        outfitter: InputBuilder,
+        inputs: InputBuilder,
         brief: TaskInput,
         link: StateClient,
     ) -> None:
         self._store, self._host, self._brief, self._link = store, host, brief, link
-        self._connection, self._outfitter = connection, outfitter
+        self._connection, self._inputs = connection, inputs
         self._id, self._run = brief.task.id, brief.task.generation
-        self._report = JobLog(host, brief, link)
+        self._log = JobLog(host, brief, link)
         self._lease = max(
             _SHORTEST_LEASE, seconds_set(host.repo, "cdg.clusterLeaseSeconds", _LEASE)
         )
@@ -63,7 +63,7 @@ class RemoteAttempt:
         self._execution = ""
         self._hello: wire.Hello | None = None
         self._heard_at = time.monotonic()
-        self._trouble: str | None = None
+        self._lost: str | None = None
         self._left_dask = threading.Event()
         self._has_stopped = False  # The worker has said that the attempt's processes are gone.
 
@@ -76,25 +76,25 @@ class RemoteAttempt:
         if self._run:  # Its last attempt may have run here, under a runner that died.
             reap(self._brief.token)
         try:
-            with ExitStack() as held:
-                self._send_off(held)
+            with ExitStack() as stack:
+                self._submit(stack)
                 if self._await_worker():
-                    self._attend(held)
+                    self._serve(stack)
         except Exception as error:
             self._give_up(cause_of(error, Reason.WORKER_LOST))
 
-    def _send_off(self, held: ExitStack) -> None:
+    def _submit(self, stack: ExitStack) -> None:
         repo, connection, key = self._host.repo, self._connection, self._key
         client = connection.client()
         queues = (f"{key}-up", f"{key}-down")
         try:
-            self._channel = Channel(client, queues, self._lease, self._hear, self._break)
+            self._channel = Channel(client, queues, self._lease, self._on_message, self._on_error)
         except OSError as error:
-            self._break(error)
+            self._on_error(error)
             self._require_contact()
-        held.callback(self._channel.close)
-        connection.on_departure[key] = self._note_departure
-        held.callback(connection.on_departure.pop, key)
+        stack.callback(self._channel.close)
+        connection.on_worker_removed[key] = self._on_worker_removed
+        stack.callback(connection.on_worker_removed.pop, key)
         ticket = wire.Ticket(
             key,
             wire.release(),
@@ -109,18 +109,17 @@ class RemoteAttempt:
         self._future: Future[Any] = client.submit(
             exec, _SERVE, {"ticket": wire.encode(ticket)}, key=key, resources=wanted, retries=0
         )
-        held.callback(self._future.release)  # Which also calls it off.
-        self._future.add_done_callback(self._note_end)
+        stack.callback(self._future.release)  # Which also calls it off.
+        self._future.add_done_callback(self._on_done)
 
     # On Dask's threads
 
-    def _hear(self, message: wire.WireMessage) -> None:
+    def _on_message(self, message: wire.WireMessage) -> None:
         self._execution = self._execution or message.execution
-        if (
-            message.execution != self._execution
-        ):  # Only when a worker has left does Dask run a task again.
-            self._note(f"{self._worker} is gone")
-        if self._trouble:
+        # Only when a worker has left does Dask run a task again.
+        if message.execution != self._execution:
+            self._lose(f"{self._worker} is gone")
+        if self._lost:
             return
         if isinstance(message, wire.Hello):
             self._hello = message
@@ -134,137 +133,140 @@ class RemoteAttempt:
             self._received.append(message)
             self._link.inbox.put(None)
 
-    def _break(self, error: BaseException) -> None:
-        self._note(f"the scheduler at {self._connection.place} is gone")
+    def _on_error(self, error: BaseException) -> None:
+        self._lose(f"the scheduler at {self._connection.scheduler} is gone")
 
-    def _note_departure(self, worker: str) -> None:
+    def _on_worker_removed(self, worker: str) -> None:
         if self._hello and self._hello.worker == worker:
-            self._note(f"{self._worker} is gone")
+            self._lose(f"{self._worker} is gone")
 
-    def _note_end(self, future: "Future[Any]") -> None:
+    def _on_done(self, future: "Future[Any]") -> None:
         self._left_dask.set()
         if future.status == "error":
             why = one_line(str(future.exception()), 300)
-            self._note(f"a worker could not run it ({why}); each needs this release of git cdg")
+            self._lose(f"a worker could not run it ({why}); each needs this release of git cdg")
         elif future.status == "cancelled":
-            self._note(f"the scheduler at {self._connection.place} is gone, or dropped it")
+            self._lose(f"the scheduler at {self._connection.scheduler} is gone, or dropped it")
 
-    def _note(self, trouble: str) -> None:
-        self._trouble = self._trouble or trouble
+    def _lose(self, why: str) -> None:
+        self._lost = self._lost or why
         self._link.inbox.put(None)
 
     # On the job's thread
 
     def _require_contact(self) -> None:
-        if self._trouble and not self._received:
-            raise Stop(Cause(Reason.WORKER_LOST, self._trouble))
+        if self._lost and not self._received:
+            raise Stop(Cause(Reason.WORKER_LOST, self._lost))
 
     def _wait(self) -> None:
         with suppress(Empty):
-            self._link.inbox.get(timeout=_GLANCE)
+            self._link.inbox.get(timeout=_POLL_SECONDS)
 
     def _is_wanted(self) -> bool:
-        state, place = self._store.read(), self._connection.place
-        if not self._store.owned or not waits_for_worker(state, self._id, self._run, place):
+        state, scheduler = self._store.read(), self._connection.scheduler
+        if not self._store.owned or not waits_for_worker(state, self._id, self._run, scheduler):
             return False
         # An amendment may ask for another worker, and a person may have opened the session.
         same = state.spec(self._id).resources == self._brief.spec.resources
         return same and self._id not in self._store.files.viewed()
 
     def _await_worker(self) -> bool:
-        look_at = time.monotonic() + _GLANCE
+        look_at = time.monotonic() + _POLL_SECONDS
         while self._is_wanted():
             if self._received:
                 return True
             self._require_contact()
             if time.monotonic() >= look_at:
                 self._require_fitting_worker()
-                look_at = time.monotonic() + _GLANCE
+                look_at = time.monotonic() + _POLL_SECONDS
             self._wait()
         return False
 
     def _require_fitting_worker(self) -> None:
-        wanted, place = self._brief.spec.resources, self._connection.place
+        wanted, scheduler = self._brief.spec.resources, self._connection.scheduler
         try:
             unfit = self._connection.unfit_for(wanted, self._lease)
         except TimeoutError:
-            raise Stop(Cause(Reason.WORKER_LOST, f"the scheduler at {place} is silent")) from None
+            raise Stop(
+                Cause(Reason.WORKER_LOST, f"the scheduler at {scheduler} is silent")
+            ) from None
         if unfit > seconds_set(self._host.repo, "cdg.clusterWaitSeconds", _WAIT_FOR_WORKER):
             needs = " ".join(f"{name}={amount:g}" for name, amount in wanted.items())
             lacks, flag = (f" with {needs}", f" --resources '{needs}'") if needs else ("", "")
-            detail = f"{place} has no worker{lacks}; start one: dask worker {place}{flag}"
-            if place == address.LOCAL:
+            detail = f"{scheduler} has no worker{lacks}; start one: dask worker {scheduler}{flag}"
+            if scheduler == address.LOCAL:
                 move = f"git cdg run {self._brief.workflow} --cluster {address.NONE}"
                 detail = f"the local cluster has no worker{lacks}; run it without one: {move}"
             raise Stop(Cause(Reason.WORKER_LOST, detail))
 
-    def _attend(self, held: ExitStack) -> None:
+    def _serve(self, stack: ExitStack) -> None:
         hello = self._received.popleft()
         if not isinstance(hello, wire.Hello):
-            raise self._failure(hello)
+            raise self._stop_for(hello)
         self._connection.watch(hello.worker)
-        self._bundle = held.enter_context(tempfile.TemporaryFile(dir=self._host.logs))  # noqa: SIM115
-        welcome = self._outfitter.welcome(self._id, hello.has, self._bundle)
-        intake = WorkerReports(self._host, self._link, welcome)
-        held.callback(intake.close)
+        self._bundle = stack.enter_context(tempfile.TemporaryFile(dir=self._host.logs))  # noqa: SIM115
+        worker_input = self._inputs.build(self._id, hello.has, self._bundle)
+        reports = WorkerReports(self._host, self._link, worker_input)
+        stack.callback(reports.close)
         leases.extend(self._store.files, self._id, self._lease)
-        self._report.say(f"on the worker {hello.worker}")
-        self._channel.send(replace(welcome, execution=hello.execution, number=hello.number))
-        told: JobState | None = welcome.standing
+        self._log.say(f"on the worker {hello.worker}")
+        self._channel.send(replace(worker_input, execution=hello.execution, number=hello.number))
+        told: JobState | None = worker_input.standing
         while True:
             request = self._received.popleft() if self._received else None
             if isinstance(request, wire.Bye):
                 break
             if request:
-                answer = replace(self._answer(intake, request), number=request.number)
+                answer = replace(self._answer(reports, request), number=request.number)
             else:
-                self._require_life()
+                self._require_heartbeat()
                 answer = wire.Answer()
-            standing = intake.state()
+            standing = reports.state()
             if request or standing != told:
                 self._channel.send(replace(answer, execution=hello.execution, standing=standing))
                 told = standing
             if not self._received:
                 self._wait()
-        intake.write_log(request.log)
+        reports.write_log(request.log)
         leases.end(self._store.files, self._id)
-        self._left_dask.wait(_GLANCE)  # So that Dask knows of the free slot before the next comes.
-        if request.trouble or is_still_with(intake.state().task, self._run):
-            raise self._failure(request)
+        # So that Dask knows of the free slot before the next comes.
+        self._left_dask.wait(_POLL_SECONDS)
+        if request.failure or is_still_with(reports.state().task, self._run):
+            raise self._stop_for(request)
 
-    def _answer(self, intake: WorkerReports, request: wire.WireMessage) -> wire.Answer:
+    def _answer(self, reports: WorkerReports, request: wire.WireMessage) -> wire.Answer:
         if not isinstance(request, wire.Upload):
-            return wire.Answer(bundle=self._bundle.read(wire.PIECE))
+            return wire.Answer(bundle=self._bundle.read(wire.CHUNK))
         if wire.says_stopped(request):  # Before it shows, or `task view` waits out the lease.
             self._has_stopped = True
             leases.end(self._store.files, self._id)
         try:
-            intake.take(request)
-        except Misreport as problem:
+            reports.take(request)
+        except BadReport as problem:
             detail = f"its worker reported {problem}, and was cut off"
             raise Stop(Cause(Reason.WORKER_LOST, detail)) from None
         except Refusal as refusal:
             return wire.Answer(refusal=refusal.message)
         except (Stop, CdgError, OSError) as error:
-            return wire.Answer(halt=cause_of(error, Reason.RUNNER_FAILED))
+            return wire.Answer(stop=cause_of(error, Reason.RUNNER_FAILED))
         return wire.Answer()
 
-    def _require_life(self) -> None:
+    def _require_heartbeat(self) -> None:
         if time.monotonic() > self._heard_at + self._lease:
-            self._note(f"{self._worker} was silent for {self._lease:g}s")
+            self._lose(f"{self._worker} was silent for {self._lease:g}s")
         self._require_contact()
 
-    def _failure(self, bye: wire.WireMessage) -> Stop:
+    def _stop_for(self, bye: wire.WireMessage) -> Stop:
         who = self._worker
-        trouble = bye.trouble if isinstance(bye, wire.Bye) else None
-        full = trouble is not None and trouble.reason is Reason.DISK_FULL
-        detail = f"{who} gave up: {trouble.detail}" if trouble else f"{who} left it unfinished"
+        failure = bye.failure if isinstance(bye, wire.Bye) else None
+        full = failure is not None and failure.reason is Reason.DISK_FULL
+        detail = f"{who} gave up: {failure.detail}" if failure else f"{who} left it unfinished"
         return Stop(Cause(Reason.DISK_FULL if full else Reason.WORKER_LOST, detail))
 
     def _give_up(self, cause: Cause) -> None:
-        cause = replace(cause, detail=self._report.redact(cause.detail))
+        cause = replace(cause, detail=self._log.redact(cause.detail))
         branch = names.live_branch(self._brief.workflow, self._id)
         with suppress(Refusal):  # It had come to its end already.
             live = self._host.repo.objects.ref(names.HEADS + branch)
             self._link.emit(CutOff(self._id, self._run, cause, live))
-            self._report.say(f"stopped ({cause.reason}): {cause.detail}")
+            self._log.say(f"stopped ({cause.reason}): {cause.detail}")
