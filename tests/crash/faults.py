@@ -10,22 +10,28 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import threading
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from gitdag.git.libgit2_store import Libgit2RefStore
 from gitdag.git.object_store import ObjectStore
 from gitdag.git.run import failure
 from gitdag.runner import loop
+from tests.crash.escapes import Audit
 
 HOME = Path.cwd().parent
 FULL = HOME / "full"
+AUDIT = Audit(HOME)
 FAULT, STEP, OCCURRENCE = (HOME / "plan").read_text().split("\n")
 NO_SPACE = os.strerror(errno.ENOSPC)
 CHECKOUTS = {"worktree", "checkout", "read-tree", "merge"}
-WRITERS = CHECKOUTS | {
-    *("update-index", "write-tree", "commit-tree", "merge-tree", "update-ref", "clean"),
-    *("unpack-objects", "hash-object", "commit", "checkout-index", "cherry-pick"),
+# Every other git command is a step. `gc --auto` finds nothing to do in so small a repository.
+READERS = {
+    *("cat-file", "check-attr", "check-ignore", "config", "diff-files", "diff-index", "diff-tree"),
+    *("for-each-ref", "gc", "grep", "log", "ls-files", "ls-tree", "merge-base", "rev-list"),
+    *("rev-parse", "status", "var", ""),
 }
 HALF = 1024  # Bytes: more than any of git's own files here, and less than the large tracked one.
 Popen = subprocess.Popen
@@ -68,6 +74,10 @@ def step(name):
     return FAULT
 
 
+def audited(name):
+    return nullcontext() if FAULT else AUDIT.step(f"{who} {name}")
+
+
 def is_next(name):
     name, log = f"{who} {name}", (HOME / "steps").read_text().splitlines()
     return name == STEP and log.count(name) + 1 == int(OCCURRENCE)
@@ -92,10 +102,12 @@ class Child(Popen):
     """Each git that writes is a step, and so is each command of the workflow's."""
 
     def __init__(self, argv, **options):
-        self.fault, kind = None, None
+        self.fault, kind, self.audit = None, None, ExitStack()
         if argv[0] == "git":
             kind = next((word for word in argv[1:] if word[0] != "-" and "=" not in word), "")
-            self.fault = step(f"git {kind}") if kind in WRITERS else None
+            if kind not in READERS:
+                self.fault = step(f"git {kind}")
+                self.audit.enter_context(audited(f"git {kind}"))
         elif argv[0] == "/bin/sh":
             self.fault = step(f"shell {options['env']['CDG_ROLE']}")
         if self.fault == "full":
@@ -112,6 +124,11 @@ class Child(Popen):
         super().__init__(argv, **options)
         if self.fault == "orphan" and not kind:
             die()
+
+    def wait(self, timeout=None):
+        status = super().wait(timeout)
+        self.audit.close()
+        return status
 
     def communicate(self, input=None, timeout=None):
         if self.fault == "orphan":
@@ -132,24 +149,28 @@ def strike(fault):
     raise failure(f"git failed: failed to write: {NO_SPACE}")
 
 
-def store(self, objects, real=ObjectStore.write):
+def store(real, self, objects):
     """A batch of objects is one step. A kill leaves half of it, and a gc comes in the middle."""
     if FAULT in ("torn", "gc") and is_next("objects"):
         quietly(real, self, objects[: len(objects) // 2])
         objects = objects[len(objects) // 2 :]
     if fault := step("objects"):
         strike(fault)
-    quietly(real, self, objects)
+    with audited("objects"):
+        quietly(real, self, objects)
 
 
-def swap(self, name, new, old, real=Libgit2RefStore.try_update):
-    if new and (fault := step(f"ref {name.removeprefix('refs/heads/cdg/wf/')}")):
+def swap(real, self, name, new, old):
+    if not new:  # It is left to git, which is a step of its own.
+        return real(self, name, new, old)
+    if fault := step(f"ref {name.removeprefix('refs/heads/cdg/wf/')}"):
         if fault == "torn":
-            lock = self._git_dir / f"{name}.lock"
+            lock = HOME / f"repo/.git/{name}.lock"
             lock.parent.mkdir(parents=True, exist_ok=True)
             lock.write_text(f"{new}\n")
         strike(fault)
-    return real(self, name, new, old)
+    with audited(f"ref {name}"):
+        return real(self, name, new, old)
 
 
 def quietly(function, *args):
@@ -161,27 +182,68 @@ def quietly(function, *args):
         inside.step = False
 
 
-def as_step(function, name):
-    def wrapped(*args):
-        fault = not getattr(inside, "step", False) and step(name(*args))
-        return no_space() if fault else function(*args)
-
-    return wrapped
+def is_quiet():
+    return getattr(inside, "step", False)
 
 
-def needs_space(write):
-    def wrapped(path, data, *args, **options):
-        if data and FULL.exists():
-            write(path, data[:0])
-            no_space()
-        return write(path, data, *args, **options)
+def as_step(name):
+    """For a function of `os`. `name` gives the step's name from its arguments."""
 
-    return wrapped
+    def wrapper(real, *args):
+        if fault := not is_quiet() and step(name(*args)):
+            die() if fault == "torn" else no_space()
+        with audited(name(*args)):
+            return real(*args)
+
+    return wrapper
 
 
-def statvfs(path, real=os.statvfs):
+def on_file_event(event, args):
+    """Each record that Python writes in place or deletes is a step, by whichever function."""
+    if event not in ("open", "os.remove") or isinstance(args[0], int) or is_quiet():
+        return
+    path, flags = args[0], args[2] if event == "open" else None
+    if flags is not None and not flags & (os.O_CREAT | os.O_TRUNC | os.O_APPEND):
+        return
+    if not AUDIT.durable_name(path):
+        return
+    if flags is None:
+        verb = os.path.isfile(path) and "delete"
+    elif os.path.exists(path):  # With neither flag, it is opened to be locked.
+        verb = flags & (os.O_TRUNC | os.O_APPEND) and "write"
+    else:
+        verb = os.path.isdir(os.path.dirname(path)) and "write"
+    if not verb:
+        return
+    fault = step(name := f"{verb} {os.path.basename(path)}")
+    if not FAULT:
+        AUDIT.expect(f"{who} {name}", path)
+    elif fault and verb == "write":  # The file is made or emptied, and gets no further.
+        quietly(lambda: os.close(os.open(path, flags, 0o666)))
+        die() if fault == "torn" else no_space()
+
+
+def needs_space(write, path, data, *args, **options):
+    if data and FULL.exists() and not AUDIT.durable_name(path):
+        write(path, data[:0])
+        no_space()
+    return write(path, data, *args, **options)
+
+
+def statvfs(real, path):
     disk = real(path)
     return os.statvfs_result((*disk[:3], 0, 0, *disk[5:])) if FULL.exists() else disk
+
+
+def existing(owner, name):
+    """Setting a name that has gone would strike nothing, and the tests would pass."""
+    assert name in vars(owner), f"tests/crash/faults.py needs {owner.__name__}.{name}"
+    return vars(owner)[name]
+
+
+def wrap(owner, name, wrapper):
+    real = existing(owner, name)
+    setattr(owner, name, lambda *args, **options: wrapper(real, *args, **options))
 
 
 def install(start_runner):
@@ -189,10 +251,15 @@ def install(start_runner):
         return start_runner(argv, options) if "gitdag.runner" in argv else Child(argv, **options)
 
     subprocess.Popen = popen
-    ObjectStore.write, Libgit2RefStore.try_update = store, swap
-    os.replace = as_step(os.replace, lambda _, target: f"rename {Path(target).name}")
-    os.fsync = as_step(os.fsync, lambda _: "fsync")
-    os.statvfs = statvfs
-    Path.write_bytes, Path.write_text = needs_space(Path.write_bytes), needs_space(Path.write_text)
-    assert loop._NOTES_EVERY
+    wrap(ObjectStore, "write", store)
+    wrap(Libgit2RefStore, "try_update", swap)
+    wrap(os, "replace", as_step(lambda _, target: f"rename {Path(target).name}"))
+    wrap(os, "fsync", as_step(lambda _: "fsync"))
+    wrap(os, "pwrite", as_step(lambda *_: "write in place"))
+    wrap(os, "ftruncate", as_step(lambda *_: "write length"))
+    wrap(os, "statvfs", statvfs)
+    wrap(Path, "write_bytes", needs_space)
+    wrap(Path, "write_text", needs_space)
+    sys.addaudithook(on_file_event)
+    existing(loop, "_NOTES_EVERY")
     loop._NOTES_EVERY = 3600  # A timer would make the steps differ from run to run.

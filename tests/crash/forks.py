@@ -41,9 +41,12 @@ class Forks:
             cwd=user.path,
             env=user.env | {"PYTHONPATH": str(Path(__file__).parents[2])},
             stdin=subprocess.PIPE,  # It ends with the test, however that ends.
+            stdout=subprocess.PIPE,
             pass_fds=ends,
         )
         theirs.close()
+        with self._server.stdout as output:
+            assert output.readline(), "The fault injector did not start: see the captured stderr."
 
     def cdg(self, line, code=0):
         """As `User.cdg`. The exit code of a command that was killed is None."""
@@ -78,6 +81,7 @@ def serve(asking, listening):
             {"GIT_DIR": options["env"]["GIT_DIR"]},
         )
     )
+    print("ready", flush=True)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([sys.stdin, listening], [], [])[0]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gitdag.git.repo import Repo
 from gitdag.model.records import Reason, Situation
 from gitdag.store.store import Store
+from tests.crash.escapes import Audit
 from tests.crash.forks import Forks
 from tests.kit.user import wait_for
 
@@ -72,6 +73,8 @@ class Run:
         self.user, self.point = user, point
         write_workflow(user)
         (user.root / "plan").write_text("\n".join(map(str, point)))
+        self.audit = Audit(user.root)
+        self.audit.start()
         self.forks = user.stack.enter_context(closing(Forks(user)))
         self.repo = Repo.discover(user.path)
         self.recovered = False
@@ -92,6 +95,9 @@ class Run:
         )
         self.type("task review accept merged clash", lambda state: state.task("clash").review)
         assert self.recovered or not self.point.fault, "the step never came"
+        if not self.point.fault:
+            escapes = self.audit.escapes()
+            assert not escapes, "\n".join(["These were written outside any step:", *escapes])
 
     def type(self, line, took_effect):
         done = self.forks.cdg(line, code=None)

@@ -7,17 +7,25 @@ import traceback
 
 import pytest
 
-from tests.crash.scenario import EVERYTHING, Point, Run, numbered
+from tests.crash.scenario import EVERYTHING, RUNS, Point, Run, numbered
 from tests.kit.user import User
 
 # The kinds of step at which each fault can strike, and how many points `make test` takes.
 FAULTS = {
-    "kill": ({"objects", "ref", "git", "rename", "fsync", "shell", "exit"}, 3),
-    "torn": ({"objects", "ref", "git"}, 3),
+    "kill": ({"objects", "ref", "git", "rename", "fsync", "write", "delete", "shell", "exit"}, 3),
+    "torn": ({"objects", "ref", "git", "write"}, 3),
     "orphan": ({"git", "shell"}, 2),
-    "full": ({"objects", "ref", "git", "fsync", "shell"}, 2),
-    "once": ({"objects", "ref", "git", "rename", "fsync", "shell"}, 2),
+    "full": ({"objects", "ref", "git", "fsync", "write", "shell"}, 2),
+    "once": ({"objects", "ref", "git", "rename", "fsync", "write", "shell"}, 2),
     "gc": ({"objects", "ref", "git"}, 2),
+}
+# The steps that the promises rest on. If one goes, its writer has left the injector's sight.
+REQUIRED = {
+    *("command objects", "command ref state", "runner objects", "runner ref state"),
+    *("runner ref integration", "runner ref refs/notes/cdg", "runner ref task/forward"),
+    *("command ref snapshot/dropped-1", "runner git worktree", "runner git merge"),
+    *("runner git merge-tree", "runner git write-tree", "runner git update-index"),
+    *(f"runner shell {role}" for role in RUNS),
 }
 SHARES = 8 if EVERYTHING else 1
 SEED = os.environ.get("CRASH_SEED", "1")
@@ -50,6 +58,12 @@ def points_of(fault, steps):
     return points if EVERYTHING else random.Random(SEED + fault).sample(points, sample)
 
 
+def test_every_named_point_comes(steps):
+    assert not REQUIRED - set(steps)
+    points = {str(point) for fault in FAULTS for point in points_of(fault, steps)}
+    assert not set(filter(None, ONLY.split(","))) - points
+
+
 @pytest.mark.parametrize("share", range(SHARES))
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_ending_is_the_same(fault, share, steps, tmp_path):
@@ -73,5 +87,5 @@ def test_a_merge_whose_conflicts_were_not_noted_is_begun_again(steps, tmp_path):
     play(tmp_path / "run", Point("once", record, steps[:merge].count(record) + 1))
 
 
-def test_a_file_that_a_full_disk_cut_short_does_not_land_as_mended(tmp_path):
+def test_a_file_that_a_full_disk_cut_short_does_not_land_as_resolved(tmp_path):
     play(tmp_path / "run", Point("once", "runner shell mender", 1))
