@@ -1,9 +1,6 @@
 """Finding damaged refs and stale locks, and deleting refs in bulk."""
 
-import os
-import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from gitdag.git import locks, run
@@ -40,16 +37,9 @@ def damaged_refs(repo: Repo, prefixes: Iterable[str]) -> list[Path]:
 
 def stale_locks(repo: Repo, prefixes: Iterable[str], git_dirs: Iterable[Path]) -> list[Path]:
     """Locks on these refs, or in these worktrees' git directories, that no process can hold."""
+    places = repo.places()
     shared = ("packed-refs.lock", "reftable/tables.list.lock")
     found = [path for path in _ref_files(repo, prefixes) if path.suffix == ".lock"]
     found += (repo.common_dir / name for name in shared)
     found += (lock for git_dir in git_dirs for lock in git_dir.glob("*.lock"))
-    return [lock for lock in found if _is_stale(repo, lock)]
-
-
-def _is_stale(repo: Repo, lock: Path) -> bool:
-    with suppress(FileNotFoundError):
-        status = os.stat(lock)
-        is_old = abs(time.time() - status.st_mtime) >= locks.STALE_AFTER
-        return is_old and not locks.may_be_held(lock.resolve(), status.st_ctime, repo.places())
-    return False
+    return [lock for lock in found if locks.is_stale(lock, places)]

@@ -81,20 +81,20 @@ def shallow_commits(repo: Repo) -> list[str]:
 
 
 @run.file_errors()
-def init_bare(path: Path, object_format: str, cut_at: Sequence[str]) -> Repo:
+def init_bare(path: Path, object_format: str, shallow: Sequence[str]) -> Repo:
     """A bare repository to unpack into, made if need be. The caller holds a lock."""
     path.mkdir(parents=True, exist_ok=True, mode=0o700)
     how = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
     run.git(path, "init", *how, env={"GIT_DIR": str(path)})
     repo = Repo(path, path, None, object_format)
-    set_shallow(repo, cut_at)
+    set_shallow(repo, shallow)
     return repo
 
 
 @run.file_errors()
-def set_shallow(repo: Repo, cut_at: Sequence[str]) -> None:
+def set_shallow(repo: Repo, shallow: Sequence[str]) -> None:
     """Make a repository as shallow as its source. A gc drops the entries yet to arrive."""
-    if shallow_commits(repo) != sorted(cut_at):
+    if shallow_commits(repo) != sorted(shallow):
         draft = repo.common_dir / "shallow.new"
-        draft.write_text("".join(f"{commit}\n" for commit in cut_at), encoding="ascii")
+        draft.write_text("".join(f"{commit}\n" for commit in shallow), encoding="ascii")
         draft.replace(repo.common_dir / "shallow")

@@ -19,7 +19,6 @@ class Config:
         self._git = git
         self._files = {*files, personal, xdg / "git/config"}
         self._known: tuple[dict[Path, Stamp | None], dict[str, str]] | None = None
-        self._variables: tuple[dict[str, str], str] | None = None
 
     def all(self) -> dict[str, str]:
         known = self._known
@@ -46,14 +45,6 @@ class Config:
     def is_on(self, key: str, default: bool = False) -> bool:
         value = self.get(key)
         return default if value is None else value.lower() not in ("false", "no", "off", "0", "")
-
-    def commits_as(self, identity: tuple[str, str]) -> bool:
-        """Whether git would make this person both the author and the committer."""
-        values = self.all()
-        if not self._variables or self._variables[0] is not values:
-            self._variables = values, "\n" + self._git("var", "-l").out
-        told, who = self._variables[1], "{} <{}> ".format(*identity)
-        return all(f"\nGIT_{role}_IDENT={who}" in told for role in ("AUTHOR", "COMMITTER"))
 
     def identity(self) -> tuple[str, str]:
         """The user's name and address, or this program's where they have set none."""

@@ -14,13 +14,15 @@ _PLAIN = run.options("core.quotePath=false", "diff.suppressBlankEmpty=false")
 
 
 def patch(repo: Repo, old: str, new: str, limit: int) -> str:
-    """The start of a diff, however large the whole is."""
-    args = ["diff-tree", "-r", "-p", "--stat", "-M", old, new]
-    with run.start(repo.common_dir, args, repo.bare_env) as process:
-        assert process.stdout
-        text = process.stdout.read(limit)
-        process.kill()
-    return text.decode(errors="replace")
+    """The start of a diff with its statistics, however large the whole is."""
+    return read_patch(repo, old, new, limit, "--stat")[0]
+
+
+def read_patch(repo: Repo, old: str, new: str, limit: int, *how: str) -> tuple[str, bool]:
+    """At most `limit` bytes of the patch, and whether there was more."""
+    args = [*_PLAIN, "diff-tree", *_HOW, *how, "--end-of-options", old, new, "--"]
+    data, is_cut = run.first_bytes(repo.common_dir, args, limit)
+    return data.decode(errors="replace"), is_cut
 
 
 def paths_outside(repo: Repo, old: str, new: str, globs: Sequence[str]) -> list[str]:
@@ -73,17 +75,3 @@ def by_new_folder(repo: Repo, commit: str, paths: Sequence[str]) -> list[str]:
         return next((f"{folder}/" for folder in folders if folder not in known), path)
 
     return list(dict.fromkeys(map(shortest, paths)))
-
-
-def read_patch(repo: Repo, old: str, new: str, limit: int) -> tuple[str, bool]:
-    """At most `limit` bytes of the patch, and whether there was more."""
-    args = [*_PLAIN, "diff-tree", *_HOW, "--end-of-options", old, new, "--"]
-    with run.start(repo.common_dir, args, repo.bare_env) as process:
-        assert process.stdout
-        data = process.stdout.read(limit + 1)
-        if cut := len(data) > limit:
-            process.kill()
-        else:
-            errors = run.words(process.communicate()[1])
-            run.checked(run.Completed(process.returncode, "", errors), args)
-    return data[:limit].decode(errors="replace"), cut

@@ -37,11 +37,7 @@ def merge_notes(repo: Repo, ref: str, theirs: str) -> None:
 
 def _require_bounded(repo: Repo, commit: str) -> None:
     """A few small trees that name each other can stand for billions of files."""
-    with run.start(repo.common_dir, ["ls-tree", "-r", "-t", commit], repo.bare_env) as process:
-        assert process.stdout
-        size = len(process.stdout.read(_MAX_NOTES_LISTING))
-        process.kill()
-    if size == _MAX_NOTES_LISTING:
+    if run.first_bytes(repo.common_dir, ["ls-tree", "-r", "-t", commit], _MAX_NOTES_LISTING)[1]:
         raise GitError("There are too many of them.")
 
 
@@ -59,7 +55,7 @@ def taken_in_at(repo: Repo, tip: str, work: str, start: str) -> str | None:
     objects = repo.objects
     if objects.is_ancestor(work, tip):
         return tip
-    fork = repo.try_git("merge-base", tip, work).out or start
+    fork = merge_base(repo, tip, work) or start
     if objects.tree_of(fork) == objects.tree_of(work):
         return None  # Merging no change at all changes nothing, and proves nothing.
     if _already_has(repo, tip, work):

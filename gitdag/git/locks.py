@@ -43,14 +43,22 @@ def await_locks(locks: Iterable[Path], places: Sequence[Path]) -> None:
             pause = min(2 * pause, 0.25)
 
 
-def _clear_if_stale(lock: Path, places: Sequence[Path]) -> bool:
+def is_stale(lock: Path, places: Sequence[Path]) -> bool:
+    """Whether the lock is there, and no process can hold it."""
     try:
-        seen, status = stamp(lock), lock.stat()
-        # A time in the future comes from a clock that was set back, and never grows old.
-        if abs(time.time() - status.st_mtime) < STALE_AFTER:
-            return False
-        if may_be_held(lock.resolve(), status.st_ctime, places):
-            return False
+        status = lock.stat()
+    except FileNotFoundError:
+        return False
+    # A time in the future comes from a clock that was set back, and never grows old.
+    is_old = abs(time.time() - status.st_mtime) >= STALE_AFTER
+    return is_old and not may_be_held(lock.resolve(), status.st_ctime, places)
+
+
+def _clear_if_stale(lock: Path, places: Sequence[Path]) -> bool:
+    seen = stamp(lock)
+    if not is_stale(lock, places):
+        return False
+    try:
         folder = os.open(lock.parent, os.O_RDONLY)
     except FileNotFoundError:
         return True

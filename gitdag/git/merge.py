@@ -79,12 +79,9 @@ def signed_commit(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """A commit with the user's identity, signed if they sign. No hook runs and no ref moves."""
-    home = repo.repo if isinstance(repo, Worktree) else repo
     args = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     if repo.settings.is_on("commit.gpgSign"):
         args.append("-S")
-    elif not env and repo.settings.commits_as(home.settings.identity()):
-        return home.objects.commit_tree(tree, parents, message)
     result = repo.try_git("commit-tree", *args, tree, input=message_bytes(message), env=env)
     if result.status:
         hint = "Set user.name and user.email, and make sure that signing works without a terminal."

@@ -1,4 +1,4 @@
-"""The object store that needs only git itself: quick to start, and at home in any repository."""
+"""The object store that needs only git itself: quick to start, and fit for any repository."""
 
 import subprocess
 import threading

@@ -74,7 +74,7 @@ class RefStore:
                 await_locks(held, self._places())
 
     def try_update(self, name: str, new: str | None, old: str | None) -> bool:
-        """One attempt. If the ref is not at `old`, it returns False or raises."""
+        """One try. If the ref is not at `old`, it returns False or raises."""
         change = (name, new) if new else ("-d", name)
         command = ("update-ref", "--no-deref", "-m", PROGRAM, *change, old or "")
         run.bare_git(self._git_dir, *run.NO_HOOKS, *command)

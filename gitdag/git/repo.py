@@ -159,10 +159,7 @@ class Repo:
         return result.out if result.status == 0 else None
 
     def current_branch(self) -> str | None:
-        if self.reftable:
-            name = self.try_git("symbolic-ref", "--quiet", "HEAD").out
-        else:
-            name = (read_text(self.git_dir / "HEAD") or "").removeprefix("ref: ")
+        name = self.try_git("symbolic-ref", "--quiet", "HEAD").out
         return name.removeprefix(_HEADS) if name.startswith(_HEADS) else None
 
     def worktrees(self) -> dict[Path, Path]:
@@ -202,6 +199,7 @@ class Repo:
         return found
 
     def _branches_in_use(self, git_dir: str) -> list[str]:
+        """From git's files, as no command names the branches of a rebase or a bisection."""
         names = [] if self.reftable else [read_text(f"{git_dir}/HEAD") or ""]
         for file in _REBASED_BRANCHES:
             if os.access(f"{git_dir}/{file}", os.F_OK):

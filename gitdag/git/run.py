@@ -123,6 +123,19 @@ def bare_git(git_dir: Path, *args: str, input: str | bytes | None = None) -> str
     return checked(try_bare_git(git_dir, *args, input=input), args)
 
 
+def first_bytes(git_dir: Path, args: Sequence[str], limit: int) -> tuple[bytes, bool]:
+    """At most `limit` bytes of a command's output, and whether there was more."""
+    with start(git_dir, args, {"GIT_DIR": str(git_dir)}) as process:
+        assert process.stdout
+        data = process.stdout.read(limit + 1)
+        if is_cut := len(data) > limit:
+            process.kill()
+        else:
+            errors = words(process.communicate()[1])
+            checked(Completed(process.returncode, "", errors), args)
+    return data[:limit], is_cut
+
+
 def checked(result: Completed, args: Sequence[str]) -> str:
     if result.status == 0:
         return result.out
@@ -159,7 +172,7 @@ def words(output: bytes) -> str:
 
 
 def printable(path: str) -> str:
-    """A file's name as valid Unicode, fit for the state and the terminal."""
+    """A file's name as valid Unicode, fit to be stored and printed."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 

@@ -1,4 +1,4 @@
-"""Submodules in a workspace."""
+"""Submodules in a linked worktree."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -59,7 +59,7 @@ def _is_opted_out(top: Path, name: str, env: Mapping[str, str]) -> bool:
 def exists_elsewhere(
     top: Path, source: Path | None, path: str, commit: str, env: Mapping[str, str]
 ) -> bool:
-    """Whether a submodule's commit would outlive this workspace."""
+    """Whether a submodule's commit would outlive this worktree."""
     if not (top / path / ".git").exists():
         return True
     has_copy = source and source != top and (source / path / ".git").exists()

@@ -1,7 +1,5 @@
 """What this clone has pushed of each workflow, and how its last try went."""
 
-import os
-import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from gitdag.git.files import write_record
 from gitdag.git.repo import Repo
+from gitdag.store.local import WorkflowFiles
 
 
 class Pushed(msgspec.Struct):
@@ -47,10 +47,8 @@ def record_failure(repo: Repo, workflow: str, remote: str, error: str) -> None:
 def write(repo: Repo, workflow: str, known: Mapping[str, Pushed]) -> None:
     path = _file(repo, workflow)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
-    draft.write_bytes(msgspec.json.encode(known))
-    draft.replace(path)
+    write_record(path, msgspec.json.encode(known))
 
 
 def _file(repo: Repo, workflow: str) -> Path:
-    return repo.common_dir / "cdg" / "workflows" / workflow / "pushed.json"
+    return WorkflowFiles(repo, workflow).pushed

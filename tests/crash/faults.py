@@ -31,7 +31,7 @@ CHECKOUTS = {"worktree", "checkout", "read-tree", "merge"}
 READERS = {
     *("cat-file", "check-attr", "check-ignore", "config", "diff-files", "diff-index", "diff-tree"),
     *("for-each-ref", "gc", "grep", "log", "ls-files", "ls-tree", "merge-base", "rev-list"),
-    *("rev-parse", "status", "var", ""),
+    *("rev-parse", "status", "symbolic-ref", "var", ""),
 }
 HALF = 1024  # Bytes: more than any of git's own files here, and less than the large tracked one.
 Popen = subprocess.Popen
