@@ -11,7 +11,7 @@ def one_line(text: str, width: int = 72) -> str:
 
 
 def listing(paths: Sequence[str], most: int = 10) -> str:
-    more = f" and {len(paths) - most} more" if len(paths) > most else ""
+    more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
     return ", ".join(paths[:most]) + more
 
 

@@ -22,6 +22,7 @@ class ViewCommand(NamedTuple):
 class Adapter(ABC):
     name: str  # As `agent` gives it.
     how_to_ask: str  # Tells the agent how to put a question to a person.
+    is_person = False  # Its task needs no prompt, and no turn is started for it.
     has_sessions = False  # A turn can go on from the last, and its answer is `Ended.message`.
     has_hooks = False  # In `task view` it reports its turns, through `git cdg hook`.
     reports_cost = False

@@ -9,11 +9,14 @@ from typing import TypeVar
 
 import msgspec
 
+from gitdag.text import one_line
+
 T = TypeVar("T")
 
 TAIL_BYTES = 8 * 1024
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_MESSAGE = 256 * 1024
+_EXCERPT_WIDTH = 300
 _SURROGATES = rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
 
 
@@ -31,11 +34,11 @@ class Log:
             self._file.write(data)
 
     def say(self, text: str) -> None:
-        if text := last_words(text):
+        if text := last_message(text):
             self.write(text.encode(errors="replace") + b"\n")
 
     def tool_call(self, summary: str) -> None:
-        self.say(f"> {one_line(summary)}")
+        self.say(f"> {excerpt(summary)}")
 
     def tool_result(self, text: str, failed: bool) -> None:
         lines = text[:2000].strip().splitlines()
@@ -93,22 +96,23 @@ def decode(data: bytes | bytearray, schema: type[T]) -> T | None:
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(data, type=schema)
     # JavaScript writes half a surrogate pair when it cuts a string, which msgspec refuses.
-    mended = re.sub(_SURROGATES, lambda match: match[1] or b"?", data).decode(errors="replace")
+    repaired = re.sub(_SURROGATES, lambda match: match[1] or b"?", data).decode(errors="replace")
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(mended, type=schema)
+        return msgspec.json.decode(repaired, type=schema)
     return None
 
 
-def one_line(text: str, width: int = 300) -> str:
-    line = " ".join(text[: width * 10].split())
-    return line if len(line) <= width and len(text) <= width * 10 else line[: width - 1] + "…"
+def excerpt(text: str) -> str:
+    """One line of an agent's text, which may be megabytes long."""
+    read = 10 * _EXCERPT_WIDTH
+    return one_line(text[:read] + "…" * (len(text) > read), _EXCERPT_WIDTH)
 
 
 def last_line(text: str) -> str:
     return next((line.strip() for line in reversed(text.splitlines()) if line.strip()), "")
 
 
-def last_words(text: str) -> str:
+def last_message(text: str) -> str:
     return text[-MAX_MESSAGE:].strip()
 
 
@@ -117,5 +121,5 @@ def describe_exit(code: int, output: str) -> str:
     if code < 0:
         names = {member.value: member.name for member in signal.Signals}
         status = f"killed by {names.get(-code, f'signal {-code}')}"
-    line = one_line(last_line(output))
+    line = excerpt(last_line(output))
     return f"{status}: {line}" if line else status

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gitdag.errors import CdgError
 from gitdag.model.names import name_problem
+from gitdag.text import listing
 
 DAGS = Path(".cdg/dags")
 CONFIG = Path(".cdg/config.toml")
@@ -103,7 +104,7 @@ def _checked(name: str, origin: str) -> str:
 
 
 def _unknown(given: str, name: str, names: list[str]) -> CdgError:
-    from gitdag.config.problems import Speller, listing
+    from gitdag.config.problems import Speller
 
     message = f"There is no workflow file {given!r}, as a path or under {DAGS}."
     if os.path.isdir(given):
@@ -112,4 +113,4 @@ def _unknown(given: str, name: str, names: list[str]) -> CdgError:
         return CdgError(message, f"Write {DAGS}/NAME.toml, or run `git cdg init` for an example.")
     nearest = Speller().nearest(name, names)
     guess = f"Did you mean {nearest!r}? " if nearest else ""
-    return CdgError(message, f"{guess}Workflow files: {listing(names)}.")
+    return CdgError(message, f"{guess}Workflow files: {listing(names, 20)}.")

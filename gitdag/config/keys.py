@@ -136,7 +136,7 @@ WORKFLOW_KEYS = (
     Key(
         "mergeConflictAgent",
         _nested("table", _ref("mergeConflictAgent")),
-        "Who mends a result that cannot land.",
+        "Who fixes a result that cannot land.",
         "the task's agent and mode; none for a command task",
     ),
     Key("budgetUsd", Kind("number", values.dollars, _POSITIVE), "Spending cap, in US dollars."),
@@ -196,7 +196,9 @@ SETTING_KEYS = (
     ),
     Key("setup", COMMANDS, "Ready a workspace; run for every task."),
     Key("copy", GLOBS, "Files copied in from your checkout, such as `.env`. They reach no ref."),
-    Key("allowDirty", GLOBS, "Bookkeeping files that are neither committed nor counted as dirt."),
+    Key(
+        "allowDirty", GLOBS, "Bookkeeping files that are neither committed nor counted as changes."
+    ),
 )
 
 CONFIG_KEYS = (
@@ -210,7 +212,7 @@ AGENT_KEYS = (
 )
 
 CONFLICT_KEYS = (
-    Key("agent", NAME, "The agent that mends the landing.", "the task's"),
+    Key("agent", NAME, "The agent that fixes the merge.", "the task's"),
     Key("mode", WORD, "Its mode.", "the task's"),
     Key("model", WORD, "Its model.", "the task's"),
     Key("command", SCRIPT, "A shell command to run in place of an agent."),

@@ -10,12 +10,13 @@ from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import files, graph, keys, settings
 from gitdag.config.document import Document
 from gitdag.config.files import user_config_path
-from gitdag.config.problems import Invalid, Problem, listing, shorten
+from gitdag.config.problems import Invalid, Problem, shorten
 from gitdag.config.section import Section
 from gitdag.config.settings import Layer
 from gitdag.config.tree import MAX_TASKS, Value, too_many_tasks
 from gitdag.config.values import describe, fold
-from gitdag.model.definition import MANUAL_AGENT, AgentSetup, Definition, TaskSpec
+from gitdag.model.definition import AgentSetup, Definition, TaskSpec
+from gitdag.text import listing
 
 _NESTED = ("agents", "merge_conflict_agent")
 _PLAIN_FIELDS = tuple(name for name in Definition.__struct_fields__ if name not in _NESTED)
@@ -45,13 +46,13 @@ def load(path: Path, checkout: Path | None) -> Loaded:
     all_read = all(level.document.root is not None for level in levels)
     tasks = tuple(_task(section, layer, definition, all_read) for section in sections)
     in_use = {task.settings.agent for task in tasks if task.command is None}
-    mender = settings.read_conflict_agent(workflow, definition.agents, in_use)
+    conflict_agent = settings.read_conflict_agent(workflow, definition.agents, in_use)
     _raise_errors(levels)
     _warn_of_unused(workflow, sections, definition, in_use)
     _warn_of_asking(workflow, tasks)
-    definition = structs.replace(definition, merge_conflict_agent=mender)
+    definition = structs.replace(definition, merge_conflict_agent=conflict_agent)
     return Loaded(
-        _fit_to_travel(definition, tasks, levels), tasks, tuple(workflow.document.warnings)
+        _fit_to_share(definition, tasks, levels), tasks, tuple(workflow.document.warnings)
     )
 
 
@@ -60,12 +61,12 @@ def own_notify() -> str | None:
     return next((level.values.get("notify") for level in _configs(None)), None)
 
 
-def _fit_to_travel(
+def _fit_to_share(
     definition: Definition, tasks: tuple[TaskSpec, ...], levels: list[Section]
 ) -> Definition:
     """The state reaches every clone, and commands in the user's config may hold secrets."""
-    mender = definition.merge_conflict_agent
-    needed = {*BUILT_IN, definition.settings.agent, mender and mender.agent}
+    conflict_agent = definition.merge_conflict_agent
+    needed = {*BUILT_IN, definition.settings.agent, conflict_agent and conflict_agent.agent}
     needed |= {task.settings.agent for task in tasks}
     agents = {name: setup for name, setup in definition.agents.items() if name in needed}
     own = user_config_path()
@@ -142,7 +143,7 @@ def _task(section: Section, outer: Layer, definition: Definition, all_read: bool
     resolved = outer.under(section).resolve()
     fields = section.pick(TaskSpec.__struct_fields__)
     prompt = fields.get("prompt", "").strip()
-    needs_prompt = section.lacks("command") and resolved.agent != MANUAL_AGENT
+    needs_prompt = section.lacks("command") and not adapter_for(resolved.agent).is_person
     if needs_prompt and not prompt and "prompt" not in section.faulty:
         fix = 'add a prompt for the agent, a command to run, or agent = "manual"'
         section.error(None, "has no prompt", fix)

@@ -1,4 +1,4 @@
-"""What is wrong with a file, where, and how to mend it."""
+"""What is wrong with a file, where, and how to fix it."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -63,11 +63,6 @@ def shorten(text: str, width: int = 60) -> str:
 
 def quote(text: str) -> str:
     return f"'{shorten(text, 80)}'"
-
-
-def listing(words: Collection[str], most: int = 20) -> str:
-    shown = ", ".join(word for word, _ in zip(words, range(most), strict=False))
-    return shown if len(words) <= most else f"{shown} and {len(words) - most:,} more"
 
 
 def _printable(text: str) -> str:

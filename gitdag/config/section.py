@@ -5,9 +5,10 @@ from typing import Any
 from gitdag.config import keys
 from gitdag.config.document import Document
 from gitdag.config.keys import Key, Scope
-from gitdag.config.problems import Fault, listing, quote, shorten
+from gitdag.config.problems import Fault, quote, shorten
 from gitdag.config.tree import Trail, Value, is_null
 from gitdag.config.values import Faults, describe, fold
+from gitdag.text import listing
 
 
 class Section:

@@ -5,9 +5,10 @@ from typing import Any
 
 from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import keys, values
-from gitdag.config.problems import Fault, listing, quote
+from gitdag.config.problems import Fault, quote
 from gitdag.config.section import Section
-from gitdag.model.definition import DEFAULT_AGENT, MANUAL_AGENT, AgentSetup, ConflictAgent, Settings
+from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, ConflictAgent, Settings
+from gitdag.text import listing
 
 PER_AGENT = ("mode", "model", "effort")
 
@@ -67,7 +68,7 @@ def check_agent_name(section: Section, agents: dict[str, AgentSetup]) -> None:
     known = {*agents, *BUILT_IN} if len(agents) < 100 else {*BUILT_IN}
     nearest = section.document.speller.nearest(name, known)
     guess = f"did you mean {quote(nearest)}? Otherwise " if nearest else ""
-    fix = f"{guess}use one of {listing(sorted(known))}, or add [agents.{name}] with a command"
+    fix = f"{guess}use one of {listing(sorted(known), 20)}, or add [agents.{name}] with a command"
     section.error("agent", f"there is no agent {quote(name)}", fix)
 
 
@@ -83,11 +84,11 @@ def read_conflict_agent(
     section = Section(workflow.document, keys.CONFLICT, table, (spelling,), spelling)
     check_agent_name(section, agents)
     check_command_or_agent(section)
-    menders = {section.values["agent"]} if "agent" in section.values else in_use
-    if len(menders) > 1 and "model" in section.values:
-        message = f"would go to different agents: {listing(sorted(menders))}"
+    candidates = {section.values["agent"]} if "agent" in section.values else in_use
+    if len(candidates) > 1 and "model" in section.values:
+        message = f"would go to different agents: {listing(sorted(candidates))}"
         section.error("model", message, "set agent beside it")
-    for agent in sorted(menders):
+    for agent in sorted(candidates):
         _check_options(section, agent)
     return ConflictAgent(**section.values) if section.values else None
 
@@ -99,14 +100,14 @@ def check_command_or_agent(section: Section) -> None:
 
 
 def _check_setup(name: str, setup: Section) -> None:
-    if name == MANUAL_AGENT:
+    if adapter_for(name).is_person:
         setup.error(None, "is a person, and has nothing to set", "choose another name")
     elif name in BUILT_IN:
         if "command" in setup.values:
             fix = "use executable to say where it is installed, or choose another name"
             setup.error("command", f"{name} is built in, and takes no command", fix)
     elif "executable" in setup.values:
-        *others, last = (name for name in BUILT_IN if name != MANUAL_AGENT)
+        *others, last = (name for name in BUILT_IN if not adapter_for(name).is_person)
         setup.error(
             "executable", f"is only for {', '.join(others)} and {last}", "use command instead"
         )

@@ -7,9 +7,10 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from gitdag.config.problems import Fault, Speller, listing, quote
+from gitdag.config.problems import Fault, Speller, quote
 from gitdag.config.tree import Bare, Value, is_boolean, is_null
 from gitdag.model import names
+from gitdag.text import listing
 
 T = TypeVar("T")
 

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from gitdag.config.load import Loaded, load
-from gitdag.config.problems import listing
 from gitdag.errors import Refusal
 from gitdag.model.decide import decide
 from gitdag.model.definition import Record
@@ -21,7 +20,7 @@ from gitdag.ops.change import changing
 from gitdag.ops.project import Done, Project
 from gitdag.ops.submit import source_of
 from gitdag.structs import replace
-from gitdag.text import one_line, span
+from gitdag.text import listing, one_line, span
 
 _DURATIONS = ("timeout", "idle_timeout", "park_after")
 _COMMANDS_SHOWN = 5
@@ -74,7 +73,7 @@ def _kept_lines(state: State, loaded: Loaded, kept: dict[str, str]) -> Iterator[
         else:
             yield f"! task {task_id} is {why}, so it keeps its definition"
     for why, ids in only_settings.items():
-        tasks = f"task{'s' * (len(ids) > 1)} {listing(ids)}"
+        tasks = f"task{'s' * (len(ids) > 1)} {listing(ids, 20)}"
         yield f"! the new settings do not apply to {tasks} ({why})"
 
 

@@ -13,8 +13,8 @@ from gitdag.sync.release import release
 from gitdag.sync.remote import Sync, TakenOver
 from gitdag.sync.transport import WorkflowRemote
 
-_PATIENCE = 120  # Seconds for each git command, and for the last push.
-_GAP = 1.0  # Transitions that come faster than this share a push.
+_TIMEOUT = 120  # Seconds for each git command, and for the last push.
+_MIN_INTERVAL = 1.0  # Transitions that come faster than this share a push.
 _RETRY = 60.0
 _AT_REST = 5.0  # So that with a healthy remote, `run` returns with all of it pushed.
 
@@ -22,76 +22,81 @@ _AT_REST = 5.0  # So that with a healthy remote, `run` returns with all of it pu
 class Backup:
     def __init__(self, store: Store, remote: str) -> None:
         seconds = store.repo.config("cdg.backupTimeout") or ""
-        self._patience = max(1, int(seconds)) if seconds.isdecimal() else _PATIENCE
+        self._timeout = max(1, int(seconds)) if seconds.isdecimal() else _TIMEOUT
         self._store = store
-        self._remote = WorkflowRemote(store.repo, remote, timeout=self._patience)
-        self._turn = threading.Condition()
-        self._asked, self._answered = 1, 0
-        self._hurry = threading.Event()
-        self._deposed = False
+        self._remote = WorkflowRemote(store.repo, remote, timeout=self._timeout)
+        self._progress = threading.Condition()
+        self._requested, self._finished = 1, 0
+        self._skip_interval = threading.Event()
+        self._taken_over = False
         self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
     def changed(self, before: State, after: State) -> None:
-        self._ask()
+        self._request_push()
 
     def at_rest(self) -> None:
-        self._ask()
+        self._request_push()
         since = self._busy_since
-        self._catch_up(_AT_REST - (time.monotonic() - since if since else 0), until_deposed=True)
+        self._wait_for_push(
+            _AT_REST - (time.monotonic() - since if since else 0), until_taken_over=True
+        )
 
     def close(self) -> None:
         """The runner has let go of its lock. Give the last push its time, and leave no process."""
-        finished = self._catch_up(self._patience)
+        finished = self._wait_for_push(self._timeout)
         self._remote.abort()
-        if not finished or self._deposed:
-            self._catch_up(self._patience)
+        if not finished or self._taken_over:
+            self._wait_for_push(self._timeout)
 
-    def _ask(self) -> None:
-        with self._turn:
-            self._asked += 1
-            self._turn.notify_all()
+    def _request_push(self) -> None:
+        with self._progress:
+            self._requested += 1
+            self._progress.notify_all()
 
-    def _catch_up(self, seconds: float, *, until_deposed: bool = False) -> bool:
-        self._hurry.set()
-        with self._turn:
-            return self._turn.wait_for(
-                lambda: self._answered == self._asked or (until_deposed and self._deposed), seconds
+    def _wait_for_push(self, seconds: float, *, until_taken_over: bool = False) -> bool:
+        self._skip_interval.set()
+        with self._progress:
+            return self._progress.wait_for(
+                lambda: (
+                    self._finished == self._requested or (until_taken_over and self._taken_over)
+                ),
+                seconds,
             )
 
     def _serve(self) -> None:
         failed = False
         while True:
-            with self._turn:
-                self._turn.wait_for(
-                    lambda: self._answered < self._asked, _RETRY if failed else None
+            with self._progress:
+                self._progress.wait_for(
+                    lambda: self._finished < self._requested, _RETRY if failed else None
                 )
-                asked, self._busy_since = self._asked, time.monotonic()
+                requested, self._busy_since = self._requested, time.monotonic()
             try:
                 failed = not self._push()
             except Exception:
                 traceback.print_exc()
-            with self._turn:
-                self._answered, self._busy_since = asked, None
-                self._turn.notify_all()
-            self._hurry.wait(_GAP)
-            self._hurry.clear()
+            with self._progress:
+                self._finished, self._busy_since = requested, None
+                self._progress.notify_all()
+            self._skip_interval.wait(_MIN_INTERVAL)
+            self._skip_interval.clear()
 
     def _push(self) -> bool:
         store = self._store
-        exchange = Sync(self._remote, store.name)
+        sync = Sync(self._remote, store.name)
         try:
             store.read()
             if store.owned:
-                exchange.fetch()
-                exchange.push(store)
-                exchange.trade_notes()
-        except TakenOver as deposed:
-            with self._turn:  # `stand_down` waits for the runner, which must not wait for it.
-                self._deposed = True
-                self._turn.notify_all()
-            for line in (deposed.message, *release(store, deposed.theirs)):
+                sync.fetch()
+                sync.push(store)
+                sync.trade_notes()
+        except TakenOver as taken_over:
+            with self._progress:  # `release` waits for the runner, which must not wait for it.
+                self._taken_over = True
+                self._progress.notify_all()
+            for line in (taken_over.message, *release(store, taken_over.theirs)):
                 print(line, flush=True)
         except CdgError as error:
             with suppress(OSError):

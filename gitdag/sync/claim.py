@@ -20,38 +20,38 @@ class Overtaken(Exception):
 def reach_backup(repo: Repo) -> Sync | None:
     if not (remote := repo.config("cdg.backup")):
         return None
-    exchange = Sync(WorkflowRemote(repo, remote, attended=os.isatty(0)))
+    sync = Sync(WorkflowRemote(repo, remote, attended=os.isatty(0)))
     try:
-        exchange.fetch()
+        sync.fetch()
     except Unreachable as error:
         raise Refusal(
             f"The workflow has to be claimed on cdg.backup first. {error.message}",
-            "Mend that, or add --offline once you know that the old owner has stopped.",
+            "Fix that, or add --offline once you know that the old owner has stopped.",
         ) from error
-    return exchange
+    return sync
 
 
-def require_sound(exchange: Sync | None, name: str) -> None:
-    if exchange and name in exchange.refused:
-        raise exchange.refused[name]
+def require_sound(sync: Sync | None, name: str) -> None:
+    if sync and name in sync.refused:
+        raise sync.refused[name]
 
 
-def claim(exchange: Sync, taken: Stored) -> None:
+def claim(sync: Sync, taken: Stored) -> None:
     name, ref = taken.name, catalog.state_ref(taken.name)
-    before = exchange.there.get(ref)
+    before = sync.remote_refs.get(ref)
     try:
-        exchange.send(taken)
+        sync.send(taken)
     except Rejected as rejection:
         with suppress(GitError):
-            exchange.fetch()
-        require_sound(exchange, name)
-        if not (tip := exchange.there.get(ref)) or tip == before:
+            sync.fetch()
+        require_sound(sync, name)
+        if not (tip := sync.remote_refs.get(ref)) or tip == before:
             raise Rejected(
                 f"{name} was not taken over. {rejection.message}",
                 "Deal with the cause and run this again, or add --offline once you know that the "
                 "old owner has stopped.",
             ) from rejection
-        theirs = read_workflow(exchange.repo.objects, name, tip)
+        theirs = read_workflow(sync.repo.objects, name, tip)
         if theirs.epoch < taken.workflow.epoch:
             raise Overtaken from rejection
         raise Refusal(

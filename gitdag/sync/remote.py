@@ -1,4 +1,4 @@
-"""One exchange with a remote: fetch and check what it has, then push what this clone owns."""
+"""One sync with a remote: fetch and check what it has, then push what this clone owns."""
 
 import os
 import time
@@ -22,7 +22,7 @@ from gitdag.store.store import Store
 from gitdag.sync import pushed, restore
 from gitdag.sync.transport import WorkflowRemote
 
-_RACES = 5
+_RETRIES = 5
 
 
 class TakenOver(Rejected):
@@ -43,7 +43,7 @@ class Sync:
 
     def __init__(self, remote: WorkflowRemote, only: str | None = None) -> None:
         self.remote, self.repo, self._only = remote, remote.repo, only
-        self.there: dict[str, str] = {}
+        self.remote_refs: dict[str, str] = {}
         self.fetched: list[str] = []  # Workflows with a state that is new here.
         self.refused: dict[str, CdgError] = {}
 
@@ -52,15 +52,15 @@ class Sync:
     def fetch(self) -> None:
         """A remote-tracking branch moves only for a workflow whose state passes its checks."""
         remote, objects = self.remote, self.repo.objects
-        self.there = remote.listing()
+        self.remote_refs = remote.listing()
         branches: dict[str, dict[str, str]] = {}
-        for ref, oid in self.there.items():
+        for ref, oid in self.remote_refs.items():
             name = ref.removeprefix(HEADS).split("/")[1]
             if ref.startswith(HEADS) and self._only in (None, name):
                 if objects.ref(remote.tracking(ref)) != oid:
                     branches.setdefault(name, {})[ref] = oid
         new = [ref for moved in branches.values() for ref in moved]
-        if self.there.get(NOTES_REF) not in (None, objects.ref(NOTES_REF)):
+        if self.remote_refs.get(NOTES_REF) not in (None, objects.ref(NOTES_REF)):
             new.append(NOTES_REF)
         remote.fetch(new)
         for name, moved in branches.items():
@@ -79,7 +79,7 @@ class Sync:
         live = HEADS + names.live_branch(name, "*")
         for tracking in self.repo.objects.refs(self.remote.tracking(live)):
             ref = HEADS + tracking.split("/", 3)[3]
-            if ref not in self.there:
+            if ref not in self.remote_refs:
                 self.remote.track(ref, None)
 
     @contextmanager
@@ -95,24 +95,24 @@ class Sync:
     def push(self, store: Store) -> bool:
         """Push a workflow of ours, and say whether that was needed. Raises `TakenOver`."""
         try:
-            return self._despite_races(lambda: self._push(store))
+            return self._retry_if_moved(lambda: self._push(store))
         except TakenOver:
             raise
         except CdgError as error:
             pushed.record_failure(self.repo, store.name, self.remote.name, error.message)
             raise
 
-    def _despite_races(self, push: Callable[[], bool]) -> bool:
+    def _retry_if_moved(self, push: Callable[[], bool]) -> bool:
         """Decide again if the remote has changed since it was read."""
-        for _ in range(_RACES):
+        for _ in range(_RETRIES):
             try:
                 return push()
             except Rejected as rejection:
-                before = self.there
+                before = self.remote_refs
                 if not isinstance(rejection, TakenOver):
                     with suppress(GitError):
                         self.fetch()
-                if self.there == before:
+                if self.remote_refs == before:
                     raise
         return push()
 
@@ -121,9 +121,9 @@ class Sync:
         ref = catalog.state_ref(name)
         if error := self.refused.get(name):
             raise self._rejection(ref, error.message, error.hint)
-        theirs = self.there.get(ref)
+        theirs = self.remote_refs.get(ref)
         if theirs and not self.repo.objects.is_ancestor(theirs, store.require_owned().tip):
-            self._settle(store, restore.verified(self.repo, name, theirs))
+            self._reconcile(store, restore.verified(self.repo, name, theirs))
         return self.send(store.require_owned())
 
     def send(self, state: Stored) -> bool:
@@ -134,7 +134,7 @@ class Sync:
             ref: state.tip,
             HEADS + integration: None if workflow.shared else workflow.integration,
         }
-        found = self.there.get(HEADS + integration)
+        found = self.remote_refs.get(HEADS + integration)
         # The state's history holds every tip that the branch has had.
         if found and not objects.is_ancestor(found, state.tip):
             theirs = f"{self.remote.name}/{integration}"
@@ -148,14 +148,14 @@ class Sync:
         updates = [
             RefUpdate(name, oid, None if name == ref else found)
             for name, oid in wanted.items()
-            if self.there.get(name) != oid
+            if self.remote_refs.get(name) != oid
         ]
         if updates:
             self.remote.push(updates)
         pushed.record(self.repo, state.name, self.remote.name, wanted, workflow.serial)
         return bool(updates)
 
-    def _settle(self, store: Store, theirs: Stored) -> None:
+    def _reconcile(self, store: Store, theirs: Stored) -> None:
         """The remote has a state that ours does not come from. The later take-over wins."""
         name, ref = store.name, catalog.state_ref(store.name)
         with store.locked():
@@ -186,10 +186,10 @@ class Sync:
 
     def trade_notes(self) -> bool:
         """Merge the remote's notes into ours, and push the result. Says whether it pushed."""
-        return self._despite_races(self._trade_notes)
+        return self._retry_if_moved(self._trade_notes)
 
     def _trade_notes(self) -> bool:
-        objects, theirs = self.repo.objects, self.there.get(NOTES_REF)
+        objects, theirs = self.repo.objects, self.remote_refs.get(NOTES_REF)
         ours = objects.ref(NOTES_REF)
         if theirs and not (ours and objects.is_ancestor(theirs, ours)):
             try:
@@ -197,7 +197,7 @@ class Sync:
                     merge_notes(self.repo, NOTES_REF, theirs)
             except GitError as error:
                 why = f"The notes there cannot be merged. {error.message}"
-                raise self._rejection(NOTES_REF, why, "Mend or delete that ref there.") from error
+                raise self._rejection(NOTES_REF, why, "Fix or delete that ref there.") from error
             if ours:
                 self._correct_notes()
         ours = objects.ref(NOTES_REF)
@@ -230,13 +230,13 @@ def delete_pushed(repo: Repo, workflow: str) -> list[str]:
     known = pushed.read(repo, workflow)
     for name in [name for name in known if name in remote_names(repo)]:
         remote, ours = WorkflowRemote(repo, name, attended=os.isatty(0)), known[name].refs
-        there = {ref: oid for ref, oid in remote.listing().items() if ref in ours}
-        if moved := [ref for ref, oid in there.items() if oid != ours[ref]]:
+        remote_refs = {ref: oid for ref, oid in remote.listing().items() if ref in ours}
+        if moved := [ref for ref, oid in remote_refs.items() if oid != ours[ref]]:
             lines.append(f"kept {workflow} on {name}: {moved[0]} has moved since it was pushed")
             continue
-        if there:
-            remote.push([RefUpdate(ref, None, oid) for ref, oid in there.items()])
-        lines += [f"deleted {ref.removeprefix(HEADS)} on {name}" for ref in there]
+        if remote_refs:
+            remote.push([RefUpdate(ref, None, oid) for ref, oid in remote_refs.items()])
+        lines += [f"deleted {ref.removeprefix(HEADS)} on {name}" for ref in remote_refs]
         del known[name]
         pushed.write(repo, workflow, known)
     return lines

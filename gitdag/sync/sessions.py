@@ -22,45 +22,45 @@ _MAX_LOG_BYTES = 8 << 20  # Of a longer log, the end travels.
 _MAX_TOTAL_BYTES = 2 << 30
 
 
-def send(exchange: Sync, state: State, warnings: list[str]) -> bool:
+def send(sync: Sync, state: State, warnings: list[str]) -> bool:
     """Put what this machine has on the ref, and push it. Says whether there was anything new."""
-    repo, ref = exchange.repo, names.sessions_ref(state.name)
-    objects, theirs = repo.objects, _fetch(exchange, ref)
+    repo, ref = sync.repo, names.sessions_ref(state.name)
+    objects, theirs = repo.objects, _fetch(sync, ref)
     tip = old = objects.ref(ref)
     if theirs and not (tip and objects.is_ancestor(theirs, tip)):
         tip = objects.commit(
             [theirs, *filter(None, [tip])], theirs, {}, "Join two clones' sessions\n"
         )
-    files = dict(_here(repo, state, warnings))
+    files = dict(_local_files(repo, state, warnings))
     if files:
         message = f"Save the sessions of {state.name}\n\n[skip ci]\n"
         saved = objects.commit([tip] if tip else [], tip, files, message)
         tip = tip if tip and objects.tree_of(saved) == objects.tree_of(tip) else saved
     objects.set_ref(ref, tip, old)
     if tip != theirs:
-        exchange.remote.push([RefUpdate(ref, tip)])
-        pushed.record(repo, state.name, exchange.remote.name, {ref: tip}, None)
+        sync.remote.push([RefUpdate(ref, tip)])
+        pushed.record(repo, state.name, sync.remote.name, {ref: tip}, None)
     return tip != theirs
 
 
-def receive(exchange: Sync, state: State) -> bool:
+def receive(sync: Sync, state: State) -> bool:
     """Fetch the ref of another clone's workflow, and unpack its logs."""
-    repo, ref = exchange.repo, names.sessions_ref(state.name)
-    ours, theirs = repo.objects.ref(ref), _fetch(exchange, ref)
+    repo, ref = sync.repo, names.sessions_ref(state.name)
+    ours, theirs = repo.objects.ref(ref), _fetch(sync, ref)
     if not theirs or (ours and repo.objects.is_ancestor(theirs, ours)):
         return False
     unpack_logs(repo, state, theirs)
     return repo.objects.set_ref(ref, theirs, ours)
 
 
-def _fetch(exchange: Sync, ref: str) -> str | None:
-    theirs = exchange.there.get(ref)
-    if theirs and theirs != exchange.repo.objects.ref(ref):
-        exchange.remote.fetch([ref])
+def _fetch(sync: Sync, ref: str) -> str | None:
+    theirs = sync.remote_refs.get(ref)
+    if theirs and theirs != sync.repo.objects.ref(ref):
+        sync.remote.fetch([ref])
     return theirs
 
 
-def _here(repo: Repo, state: State, warnings: list[str]) -> Iterator[tuple[str, bytes]]:
+def _local_files(repo: Repo, state: State, warnings: list[str]) -> Iterator[tuple[str, bytes]]:
     files = local.WorkflowFiles(repo, state.name)
     for task in state.tasks.values():
         with suppress(FileNotFoundError), files.log(task.id).open("rb") as log:
@@ -88,7 +88,7 @@ def unpack_logs(repo: Repo, state: State, tip: str) -> None:
                 log.write_bytes(data)
 
 
-def install_transcripts(repo: Repo, state: State, place: Path, warnings: list[str]) -> int:
+def install_transcripts(repo: Repo, state: State, cwd: Path, warnings: list[str]) -> int:
     """Put the transcripts where their agents look. Only a take-over writes outside the clone."""
     tip, count = repo.objects.ref(names.sessions_ref(state.name)), 0
     for task in state.tasks.values():
@@ -96,7 +96,7 @@ def install_transcripts(repo: Repo, state: State, place: Path, warnings: list[st
             try:
                 if data := repo.objects.read(tip, _transcript_path(task), MAX_FILE_BYTES):
                     agent = adapter_for(agent_name(state.spec(task.id)))
-                    agent.import_transcript(task.session, data, place, os.environ)
+                    agent.import_transcript(task.session, data, cwd, os.environ)
                     count += 1
             except CdgError as error:
                 warnings.append(f"Task {task.id} will get a new session. {error.message}")

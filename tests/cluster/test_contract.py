@@ -1,4 +1,4 @@
-"""What every executor promises. Each test runs at home and on a cluster."""
+"""What every executor promises. Each test runs locally and on a cluster."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ def test_results_failures_rounds_and_logs(user, machine):
     user.write(".git/info/exclude", "scratch\n")
     user.git("branch taken")
     second_time = "if grep -q 'needs a fix'; then touch fixed; fi; echo $CDG_ROUND > round"
-    user.write(".cdg/config.toml", f'[agents.mender]\ncommand = "{second_time}"\n')
+    user.write(".cdg/config.toml", f'[agents.fixer]\ncommand = "{second_time}"\n')
     user.workflow(
         [
             f"echo $MACHINE > where; test -e {user.path}/README || touch blind; touch scratch",
@@ -32,7 +32,7 @@ def test_results_failures_rounds_and_logs(user, machine):
             "echo half > half; echo it broke; exit 1",
             "true",
             {
-                "agent": "mender",
+                "agent": "fixer",
                 "prompt": "Go",
                 "verify": ["test -e fixed || sh say; test -e fixed"],
             },

@@ -36,7 +36,7 @@ def test_a_killed_worker_loses_nothing_saved_and_nothing_lands_twice(user, farm,
     task = user.task()
     assert (task["reason"], task["sideRef"]) == ("worker_lost", "cdg/wf/task/1-blocked")
     assert user.show("runs", task["sideRef"]) == "doomed"
-    wait_for(lambda: not doomed.processes(), "the dead worker's agent and guard to end")
+    wait_for(lambda: not doomed.processes(), "the dead worker's agent and watchdog to end")
     assert len(gate.arrivals()) == 1
 
     gate.open()
@@ -54,7 +54,7 @@ def test_a_frozen_worker_s_agent_ends_and_what_it_says_later_is_refused(user, fa
 
     user.cdg("wait wf", code=4)
     assert "was silent for 8s" in user.cdg("task status 1").stdout
-    wait_for(lambda: not is_alive(gate.arrivals()[0]), "the guard to end the agent")
+    wait_for(lambda: not is_alive(gate.arrivals()[0]), "the watchdog to end the agent")
     held = user.state()
     frozen.process.send_signal(signal.SIGCONT)
     wait_for(lambda: not any(frozen.caches()[0].glob("cdg/executions/*")), "the worker to let go")

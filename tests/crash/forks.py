@@ -18,7 +18,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-PATIENCE = 120
+TIMEOUT = 120
 PRELOADED = (
     *("cli.main", "cli.root", "cli.commands.submit", "cli.commands.review"),
     *("cli.commands.control", "cli.commands.doctor", "cli.commands.status"),
@@ -112,7 +112,7 @@ def become(argv, env, output, other):
         with suppress(SystemExit):
             runpy.run_module("gitdag.runner", run_name="__main__")
     else:
-        signal.alarm(PATIENCE)
+        signal.alarm(TIMEOUT)
         sys.argv = argv
         code = sys.modules["gitdag.cli.main"].main()
         faults.step("exit")  # Just after any other step is just before the next.

@@ -76,8 +76,8 @@ def test_a_held_merge_outlasts_a_gc(user):
     user.cdg("task review accept 1 2")
     user.cdg("wait wf", code=4)
     user.git("reflog expire --expire=now --all && git gc -q --prune=now")
-    Path(user.task(2)["workspace"], "both").write_text("mended\n")
+    Path(user.task(2)["workspace"], "both").write_text("resolved\n")
     user.cdg("task recover 2")
     user.cdg("wait wf")
-    assert user.show("both") == "mended"
+    assert user.show("both") == "resolved"
     check_sound(user)

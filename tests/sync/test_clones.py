@@ -13,10 +13,10 @@ def notes(clone):
 
 
 def test_a_plain_clone_shows_restores_and_finishes_the_run(user):
-    mended = user.root / "mended"
+    fixed = user.root / "fixed"
     tasks = [
         {"command": "echo 1 > one", "branchName": "topic"},
-        f"echo try >> two; test -e {mended}",
+        f"echo try >> two; test -e {fixed}",
         {"command": "echo 3 > three", "autoAccepted": "none"},
         {"command": "cat one two three > all", "dependencies": [1, 2, 3]},
     ]
@@ -44,7 +44,7 @@ def test_a_plain_clone_shows_restores_and_finishes_the_run(user):
 
     second = user.clone(clone.path, "second")
     shutil.rmtree(clone.path)
-    mended.touch()
+    fixed.touch()
     both = [second.start("dag", "recover", "--take-over") for _ in range(2)]
     said = "".join(text for process in both for text in process.communicate())
     assert "command: cat one two three > all" in said and "owns it already" in said
@@ -87,13 +87,13 @@ def test_a_copy_leaves_the_original_alone_and_a_move_keeps_all_its_work(user):
 
 
 def test_a_shared_workflow_brings_its_files_to_the_new_checkout(user):
-    mended = user.root / "mended"
-    second = {"command": f"echo try >> two; test -e {mended}", "dependencies": [1]}
+    fixed = user.root / "fixed"
+    second = {"command": f"echo try >> two; test -e {fixed}", "dependencies": [1]}
     user.workflow(["echo more >> README", second], executionMode="shared-workspace")
     user.cdg("run wf", code=3)
     clone = user.clone()
     shutil.rmtree(user.path)
-    mended.touch()
+    fixed.touch()
 
     clone.write("README", "something else\n")
     assert "conflict" in clone.cdg("dag recover --take-over", code=1).stderr

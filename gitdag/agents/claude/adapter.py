@@ -78,6 +78,7 @@ class ManualAdapter(ClaudeAdapter):
     """Claude Code is needed only once the person opens `task view`, so nothing is checked."""
 
     name = MANUAL_AGENT
+    is_person = True
     how_to_ask = ""
     reviewer = ClaudeAdapter.name
     choices: Mapping[str, tuple[str, ...]] = {}

@@ -7,7 +7,7 @@ import msgspec
 from gitdag.agents.claude import endings, guard, options, tools
 from gitdag.agents.claude.options import CLAUDE
 from gitdag.agents.claude.wire import Body, ControlRequest, Json, Message, RateLimit, blocks
-from gitdag.agents.output import JsonLines, one_line
+from gitdag.agents.output import JsonLines, excerpt
 from gitdag.agents.protocol import Emit, Lingering, Opened, Requested, Turn, Withdrawn
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import Ended, How
@@ -22,7 +22,7 @@ class ClaudeTurn(ProcessTurn):
         super().__init__(turn, emit)
         self._executable = executable
         self._session = turn.session or str(uuid.uuid4())
-        self._rules = options.standing_rules(turn.settings, turn.allowed)
+        self._rules = options.allow_rules(turn.settings, turn.allowed)
         self._asked: dict[str, Json] = {}  # The inputs of calls that wait for a person.
         self._calls = 0
         self._denied: dict[str, str] = {}
@@ -70,12 +70,12 @@ class ClaudeTurn(ProcessTurn):
                 self._respond(request_id, behavior="deny", message=message or "A person said no.")
 
     def allow(self, rules: tuple[str, ...]) -> None:
-        standing = options.standing_rules(self.turn.settings, rules)
+        wanted = options.allow_rules(self.turn.settings, rules)
         with self.lock:
             # Until the CLI has begun it cannot be told, and it has asked nothing.
-            if self._started and standing != self._rules and not self.turn.read_only:
-                self._rules = standing
-                settings = {"permissions": {"allow": standing}}
+            if self._started and wanted != self._rules and not self.turn.read_only:
+                self._rules = wanted
+                settings = {"permissions": {"allow": wanted}}
                 self.child.send(_control(subtype="apply_flag_settings", settings=settings))
 
     def stop(self) -> None:
@@ -118,10 +118,10 @@ class ClaudeTurn(ProcessTurn):
                 self.log.say(f"[API error: {message.error}; retry {message.attempt}]")
             case "system", "background_tasks_changed":
                 self._background = [task.description for task in message.tasks]
-                self._settle(woken=True)
+                self._after_result(woken=True)
             case "system", "session_state_changed":
                 self._busy = message.state != "idle"
-                self._settle()
+                self._after_result()
 
     def _on_init(self, message: Message) -> None:
         """Each reply begins with this, also one that background work set off."""
@@ -189,18 +189,18 @@ class ClaudeTurn(ProcessTurn):
         for denial in result.permission_denials:
             if denial.tool_name != tools.ASK:
                 summary = tools.summarize(denial.tool_name, denial.tool_input, self.turn.cwd)
-                self._denied[denial.tool_use_id] = one_line(summary)
+                self._denied[denial.tool_use_id] = excerpt(summary)
         self._result = endings.from_result(result, self._error_kind, self._limit)
         if self._result.how is not How.FINISHED:
             self._abort(self._result)
-        self._settle()
+        self._after_result()
 
-    def _settle(self, woken: bool = False) -> None:
+    def _after_result(self, woken: bool = False) -> None:
         """After a result: wait for background work and the reply to it, or let the CLI exit."""
         if not self._result:
             return
         if self._background and not self._verdict:
-            self._linger(one_line("; ".join(self._background)) or "a background task")
+            self._linger(excerpt("; ".join(self._background)) or "a background task")
             return
         with self.lock:
             if not self._verdict:

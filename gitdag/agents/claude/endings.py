@@ -4,7 +4,7 @@ import time
 
 from gitdag.agents.claude.options import CLAUDE
 from gitdag.agents.claude.wire import Message, RateLimit
-from gitdag.agents.output import describe_exit, last_line, last_words, one_line
+from gitdag.agents.output import describe_exit, excerpt, last_line, last_message
 from gitdag.model.turns import Ended, How
 
 _PASSING_STATUSES = (408, 409, 429)
@@ -13,7 +13,7 @@ _JUST_RESET = 60
 
 def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
     """`error_kind` is how the CLI labelled its last reply, and `limit` its last word on usage."""
-    said = last_words(result.result or "\n".join(result.errors))
+    said = last_message(result.result or "\n".join(result.errors))
     reason, status = result.terminal_reason or "", result.api_error_status
     if reason.startswith("aborted"):
         return Ended(How.INTERRUPTED)
@@ -26,7 +26,7 @@ def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
     if result.startup_failure_reason == "resume_target_not_found" or _is_lost(said):
         return Ended(How.SESSION_LOST, said)
     if status == 401 or error_kind == "authentication_failed":
-        return Ended(How.UNAVAILABLE, CLAUDE.logged_out(one_line(said)))
+        return Ended(How.UNAVAILABLE, CLAUDE.logged_out(excerpt(said)))
     rejected = status == 429 and limit.status == "rejected" and limit.resets_at
     if rejected or result.api_error == "usage_limit_reached":
         # The CLI gives the time only in words if it has just passed, as with a fast clock.
@@ -40,7 +40,7 @@ def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
 
 
 def without_result(code: int, output: str, started: bool) -> Ended:
-    line = one_line(last_line(output))
+    line = excerpt(last_line(output))
     if not started:
         if _is_lost(output):
             return Ended(How.SESSION_LOST, line)

@@ -1,7 +1,7 @@
 """Keeps the agent from the stash and the git config, which all worktrees share with the user.
 
 Permission rules cannot tell `git config user.name` from a write, so the command is read here.
-This catches a habit; it is not a sandbox.
+This catches a common mistake; it is not a sandbox.
 """
 
 import os
@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, groupby
 
-_ADVICE = {
+_HINTS = {
     "stash": "Commit your changes or copy the files instead.",
     "config": "Use `git -c name=value ...` for a single command instead.",
 }
@@ -29,7 +29,7 @@ def objection(command: str, allowed: Iterable[str]) -> str | None:
         if _writes(name, arguments) and not any(f"git {name}" in rule for rule in allowed):
             return (
                 f"`git {name}` is denied: this worktree shares its {name} with the user's "
-                f"checkout. {_ADVICE[name]}"
+                f"checkout. {_HINTS[name]}"
             )
     return None
 

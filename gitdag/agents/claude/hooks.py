@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gitdag.agents.output import decode
 
-Kind = Literal["prompted", "waiting", "proceeding", "stopped", "failed"]
+HookKind = Literal["prompted", "waiting", "proceeding", "stopped", "failed"]
 
 _TAIL_BYTES = 512 * 1024
 _WAITING = ("permission_prompt", "elicitation_dialog")
@@ -19,7 +19,7 @@ _LOCAL = ("<command-", "<local-command-", "<bash-")  # A person's /command or !c
 
 
 class HookReport(Struct):
-    kind: Kind
+    kind: HookKind
     session: str
     message: str
     transcript: str | None
@@ -40,21 +40,21 @@ class _Payload(Struct):
     background_tasks: list[Any] = []
 
 
-class _Block(Struct):
+class _TranscriptBlock(Struct):
     type: str = ""
     text: str = ""
     content: Any = None
 
 
-class _Body(Struct):
-    content: str | list[_Block] = ""
+class _TranscriptMessage(Struct):
+    content: str | list[_TranscriptBlock] = ""
     model: str = ""
     stop_reason: str | None = None
 
 
-class _Entry(Struct, rename="camel"):
+class _TranscriptEntry(Struct, rename="camel"):
     type: str
-    message: _Body
+    message: _TranscriptMessage
     uuid: str = ""
     is_meta: bool = False
     is_sidechain: bool = False
@@ -85,7 +85,7 @@ def interruption(transcript: Path) -> str | None:
     return entry.uuid if _is_interrupt(_text(entry)) or _took_prompt_back(transcript) else None
 
 
-def _meaning(hook: _Payload) -> tuple[Kind, str] | None:
+def _meaning(hook: _Payload) -> tuple[HookKind, str] | None:
     match hook.hook_event_name:
         case "UserPromptSubmit":
             return "prompted", ""
@@ -126,14 +126,14 @@ def _is_interrupt(text: str) -> bool:
     return text.startswith(_INTERRUPT) or (text.startswith(_REJECTION) and "STOP what" in text)
 
 
-def _text(entry: _Entry) -> str:
+def _text(entry: _TranscriptEntry) -> str:
     content = entry.message.content
     if isinstance(content, str):
         return content
     return (content[-1].text or str(content[-1].content)) if content else ""
 
 
-def _last_entry(transcript: Path) -> _Entry | None:
+def _last_entry(transcript: Path) -> _TranscriptEntry | None:
     """The last thing said in the main conversation, bookkeeping aside."""
     try:
         with transcript.open("rb") as file:
@@ -142,7 +142,7 @@ def _last_entry(transcript: Path) -> _Entry | None:
     except OSError:
         return None
     for line in reversed(lines):
-        if not (entry := decode(line, _Entry)):
+        if not (entry := decode(line, _TranscriptEntry)):
             continue
         filler = entry.message.model == "<synthetic>" and not entry.is_api_error_message
         if not (entry.is_meta or entry.is_sidechain or filler or _text(entry).startswith(_LOCAL)):

@@ -66,7 +66,7 @@ def home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
 
 
-def standing_rules(settings: Settings, approved: tuple[str, ...]) -> list[str]:
+def allow_rules(settings: Settings, approved: tuple[str, ...]) -> list[str]:
     return [*map(command_rule, filter(str.strip, settings.verify)), *approved]
 
 
@@ -77,7 +77,7 @@ def _model(settings: Settings) -> list[str]:
 
 def _permissions(settings: Settings, approved: tuple[str, ...], hooks: dict[str, Any]) -> list[str]:
     mode = settings.mode or "acceptEdits"
-    extra = {"permissions": {"allow": standing_rules(settings, approved)}, "hooks": hooks}
+    extra = {"permissions": {"allow": allow_rules(settings, approved)}, "hooks": hooks}
     return [
         *(f"--allowedTools={rule}" for rule in settings.allowed_tools),
         f"--permission-mode={_MODES.get(mode, mode)}",

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gitdag.agents.adapter import Env
 from gitdag.agents.codex import endings, options
-from gitdag.agents.output import JsonLines, last_words, one_line
+from gitdag.agents.output import JsonLines, excerpt, last_message
 from gitdag.agents.protocol import Emit, Opened, Turn
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import Ended, How
@@ -21,7 +21,7 @@ _EXIT_GRACE = 3.0  # Seconds that the CLI gets to save its session and exit.
 _SPENT_WINDOW = re.compile(rb'"used_percent":1\d\d[^}]*"resets_at":(\d+)')
 
 
-class _Change(Struct):
+class _FileChange(Struct):
     path: str
 
 
@@ -33,7 +33,7 @@ class _Item(Struct):
     message: str = ""
     command: str = ""
     aggregated_output: str = ""
-    changes: list[_Change] = []
+    changes: list[_FileChange] = []
     tool: str = ""
     query: str = ""
 
@@ -42,7 +42,7 @@ class _Error(Struct):
     message: str
 
 
-class _Event(Struct):
+class _StreamEvent(Struct):
     type: str
     thread_id: str = ""
     message: str = ""
@@ -73,7 +73,7 @@ class CodexTurn(ProcessTurn):
         prompt = self.turn.prompt.strip() or "Go on."
         self.spawn([path, *arguments], self.turn.env, prompt.encode(errors="replace"))
         self.child.close_input()
-        lines = JsonLines(_Event, self._handle, self.log)
+        lines = JsonLines(_StreamEvent, self._handle, self.log)
         code = self.child.follow(lines.feed, self.log.write)
         lines.flush()
         return replace(
@@ -90,7 +90,7 @@ class CodexTurn(ProcessTurn):
             self.child.send_signal(signal.SIGINT)
             self.child.end_after(_EXIT_GRACE)
 
-    def _handle(self, event: _Event) -> None:
+    def _handle(self, event: _StreamEvent) -> None:
         match event.type:
             case "thread.started":
                 self._session = event.thread_id
@@ -101,18 +101,18 @@ class CodexTurn(ProcessTurn):
             case "error":
                 self.log.say(event.message)
             case "turn.completed":
-                self._conclude(endings.from_reply(self._reply))
+                self._finish(endings.from_reply(self._reply))
             case "turn.failed" if event.error:
-                self._conclude(endings.from_error(last_words(event.error.message)))
+                self._finish(endings.from_error(last_message(event.error.message)))
 
-    def _conclude(self, result: Ended) -> None:
+    def _finish(self, result: Ended) -> None:
         with self.lock:
             self._result = self._result or result
             self.child.end_after(_EXIT_GRACE)
 
     def _on_item(self, item: _Item, done: bool) -> None:
         if item.type == "agent_message":
-            self._reply = last_words(item.text)
+            self._reply = last_message(item.text)
             self.log.say(self._reply)
         elif item.type == "error":
             self.log.say(f"[{item.message}]")
@@ -124,7 +124,7 @@ class CodexTurn(ProcessTurn):
                 self.log.tool_result(item.aggregated_output, item.status == "failed")
                 # A command that the sandbox itself refuses is not in the stream at all.
                 if item.status == "declined":
-                    self._denied.append(one_line(summary))
+                    self._denied.append(excerpt(summary))
 
     def _summarize(self, item: _Item) -> str:
         if item.changes:

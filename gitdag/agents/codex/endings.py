@@ -3,7 +3,7 @@
 import re
 
 from gitdag.agents.codex.options import CODEX
-from gitdag.agents.output import describe_exit, last_line, one_line
+from gitdag.agents.output import describe_exit, excerpt, last_line
 from gitdag.model.turns import Ended, How
 
 _QUESTION = re.compile(r"[*_` ]*QUESTION:[*_` ]*(.*)")
@@ -24,7 +24,7 @@ def from_error(text: str) -> Ended:
     if "usage limit" in text:
         return Ended(How.USAGE_LIMIT, text)
     if _LOGGED_OUT.search(text):
-        return Ended(How.UNAVAILABLE, CODEX.logged_out(one_line(text)))
+        return Ended(How.UNAVAILABLE, CODEX.logged_out(excerpt(text)))
     if match := _STATUS.search(text):
         status = int(match[1])
         return Ended(How.API_ERROR, text, passing=status in (408, 409, 429) or status >= 500)
@@ -34,10 +34,10 @@ def from_error(text: str) -> Ended:
 def without_result(code: int, output: str, started: bool) -> Ended:
     if not started:
         if "thread/resume" in output:
-            return Ended(How.SESSION_LOST, one_line(last_line(output)))
+            return Ended(How.SESSION_LOST, excerpt(last_line(output)))
         if unknown := re.search(r"(unexpected argument|unrecognized subcommand) '.*?'", output):
             return Ended(How.UNAVAILABLE, CODEX.too_old(unknown[0]))
         if "Error loading config" in output:
             fix = "Correct the task's `mode`, or Codex's config.toml."
-            return Ended(How.UNAVAILABLE, f"{one_line(output)}. {fix}")
+            return Ended(How.UNAVAILABLE, f"{excerpt(output)}. {fix}")
     return Ended(How.CRASHED, f"Codex gave no result and {describe_exit(code, output)}")
