@@ -31,6 +31,8 @@ def this_clone(repo: Repo, *, create: bool = False) -> Owner | None:
         text = seed.read_bytes()
     except FileNotFoundError:
         return None
+    if not text:  # A crash or a full disk cut its writing short.
+        return None
     host = _host(repo, create)
     folder = repo.common_dir.parent if repo.common_dir.name == ".git" else repo.common_dir
     place = os.fsencode(f"{host}:{folder}")

@@ -59,9 +59,11 @@ def points_of(fault, steps):
 
 
 def test_every_named_point_comes(steps):
-    assert not REQUIRED - set(steps)
+    gone = REQUIRED - set(steps)
+    assert not gone
     points = {str(point) for fault in FAULTS for point in points_of(fault, steps)}
-    assert not set(filter(None, ONLY.split(","))) - points
+    unknown = set(filter(None, ONLY.split(","))) - points
+    assert not unknown
 
 
 @pytest.mark.parametrize("share", range(SHARES))
@@ -89,3 +91,7 @@ def test_a_merge_whose_conflicts_were_not_noted_is_begun_again(steps, tmp_path):
 
 def test_a_file_that_a_full_disk_cut_short_does_not_land_as_resolved(tmp_path):
     play(tmp_path / "run", Point("once", "runner shell mender", 1))
+
+
+def test_a_clone_id_that_was_cut_short_is_made_again(tmp_path):
+    play(tmp_path / "run", Point("torn", "command write clone", 1))
