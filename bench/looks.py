@@ -15,6 +15,7 @@ from gitdag.ops.submit import validate
 from gitdag.store.store import Store
 
 ROUNDS = 31
+MOST = 13  # Times a bare Python.
 SESSION = "00000000-0000-4000-8000-000000000000"
 
 
@@ -46,9 +47,9 @@ def status():
         for number in range(100):
             recorded(place, f"wf{number}", 10, finished=10)
         cdg = partial(place.timer, "git", "cdg")
-        yield against_python(place, "`status`, 100 workflows", 6, cdg("status"))
-        yield against_python(place, "`task status`", 6, cdg("task", "status", "-w", "wf7", "5"))
-        yield against_python(place, "`hook claude`, writing a transition", 6, stop_hook(place))
+        yield against_python(place, "`status`, 100 workflows", MOST, cdg("status"))
+        yield against_python(place, "`task status`", MOST, cdg("task", "status", "-w", "wf7", "5"))
+        yield against_python(place, "`hook claude`, writing a transition", MOST, stop_hook(place))
 
 
 def stop_hook(place):

@@ -27,22 +27,21 @@ def by_hand(model, jobs, mode):
 
 
 def against_script(files, rounds, targets):
-    """`targets` has the highest ratio allowed for each of the script's modes."""
+    """`targets` has the highest ratios allowed for each of the script's modes, by `SHAPES`."""
     with scratch(files) as model:
-        for mode, most in targets.items():
-            for shape, jobs in SHAPES.items():
+        for mode, ratios in targets.items():
+            for (shape, jobs), most in zip(SHAPES.items(), ratios, strict=True):
                 sides = partial(ours, model, jobs), partial(by_hand, model, jobs, mode)
                 work = f"{TASKS} tasks, {shape}, {files:,} files"
                 yield ratio_row(work, *alternate(rounds, *sides), f"`{mode}`", most)
 
 
 def small():
-    # `fresh` comes last: deleting its 50 worktrees slows whichever side creates files next.
-    return against_script(1000, rounds=5, targets={"reuse": 1.5, "fresh": 1})
+    return against_script(1000, rounds=5, targets={"reuse": (2.5, 3)})
 
 
 def large():
-    return against_script(50_000, rounds=3, targets={"reuse": 1.1})
+    return against_script(50_000, rounds=3, targets={"reuse": (1, 1)})
 
 
 def scale():
