@@ -16,7 +16,8 @@ from gitdag.model.rules.control import Control
 from gitdag.model.rules.review import DOWNSTREAMS, RESULTS, choose_downstream
 from gitdag.model.situations import RUNNING, describe
 from gitdag.ops import control, reply, review
-from gitdag.ops.project import Done, Project
+from gitdag.ops.project import Project
+from gitdag.ops.results import Result
 
 
 class Action(NamedTuple):
@@ -88,7 +89,7 @@ class Request(NamedTuple):
 
     doing: str
     form: Form | None
-    run: Callable[[Project, str, Mapping[str, Any]], Done]
+    run: Callable[[Project, str, Mapping[str, Any]], Result]
 
 
 def offered(sheet: WorkflowRow, task_id: str | None) -> list[Action]:
@@ -189,7 +190,7 @@ def _reply(name: str, state: State, task_id: str, waiting: str) -> Request:
         "done": Form(f"End your turn on {subject}?", "Its workspace is sealed and checked."),
     }
 
-    def run(project: Project, text: str, _: object) -> Done:
+    def run(project: Project, text: str, _: object) -> Result:
         if name == "answer":
             return reply.answer(project, state.name, [task_id], text)
         if name == "done":
@@ -229,7 +230,7 @@ def _decide_task(
         tuple(choices),
     )
 
-    def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Done:
+    def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Result:
         message = as_message(sent, text) or None
         return review.review_tasks(
             project, state.name, decision, [task_id], message=message, commit=commit, **chosen
@@ -247,7 +248,7 @@ def _decide_workflow(decision: str, state: State, behind: list[str]) -> Request:
     title = f"{decision.capitalize()} the whole workflow {subject}?"
     note = "A note to keep with it (optional)"
 
-    def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Done:
+    def run(project: Project, text: str, chosen: Mapping[str, Any]) -> Result:
         return review.review_workflow(project, state.name, decision, message=text or None, **chosen)
 
     form = Form(title, body, note, choices=tuple(choices))

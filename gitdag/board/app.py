@@ -15,8 +15,11 @@ from gitdag.board.lists import Subject
 from gitdag.board.patch import Comments
 from gitdag.board.readers import explain
 from gitdag.board.screen import Overview
+from gitdag.cli.show.messages import message_text
+from gitdag.cli.show.results import result_lines
 from gitdag.cli.text import plural
 from gitdag.errors import CdgError
+from gitdag.ops import messages
 from gitdag.ops.project import Project
 
 _CARRY_COMMENTS = ("request-changes", "rework")
@@ -134,19 +137,19 @@ class Board(App[None]):
                 self.view.tell(said, "green" if worked else "red")
             self.view.look_again()
 
-        def progress_from_thread(line: str) -> None:
-            self._on_screen(progress, line)
+        def progress_from_thread(message: messages.Message) -> None:
+            self._on_screen(progress, message_text(message))
 
         def work() -> None:
             project = Project(self._project.repo)
             project.progress = progress_from_thread
             try:
-                lines, worked = request.run(project, text, chosen).lines, True
+                lines, worked = result_lines(request.run(project, text, chosen)), True
             except Exception as error:
                 lines, worked = [explain(error)], False
             if (more := len(lines) - _LINES_TOLD) > 1:
                 lines = [*lines[:_LINES_TOLD], f"and {more:,} more"]
-            said = "\n".join([*lines, *project.warnings])
+            said = "\n".join([*lines, *dict.fromkeys(map(message_text, project.warnings))])
             if not self._on_screen(ended, said, worked):
                 self._project.progress(said)
 

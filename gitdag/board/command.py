@@ -10,7 +10,7 @@ import click
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project
 from gitdag.cli.interrupts import handlers_restored
-from gitdag.cli.text import echo, is_terminal, safe
+from gitdag.cli.text import is_terminal, safe
 from gitdag.errors import CdgError, Refusal
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ def _wind_up(app: "Board") -> None:
     from gitdag.board.patch import as_message
 
     for subject, comments in app.unsent().items():
-        echo(safe(f"Your comments on {subject}:\n\n{as_message(comments)}\n"))
+        click.echo(safe(f"Your comments on {subject}:\n\n{as_message(comments)}\n"))
     for thread, doing in app.operations.items():
         if thread.is_alive():
-            echo(safe(f"Waiting to {doing}. Ctrl-C gives that up."), err=True)
+            click.echo(safe(f"Waiting to {doing}. Ctrl-C gives that up."), err=True)
             thread.join()

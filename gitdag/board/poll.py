@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from gitdag.cli.show.messages import message_text
 from gitdag.config import files
 from gitdag.errors import CdgError
 from gitdag.git.diff import read_patch
@@ -70,7 +71,8 @@ class Poller:
         self._sheets, self._signs = sheets, signs
         self._open = [n for n, (_, s) in sheets.items() if s.workflow.phase is Phase.SUBMITTED]
         return Overview(
-            {n: sheet for n, (_, sheet) in sheets.items()}, list(self._project.warnings)
+            {n: sheet for n, (_, sheet) in sheets.items()},
+            list(map(message_text, self._project.warnings)),
         )
 
     def _written(self, name: str, wanted: frozenset[str]) -> int | None:

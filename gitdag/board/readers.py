@@ -12,6 +12,7 @@ from textual.message import Message
 from gitdag.board import poll
 from gitdag.board.lists import Subject
 from gitdag.board.patch import Patch, parse
+from gitdag.cli.show.messages import message_text
 from gitdag.errors import CdgError
 from gitdag.ops.logs import read_logs
 from gitdag.ops.project import Project
@@ -134,7 +135,7 @@ class PaneFeed(Feed):
             whole = f"task logs -w {workflow} {task}" if task else f"dag logs {workflow}"
             lines.insert(0, f"(For what came before: git cdg {whole})")
         self._seen = seen
-        self._post(Read(wish, lines or "\n".join(self._project.warnings)))
+        self._post(Read(wish, lines or "\n".join(map(message_text, self._project.warnings))))
 
     def _read_diff(self, wish: Wish) -> None:
         commit, text, cut = poll.patch(self._project, *wish.subject, DIFF_BYTES)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal
 
 import click
 
-from gitdag.cli.text import echo, safe, warn_once
-from gitdag.cli.text import print_json as print_json
-from gitdag.cli.text import print_lines as print_lines
+from gitdag.cli.text import print_lines, safe, warn
 from gitdag.errors import CdgError, Refusal
 
 if TYPE_CHECKING:
-    from gitdag.ops.project import Done, Project
+    from gitdag.ops.messages import Message
+    from gitdag.ops.project import Project
+    from gitdag.ops.results import Result
 
 
 def get_project(*, quick: bool = False) -> Project:
@@ -22,17 +22,31 @@ def get_project(*, quick: bool = False) -> Project:
     from gitdag.ops.project import Project
 
     project = Project.find(quick=quick)
-    project.progress = lambda line: echo(safe(line), err=True)
+    project.progress = lambda message: print_messages([message], err=True)
     click.get_current_context().call_on_close(lambda: print_warnings(project))
     return project
 
 
+def print_messages(messages: Iterable[Message], *, err: bool = False) -> None:
+    from gitdag.cli.show.messages import message_text
+
+    for message in messages:
+        print_lines([safe(message_text(message))], err=err)
+
+
 def print_warnings(project: Project) -> None:
-    warn_once(project.warnings)
+    if project.warnings:
+        from gitdag.cli.show.messages import message_text
+
+        for warning in dict.fromkeys(map(message_text, project.warnings)):
+            warn(warning)
+        project.warnings.clear()
 
 
-def print_done(done: Done) -> None:
-    print_lines(map(safe, done.lines))
+def print_result(result: Result, *, err: bool = False) -> None:
+    from gitdag.cli.show.results import result_lines
+
+    print_lines(map(safe, result_lines(result)), err=err)
 
 
 def can_prompt() -> bool:

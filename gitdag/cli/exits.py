@@ -6,8 +6,10 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+import click
+
 from gitdag.cli.interrupts import INTERRUPTED
-from gitdag.cli.text import echo, labelled, paint, safe
+from gitdag.cli.text import labelled, print_lines, red, safe, yellow
 from gitdag.errors import CdgError
 
 REFUSED = 1
@@ -30,12 +32,10 @@ def exit_code_of(command: Callable[[], None]) -> int:
 
 
 def _exit_code_after(error: BaseException) -> int:
-    import click
-
     if isinstance(error, click.exceptions.Exit):
         return error.exit_code
     if isinstance(error, KeyboardInterrupt | click.Abort):
-        echo(err=True)
+        click.echo(err=True)
         return INTERRUPTED
     foreseen = isinstance(error, CdgError | click.ClickException)
     if os.environ.get("CDG_DEBUG") == "1" and not foreseen:
@@ -47,16 +47,13 @@ def _exit_code_after(error: BaseException) -> int:
 
 
 def print_error(message: str, hint: str | None = None) -> None:
-    echo(f"{paint('error:', 'red', bold=True)} {safe(message)}", err=True)
-    if hint:
-        echo("\n".join(labelled("hint", hint, colour="yellow")), err=True)
+    lines = [f"{red('error:', bold=True)} {safe(message)}"]
+    print_lines(lines + (labelled("hint", hint, style=yellow) if hint else []), err=True)
 
 
 def _explain(error: BaseException) -> None:
-    import click
-
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
-        echo(error.format_message(), err=True)
+        click.echo(error.format_message(), err=True)
     elif isinstance(error, click.UsageError):
         command = error.ctx.command_path if error.ctx else "git cdg"
         print_error(error.format_message(), f"See: {command} -h")

@@ -6,12 +6,12 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from gitdag.cli.common import can_prompt, print_lines
+from gitdag.cli.common import can_prompt
 from gitdag.cli.exits import print_error
 from gitdag.cli.interrupts import ECHO_WINDOW, handlers_restored, on_ctrl_c
 from gitdag.cli.show import parts
 from gitdag.cli.show.progress import Changes, standing_lines
-from gitdag.cli.text import duration, is_terminal, one_line, safe
+from gitdag.cli.text import duration, is_terminal, one_line, print_lines, safe
 from gitdag.errors import CdgError
 from gitdag.ops.follow import Follower
 from gitdag.ops.project import Project

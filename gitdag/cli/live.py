@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from gitdag.cli.text import echo
+from gitdag.cli.text import print_lines, use_colour
 
 
 def in_foreground() -> bool:
@@ -47,9 +47,8 @@ class Region:
         if len(lines) >= self.height:
             room = max(self.height - 2, 0)
             lines = [*lines[:room], f"... and {len(lines) - room:,} more lines"]
-        painted = "\n".join(lines)
-        plain = os.environ.get("NO_COLOR")
-        text = Text.from_ansi(click.unstyle(painted) if plain else painted, no_wrap=True)
+        styled = "\n".join(lines)
+        text = Text.from_ansi(styled if use_colour() else click.unstyle(styled), no_wrap=True)
         text.overflow = "crop"
         if self._live is None:
             self._silence_keys()
@@ -67,7 +66,7 @@ class Region:
         """The region is back at the next `draw`."""
         if lines:
             self.hide()
-            echo("\n".join(lines))
+            print_lines(lines)
 
     def hide(self) -> None:
         self._live = None

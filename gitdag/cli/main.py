@@ -1,6 +1,5 @@
 """The entry point. It imports nothing until it knows what is asked of it."""
 
-import atexit
 import gc
 import os
 import sys
@@ -17,9 +16,8 @@ def main() -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    # Claude Code runs this after every tool call, and importing click would double its time.
+    # Claude Code runs this after every tool call, and it needs no click.
     if arguments == ["hook", "claude"]:
-        _spare_the_collector()
         return answer_claude_hook()
 
     from gitdag.cli.interrupts import INTERRUPTED, interrupt, on_ctrl_c
@@ -27,21 +25,10 @@ def _dispatch(arguments: list[str]) -> int:
     on_ctrl_c(interrupt)
     try:
         from gitdag.cli.exits import exit_code_of
-        from gitdag.cli.looks import shortcut
-
-        if look := shortcut(arguments):
-            _spare_the_collector()
-            return exit_code_of(look)
         from gitdag.cli.root import invoke
     except KeyboardInterrupt:
         return INTERRUPTED
     return exit_code_of(lambda: invoke(arguments))
-
-
-def _spare_the_collector() -> None:
-    """For a command that is over in a moment: collecting, also at exit, is a tenth of its time."""
-    gc.disable()
-    atexit.register(gc.freeze)
 
 
 def answer_claude_hook() -> int:

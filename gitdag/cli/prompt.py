@@ -6,10 +6,12 @@ import sys
 import termios
 from collections.abc import Sequence
 
-from gitdag.cli.common import print_done, print_lines
+import click
+
+from gitdag.cli.common import print_result
 from gitdag.cli.live import in_foreground
 from gitdag.cli.show import parts
-from gitdag.cli.text import echo, one_line, paint
+from gitdag.cli.text import bold, dim, one_line, print_lines, use_colour, yellow
 from gitdag.model.records import Reason
 from gitdag.model.views import TaskView
 from gitdag.ops import reply
@@ -49,15 +51,15 @@ class Asker:
         termios.tcflush(0, termios.TCIFLUSH)
         self.open = task
         prompt = _QUESTION if _is_question(task) else _APPROVAL
-        title = paint(one_line(f"Task {task.id}: {task.title}"), bold=True)
+        title = bold(one_line(f"Task {task.id}: {task.title}"))
         print_lines(["", title, *parts.note_lines([("Waiting", task.waiting or "")], 2)])
-        echo(paint(f"  {prompt} ", "yellow", bold=True), nl=False)
+        click.echo(yellow(f"  {prompt} ", bold=True), nl=False, color=use_colour())
 
     def drop(self, why: str = "") -> None:
         if self.open:
             self.open = None
             termios.tcflush(0, termios.TCIFLUSH)
-            echo(paint(why, "dim"))
+            print_lines([dim(why)])
 
     def drop_if_settled(self, tasks: Sequence[TaskView]) -> None:
         if asked := self.open:
@@ -88,7 +90,7 @@ class Asker:
             self._put_off.add((task.id, task.waiting))
             print_lines(parts.next_lines(task.next, 2))
         elif _is_question(task):
-            print_done(reply.answer(*where, typed))
+            print_result(reply.answer(*where, typed))
         elif word in ("y", "yes", "a", "always", "n", "no"):
             allow, always = word[0] != "n", word[0] == "a"
-            print_done(reply.reply(*where, allow, always=always, seen=task.waiting))
+            print_result(reply.reply(*where, allow, always=always, seen=task.waiting))

@@ -3,13 +3,23 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
-from unicodedata import combining, east_asian_width
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import click
+from rich.cells import cell_len
 
 # Control characters but tab and newline, and the marks that reorder or break a line.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
-_STYLE = "\x1b\\[[0-9;]*m"
-_COLOURS = {"dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+
+Style = Callable[[str], str]
+bold = partial(click.style, bold=True)
+dim = partial(click.style, dim=True)
+red = partial(click.style, fg="red")
+green = partial(click.style, fg="green")
+yellow = partial(click.style, fg="yellow")
+cyan = partial(click.style, fg="cyan")
+magenta = partial(click.style, fg="magenta")
 
 
 def safe(text: str) -> str:
@@ -28,36 +38,20 @@ def escape_in_json(document: str) -> str:
     return re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", document)
 
 
-def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-    """`echo` takes the colour off where it is not wanted."""
-    if not text or not (colour or bold):
-        return text
-    start = (f"\x1b[{_COLOURS[colour]}m" if colour else "") + "\x1b[1m" * bold
-    return f"{start}{text}\x1b[0m"
-
-
-def unpainted(text: str) -> str:
-    return re.sub(_STYLE, "", text) if "\x1b" in text else text
-
-
 def is_terminal(*, err: bool = False) -> bool:
     """Whether the output is a terminal that can show colour and redraw."""
     stream = sys.stderr if err else sys.stdout
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def echo(text: str = "", *, err: bool = False, nl: bool = True) -> None:
-    """Print text that is already safe."""
-    colour = is_terminal(err=err) and not os.environ.get("NO_COLOR")
-    if stream := sys.stderr if err else sys.stdout:
-        stream.write((text if colour else unpainted(text)) + "\n" * nl)
-        stream.flush()
+def use_colour(*, err: bool = False) -> bool:
+    return is_terminal(err=err) and not os.environ.get("NO_COLOR")
 
 
 def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
     """Print lines that are already safe, in one write."""
     if text := "\n".join(lines):
-        echo(text, err=err)
+        click.echo(text, err=err, color=use_colour(err=err))
 
 
 def print_json(value: object, *, compact: bool = False) -> None:
@@ -70,35 +64,21 @@ def print_json(value: object, *, compact: bool = False) -> None:
         sys.stdout.flush()
 
 
-def warn_once(warnings: list[str]) -> None:
-    for warning in dict.fromkeys(warnings):
-        warn(warning)
-    warnings.clear()
-
-
 def warn(text: str) -> None:
-    echo("\n".join(labelled("warning", text, colour="yellow")), err=True)
+    print_lines(labelled("warning", text, style=yellow), err=True)
 
 
-def labelled(label: str, text: str, indent: int = 0, colour: str | None = "dim") -> list[str]:
+def labelled(label: str, text: str, indent: int = 0, style: Style = dim) -> list[str]:
     """`Label: text`, made safe. Further lines are indented, so that none can pass for ours."""
     first, *rest = safe(text).strip("\n").split("\n")
     margin = " " * indent
     under = margin + " " * (len(label) + 2)
-    head = f"{margin}{paint(label + ':', colour)} {first}"
+    head = f"{margin}{style(label + ':')} {first}"
     return [head, *((under + line).rstrip() for line in rest)]
 
 
-def width(text: str) -> int:
-    """How many columns it fills."""
-    plain = unpainted(text)
-    if plain.isascii():
-        return len(plain)
-    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in plain)
-
-
 def pad(text: str, columns: int) -> str:
-    return text + " " * (columns - width(text))
+    return text + " " * (columns - cell_len(click.unstyle(text)))
 
 
 def plural(count: int, noun: str) -> str:

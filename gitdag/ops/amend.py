@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from difflib import unified_diff
 from typing import Any
 
 import msgspec
@@ -17,22 +16,28 @@ from gitdag.model.records import State
 from gitdag.model.rules.commands import require_submitted
 from gitdag.model.rules.submission import Amended, amendment
 from gitdag.ops.change import changing
-from gitdag.ops.project import Done, Project
+from gitdag.ops.messages import KeptDefinition
+from gitdag.ops.project import Project
+from gitdag.ops.results import AmendResult
 from gitdag.ops.submit import source_of
 from gitdag.structs import replace
-from gitdag.text import listing, one_line, span
 
-_DURATIONS = ("timeout", "idle_timeout", "park_after")
-_COMMANDS_SHOWN = 5
+
+class FieldChange(Struct):
+    key: str  # As a workflow file spells it.
+    before: Any
+    after: Any
 
 
 class Proposal(Struct):
     workflow: str
     loaded: Loaded
-    lines: list[str]
-    warnings: list[str]
+    workflow_changes: list[FieldChange]
+    added: dict[str, str]  # Titles, by task.
+    changed: dict[str, list[FieldChange]]
+    removed: dict[str, str]
+    kept: list[KeptDefinition]
     empty: bool
-    kept: set[str]
 
 
 def propose(project: Project, wf: str | None) -> Proposal:
@@ -49,71 +54,56 @@ def propose(project: Project, wf: str | None) -> Proposal:
     draft = decide(state, [Amended(loaded.definition, loaded.tasks)], time.time())
     plan = amendment(state, loaded.tasks)
     whole = list(_differences(state.definition, draft.definition))
-    lines = [f"~ {difference}" for difference in whole]
-    lines += [f"+ task {spec.id}: {one_line(spec.title)}" for spec in plan.added]
-    for spec in plan.changed:
-        own = [d for d in _differences(state.spec(spec.id), spec) if d not in whole]
-        lines += [f"~ task {spec.id}: {difference}" for difference in own]
-    lines += [f"- task {i}: {one_line(state.task(i).title)}" for i in plan.removed]
-    lines += _kept_lines(draft, loaded, plan.kept)
-    warnings = list(map(str, loaded.warnings))
-    return Proposal(state.name, loaded, lines, warnings, not draft.changed, set(plan.kept))
+    changed = {
+        spec.id: [d for d in _differences(state.spec(spec.id), spec) if d not in whole]
+        for spec in plan.changed
+    }
+    return Proposal(
+        state.name,
+        loaded,
+        whole,
+        added={spec.id: spec.title for spec in plan.added},
+        changed=changed,
+        removed={task_id: state.task(task_id).title for task_id in plan.removed},
+        kept=list(_kept(draft, loaded, plan.kept)),
+        empty=not draft.changed,
+    )
 
 
-def _kept_lines(state: State, loaded: Loaded, kept: dict[str, str]) -> Iterator[str]:
+def _kept(state: State, loaded: Loaded, kept: dict[str, str]) -> Iterator[KeptDefinition]:
     wanted = {spec.id: spec for spec in loaded.tasks}
     only_settings: dict[str, list[str]] = {}
     for task_id, why in kept.items():
         if task_id not in wanted:
-            cancel = f"; to drop it: git cdg task review cancel -w {state.name} {task_id}"
-            way_out = "" if state.task(task_id).review else cancel
-            yield f"! task {task_id} is {why}, so it stays in the workflow{way_out}"
+            can_cancel = not state.task(task_id).review
+            yield KeptDefinition(state.name, [task_id], why, "removal", can_cancel)
         elif replace(state.spec(task_id), settings=wanted[task_id].settings) == wanted[task_id]:
             only_settings.setdefault(why, []).append(task_id)
         else:
-            yield f"! task {task_id} is {why}, so it keeps its definition"
+            yield KeptDefinition(state.name, [task_id], why, "definition")
     for why, ids in only_settings.items():
-        tasks = f"task{'s' * (len(ids) > 1)} {listing(ids, 20)}"
-        yield f"! the new settings do not apply to {tasks} ({why})"
+        yield KeptDefinition(state.name, ids, why, "settings")
 
 
-def _differences(old: Record, new: Record) -> Iterator[str]:
+def _differences(old: Record, new: Record) -> Iterator[FieldChange]:
     for field in msgspec.structs.fields(old):
         before, after = getattr(old, field.name), getattr(new, field.name)
         if field.name == "settings":
             yield from _differences(before, after)
         elif before != after:
-            yield f"{field.encode_name}:{_change(field.name, before, after)}"
+            yield FieldChange(field.encode_name, before, after)
 
 
-def _change(name: str, before: Any, after: Any) -> str:
-    if name in _DURATIONS:
-        return f" {span(before)} -> {span(after)}"
-    if isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
-        diff = list(unified_diff(before.split("\n"), after.split("\n"), n=0))[2:]
-        return "".join(f"\n    {line[0]} {line[1:]}" for line in diff if line[0] != "@")
-    return f" {_show(before)} -> {_show(after)}"
-
-
-def _show(value: Any) -> str:
-    return "(none)" if value in (None, (), {}) else msgspec.json.encode(value).decode()
-
-
-def amend(project: Project, proposal: Proposal) -> Done:
+def amend(project: Project, proposal: Proposal) -> AmendResult:
     loaded = proposal.loaded
     with changing(project, proposal.workflow) as change, change.store.locked():
         plan = amendment(change.store.read(), loaded.tasks)
         state = change.apply(Amended(loaded.definition, loaded.tasks))
     # The run goes on while a person reads the difference.
-    late = {i: why for i, why in plan.kept.items() if i not in proposal.kept}
-    project.warnings += (line.removeprefix("! ") for line in _kept_lines(state, loaded, late))
-    counts = {"added": len(plan.added), "changed": len(plan.changed), "removed": len(plan.removed)}
-    told = [f"{count} {word}" for word, count in counts.items() if count]
-    lines = [f"Amended {state.name}" + (f" (tasks: {', '.join(told)})." if told else ".")]
-    # An amendment restarts nothing that has stopped.
+    shown = {task_id for kept in proposal.kept for task_id in kept.tasks}
+    late = {task_id: why for task_id, why in plan.kept.items() if task_id not in shown}
+    project.warnings += _kept(state, loaded, late)
     touched = [*(state.task(spec.id) for spec in plan.changed), state.workflow.update]
     stopped = [task for task in touched if task and task.cause and not task.cause.upstream]
     commands = [command for task in stopped for command in next_commands(state, task)[:1]]
-    if len(commands) > _COMMANDS_SHOWN:
-        commands = [f"git cdg dag status {state.name}"]
-    return Done(state.name, [*lines, *(f"Next: {command}" for command in commands)])
+    return AmendResult(state.name, len(plan.added), len(plan.changed), len(plan.removed), commands)

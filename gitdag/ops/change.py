@@ -7,41 +7,36 @@ from gitdag.model.draft import Event
 from gitdag.model.records import Phase, State
 from gitdag.model.rules.attempt import RunnerLost
 from gitdag.ops import user_commits
-from gitdag.ops.project import Done, Project
+from gitdag.ops.messages import CommitsNotRecorded, MergeRecorded
+from gitdag.ops.project import Project
+from gitdag.ops.results import Applied
 from gitdag.runner.start import advance_queue, ensure_runner
 from gitdag.store.store import Store
 
 
 class Change:
-    """A command's transitions, and the words for them."""
+    """The transitions that one command makes."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.wants_runner = False  # Even if the state does not change.
-        self.told: list[tuple[str | None, str]] = []
+        self.transitions: list[tuple[str | None, str]] = []
 
     def apply(self, *events: Event) -> State:
-
         with self.store.locked():
             needed = [event for event in events if not user_commits.is_fulfilled(self.store, event)]
             state = self.store.apply(*self.orphaning(), *needed)
-            self.told += self.store.told
+            self.transitions += self.store.told
             if state.workflow.begun:
                 ensure_runner(self.store)
         return state
 
     def orphaning(self) -> list[Event]:
         """With no runner, what the state says is running is stale. Ask under the store's lock."""
-
         return [] if self.store.files.runner_alive() else [RunnerLost()]
 
-    def done(self, otherwise: str = "Nothing had to change.") -> Done:
-        by_subject: dict[str, list[str]] = {}
-        for task_id, words in self.told:
-            subject = self.store.name if task_id is None else f"task {task_id}"
-            by_subject.setdefault(subject, []).append(words)
-        lines = [f"{subject}: {', '.join(words)}" for subject, words in by_subject.items()]
-        return Done(self.store.name, lines or [otherwise])
+    def applied(self) -> Applied:
+        return Applied(self.store.name, self.transitions)
 
 
 @contextmanager
@@ -50,7 +45,6 @@ def changing(project: Project, wf: str | None) -> Iterator[Change]:
 
     What a person did with plain git is recorded with the command, so not if that is refused.
     """
-
     store = project.store(wf)
     before = store.require_owned().tip
     change, commits = Change(store), user_commits.UserCommits(store)
@@ -65,15 +59,12 @@ def changing(project: Project, wf: str | None) -> Iterator[Change]:
         project.warnings += commits.remarks
     finally:
         if store.presumed:
-            project.warnings.append(
-                f"Commits that you made for {store.name} were counted here, and are not "
-                f"recorded yet. To record them: git cdg dag recover {store.name}"
-            )
+            project.warnings.append(CommitsNotRecorded(store.name))
             store.presume([])
         else:
             commits.recorded()
         for other in merged:
-            project.progress(f"{other.name}: {', '.join(words for _, words in other.told)}")
+            project.progress(MergeRecorded(other.name, other.told))
         state = store.read()
         moved = store.owned and (state.tip != before or change.wants_runner)
         waits = state.workflow.phase is not Phase.SUBMITTED or not state.workflow.begun
@@ -81,6 +72,4 @@ def changing(project: Project, wf: str | None) -> Iterator[Change]:
             advance_queue(project.repo)
         if moved:
             ensure_runner(store)
-        project.warnings += dict.fromkeys(
-            " ".join(filter(None, [trouble.message, trouble.hint])) for trouble in store.troubles
-        )
+        project.warnings += store.troubles

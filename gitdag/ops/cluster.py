@@ -6,7 +6,8 @@ from gitdag.model.definition import Definition
 from gitdag.model.placement import Relocated, require_isolated
 from gitdag.model.records import Phase
 from gitdag.ops.change import changing
-from gitdag.ops.project import Done, Project
+from gitdag.ops.project import Project
+from gitdag.ops.results import ClusterResult
 
 
 def choose(project: Project, definition: Definition, flag: str | None) -> str | None:
@@ -21,7 +22,7 @@ def choose(project: Project, definition: Definition, flag: str | None) -> str | 
     return chosen
 
 
-def move(project: Project, wf: str | None, flag: str) -> Done:
+def move(project: Project, wf: str | None, flag: str) -> ClusterResult:
     """Send a submitted workflow's further attempts elsewhere. Those that run stay put."""
     chosen = address.normalized(flag)
     with changing(project, wf) as change:
@@ -31,7 +32,7 @@ def move(project: Project, wf: str | None, flag: str) -> Done:
                 require_isolated(workflow.shared)
                 _require_usable(project, chosen, workflow.integration)
             change.apply(Relocated(chosen))
-    return change.done("Its cluster is unchanged.")
+    return ClusterResult(workflow.name, change.transitions)
 
 
 def _require_usable(project: Project, chosen: str, base: str | None) -> None:

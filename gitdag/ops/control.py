@@ -10,13 +10,16 @@ from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
 from gitdag.model.situations import describe
 from gitdag.ops.change import Change, changing
 from gitdag.ops.follow import wait_until
-from gitdag.ops.project import Done, Project, resolve_ids
+from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.results import ControlResult
 from gitdag.runner.state_client import task_input
 from gitdag.workspace.processes import reap
 from gitdag.workspace.shared import users_checkout
 
 
-def control(project: Project, wf: str | None, command: Control, ids: Sequence[str] | None) -> Done:
+def control(
+    project: Project, wf: str | None, command: Control, ids: Sequence[str] | None
+) -> ControlResult:
     with changing(project, wf) as change:
         state = change.store.read()
         events: list[Event] = []
@@ -32,12 +35,10 @@ def control(project: Project, wf: str | None, command: Control, ids: Sequence[st
         else:
             events += [ControlTask(command, task_id) for task_id in ids]
         await_orders(change, change.apply(*events))
+    store, result = change.store, ControlResult(state.name, change.transitions, command)
     if command == "recover":
-        if hold := change.store.read().workflow.hold:  # Its cause is still there, or is new.
-            change.told.append((None, f"still held ({hold.reason}): {hold.detail}"))
-        going = " A runner is at work." if change.store.files.runner_alive() else ""
-        return change.done(f"Nothing was stopped or held. The refs match the state.{going}")
-    return change.done(f"There was nothing to {command}. See: git cdg dag status {state.name}")
+        result.hold, result.runner_alive = store.read().workflow.hold, store.files.runner_alive()
+    return result
 
 
 def await_orders(change: Change, state: State) -> State:
@@ -48,10 +49,10 @@ def await_orders(change: Change, state: State) -> State:
         change.store,
         lambda now: all(now.task(t.id).generation != t.generation for t in ordered.values()),
     )
-    change.told = [told for told in change.told if told[0] not in ordered]
+    change.transitions = [(i, words) for i, words in change.transitions if i not in ordered]
     for task in ordered.values():
         words = "recovered" if task.job.order == "restart" else describe(state.task(task.id))
-        change.told.append((task.id, words))
+        change.transitions.append((task.id, words))
     return state
 
 

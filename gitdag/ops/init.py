@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
+from msgspec import Struct
+
 from gitdag.config import files, starter
 from gitdag.errors import Refusal
 from gitdag.git.diff import is_ignored
-from gitdag.ops.hooks.install import GitHooks
+from gitdag.ops.hooks.install import GitHooks, HookManager, HookStep
+from gitdag.ops.messages import ConfigIgnored, NoCommitYet
 from gitdag.ops.project import Project
 from gitdag.store import catalog, hook_markers
 from gitdag.store.store import Store
@@ -14,7 +17,13 @@ from gitdag.store.store import Store
 _EXAMPLE = files.DAGS / "example.toml"
 
 
-def init(project: Project) -> list[str]:
+class InitResult(Struct):
+    files: dict[Path, bool]  # Whether each was written, rather than kept.
+    hooks: list[HookStep] | HookManager
+    can_run_example: bool
+
+
+def init(project: Project) -> InitResult:
     repo, checkout = project.repo, project.repo.checkout
     if checkout is None:
         raise Refusal(
@@ -25,36 +34,35 @@ def init(project: Project) -> list[str]:
         if os.path.lexists(folder) and not folder.is_dir():
             raise Refusal(f"{folder} is not a folder.", "Move it away, then run: git cdg init")
     (checkout / files.DAGS).mkdir(parents=True, exist_ok=True)
-    told = [_write(checkout, files.CONFIG, starter.CONFIG)]
+    written = {files.CONFIG: _create(checkout / files.CONFIG, starter.CONFIG)}
     if not files.available(checkout):
-        told.append(_write(checkout, _EXAMPLE, starter.EXAMPLE))
-    told += GitHooks(repo).install()
+        written[_EXAMPLE] = _create(checkout / _EXAMPLE, starter.EXAMPLE)
+    hooks = GitHooks(repo).install()
     for workflow in catalog.owned_workflows(repo):
         store = Store(repo, workflow.name)
         with store.locked():
             hook_markers.rebuild(repo, store.read())
     if is_ignored(repo, files.CONFIG):
-        project.warnings.append(f"Git ignores {files.CONFIG}, so other clones will not have it.")
+        project.warnings.append(ConfigIgnored(files.CONFIG))
     if not repo.resolve("HEAD"):
-        project.warnings.append("This repository has no commit yet, and tasks need one to start.")
+        project.warnings.append(NoCommitYet())
     has_example = "example" in files.available(checkout) and not catalog.has_state(repo, "example")
-    return [*told, "Next: git cdg run example" if has_example else "Next: git cdg status"]
+    return InitResult(written, hooks, has_example)
 
 
-def remove_hooks(project: Project) -> list[str]:
+def remove_hooks(project: Project) -> list[HookStep]:
     return GitHooks(project.repo).remove()
 
 
-def _write(checkout: Path, name: Path, text: str) -> str:
-    path = checkout / name
+def _create(path: Path, text: str) -> bool:
     try:
         file = path.open("x", encoding="utf-8")
     except FileExistsError:
-        return f"Kept {name}"
+        return False
     try:
         with file:
             file.write(text)
     except OSError:
         path.unlink()
         raise
-    return f"Wrote {name}"
+    return True

@@ -8,6 +8,7 @@ from pathlib import Path
 from gitdag.model.names import label
 from gitdag.model.situations import may_yet_print
 from gitdag.ops.follow import is_at_rest
+from gitdag.ops.messages import NoOutput
 from gitdag.ops.project import Project, resolve_ids
 
 _LONGEST_LINE = 1 << 16
@@ -45,8 +46,7 @@ def read_logs(
         first = False
         time.sleep(_GLANCE)
     if not offsets:
-        where = "yet" if store.owned else "here; logs travel only with 'git cdg sync --sessions'"
-        project.warnings.append(f"There is no output {where}.")
+        project.warnings.append(NoOutput(store.owned))
 
 
 def _start_of_last(path: Path, lines: int) -> int:

@@ -21,29 +21,28 @@ PLUGIN = f"git-cdg@{MARKETPLACE}"
 _MANIFEST = ".claude-plugin/plugin.json"
 
 
-def install() -> list[str]:
+def install() -> None:
     claude, home = _claude(), _home()
     _copy_to(home)
     _run(claude, "marketplace", "add", str(home))
     _run(claude, "install", PLUGIN)
     _run(claude, "update", PLUGIN)  # `install` leaves an older copy as it is.
-    lines = [
-        f"Installed the plugin {PLUGIN} for your user.",
-        "Start a new Claude Code session, and ask it to plan or run work with git cdg.",
-    ]
-    if not shutil.which("git-cdg"):
-        lines.append("Put git-cdg on your PATH first: Claude Code cannot find it as things are.")
-    return lines
 
 
-def uninstall() -> list[str]:
+def can_find_us() -> bool:
+    """The plugin's skill runs `git cdg`."""
+    return shutil.which("git-cdg") is not None
+
+
+def uninstall() -> bool:
+    """Whether it was installed."""
     claude = _claude()
     known = json.loads(_run(claude, "marketplace", "list", "--json"))
     installed = any(entry.get("name") == MARKETPLACE for entry in known)
     if installed:  # Its plugins go with it.
         _run(claude, "marketplace", "remove", MARKETPLACE)
     shutil.rmtree(_home(), ignore_errors=True)
-    return [f"Removed the plugin {PLUGIN}." if installed else "The plugin is not installed."]
+    return installed
 
 
 def _home() -> Path:

@@ -2,29 +2,21 @@
 
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct
-
 from gitdag.config import files
 from gitdag.errors import Refusal
 from gitdag.git.repo import Repo
 from gitdag.model import queue
 from gitdag.model.records import State
+from gitdag.ops.messages import Message
 from gitdag.store import catalog
 from gitdag.store.store import Store
-
-
-class Done(Struct):
-    """What a command did, in words."""
-
-    workflow: str
-    lines: list[str]
 
 
 class Project:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
-        self.warnings: list[str] = []
-        self.progress: Callable[[str], None] = lambda line: None
+        self.warnings: list[Message] = []
+        self.progress: Callable[[Message], None] = lambda message: None
 
     @classmethod
     def find(cls, quick: bool = False) -> "Project":

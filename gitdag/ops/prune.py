@@ -18,6 +18,7 @@ from gitdag.model.records import Workflow
 from gitdag.model.rules.landing import takes_updates
 from gitdag.model.situations import ACTIVE, workspace_mark
 from gitdag.ops import user_commits
+from gitdag.ops.messages import Message, Pruned, StillOnRemotes, WorkspaceKept, WorkspaceRemoved
 from gitdag.ops.project import Project
 from gitdag.runner.start import advance_queue
 from gitdag.store import catalog, hook_markers, local
@@ -179,7 +180,7 @@ def _outlasts(repo: Repo, commit: str, going: Collection[str]) -> bool:
     return any("/cdg/" not in ref and ref not in going for ref in holders)
 
 
-def carry_out(project: Project, plan: PrunePlan, *, force: bool) -> Iterator[str]:
+def carry_out(project: Project, plan: PrunePlan, *, force: bool) -> Iterator[Message]:
     repo = project.repo
     try:
         for doomed in plan.workflows:
@@ -188,13 +189,13 @@ def carry_out(project: Project, plan: PrunePlan, *, force: bool) -> Iterator[str
             try:
                 yield _drop_workspace(Pool(repo), path)
             except CdgError as error:
-                project.warnings.append(f"Kept {path}: {error.message}")
+                project.warnings.append(WorkspaceKept(path, error))
     finally:
         if plan.workflows:
             advance_queue(repo)
 
 
-def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[str]:
+def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[Message]:
     repo, name = store.repo, store.name
     with store.locked():
         if _judge(store, force=force, remote=bool(listed.remotes)) != listed:
@@ -217,15 +218,15 @@ def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[str]:
                 delete(path)
         with suppress(OSError):
             store.files.folder.rmdir()
-    yield f"Pruned {name}."
+    yield Pruned(name)
     if remotes and not listed.remotes:
-        yield f"{', '.join(remotes)} still has it; to delete that: git cdg prune --remote {name}"
+        yield StillOnRemotes(name, remotes)
 
 
-def _drop_workspace(pool: Pool, path: Path) -> str:
+def _drop_workspace(pool: Pool, path: Path) -> WorkspaceRemoved | WorkspaceKept:
     lease = pool.lease_if_free(path)
     if not lease:
-        return f"Kept {path}, which is in use."
+        return WorkspaceKept(path)
     with lease:
         branch = remove_workspace(pool, path)
-    return f"Removed {path}" + (f"; its unsaved work is on the branch {branch}" if branch else "")
+    return WorkspaceRemoved(path, branch)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from gitdag.model.records import Ask
 from gitdag.model.rules.control import Answered, Replied
 from gitdag.model.rules.session import DeclaredDone
 from gitdag.ops.change import changing
-from gitdag.ops.project import Done, Project, resolve_ids
+from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.results import Applied, DoneResult, ReplyResult
 
 
 def reply(
@@ -17,7 +17,7 @@ def reply(
     always: bool = False,
     message: str = "",
     seen: str | None = None,
-) -> Done:
+) -> ReplyResult:
     """`seen` is the task's `waiting` text that the person answered, if they were shown one."""
     with changing(project, wf) as change:
         state = change.store.read()
@@ -28,25 +28,17 @@ def reply(
                 for task_id, ask in asks.items()
             )
         )
-    if always:
-        change.told += [(task_id, _scope_of(ask)) for task_id, ask in asks.items() if ask]
-    return change.done()
+    rules = {task_id: ask.rules for task_id, ask in asks.items() if always and ask}
+    return ReplyResult(state.name, change.transitions, rules)
 
 
-def _scope_of(ask: Ask) -> str:
-    """An agent's own rule can be much wider than the call that the person saw."""
-    if not ask.rules:
-        return "but only this once, as no rule can be kept for it"
-    return f"and from now on this workflow allows {', '.join(ask.rules)}"
-
-
-def answer(project: Project, wf: str | None, ids: Sequence[str], message: str) -> Done:
+def answer(project: Project, wf: str | None, ids: Sequence[str], message: str) -> Applied:
     with changing(project, wf) as change:
         change.apply(*(Answered(i, message) for i in resolve_ids(change.store.read(), ids)))
-    return change.done()
+    return change.applied()
 
 
-def declare_done(project: Project, wf: str | None, ids: Sequence[str]) -> Done:
+def declare_done(project: Project, wf: str | None, ids: Sequence[str]) -> DoneResult:
     with changing(project, wf) as change:
         change.apply(*map(DeclaredDone, resolve_ids(change.store.read(), ids)))
-    return change.done("Its turn had already ended.")
+    return DoneResult(change.store.name, change.transitions)

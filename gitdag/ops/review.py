@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from gitdag.errors import Refusal
 from gitdag.git.merge import merge_trees, signed_commit
@@ -32,11 +33,11 @@ from gitdag.ops.change import Change, changing
 from gitdag.ops.control import end_killed_views
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import HandEdits, set_aside, visiting
-from gitdag.ops.project import Done, Project, resolve_ids
+from gitdag.ops.messages import WaitingForLanding, WaitingForTurns
+from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.results import TaskReviewResult, WorkflowReviewResult
 from gitdag.store import catalog
 from gitdag.text import listing
-
-_EFFECTS = {"proceed": "no longer waits for it", "hold": "is held", "cascade": "is {} too"}
 
 
 def review_tasks(
@@ -50,14 +51,14 @@ def review_tasks(
     downstream: Downstream | None = None,
     stop: StopMode | None = None,
     commit: str | None = None,
-) -> Done:
+) -> TaskReviewResult:
     with changing(project, wf) as change:
         store = change.store
         ids = resolve_ids(store.read(), ids)
         code_meant = choose_code(store.read(), decision, code)
         if decision == "clear":
             _clear(change, ids)
-            return change.done()
+            return TaskReviewResult(store.name, change.transitions, {})
         event = ReviewTasks(decision, ids, project.user, message, code, downstream)
         if commit:  # Before anything is stopped for a decision that would be refused.
             _require_results(change, ids, commit)
@@ -69,10 +70,9 @@ def review_tasks(
             change.apply(released, *edits.events, event)
         if state.workflow.shared:  # With nothing to merge or check, accepted means landed.
             wait_until(store, lambda now: not merge_queue(now))
-        if decision == "revise":
-            for task_id in ids:
-                _open_for_revision(change, task_id, reset=code_meant in ("snapshot", "discard"))
-    return change.done()
+        revised, reset = ids if decision == "revise" else (), code_meant in ("snapshot", "discard")
+        workspaces = {task_id: _open_for_revision(change, task_id, reset) for task_id in revised}
+    return TaskReviewResult(store.name, change.transitions, workspaces)
 
 
 def _require_results(change: Change, ids: Sequence[str], given: str) -> None:
@@ -94,11 +94,11 @@ def _require_results(change: Change, ids: Sequence[str], given: str) -> None:
         )
 
 
-def _open_for_revision(change: Change, task_id: str, reset: bool) -> None:
+def _open_for_revision(change: Change, task_id: str, reset: bool) -> Path:
     with visiting(change.store, task_id, keep=True) as workspace:
         if reset and (base := change.store.read().task(task_id).base):
             workspace.reset(base, set_aside(change.store, task_id))
-        change.told.append((task_id, f"edit it in {workspace.path}, then accept it"))
+        return workspace.path
 
 
 def _stop_first(
@@ -117,12 +117,12 @@ def _stop_first(
             if not stop or not running:
                 return Released(tuple(paused))
             paused += waiting_among(state, ids)
-            told = list(change.told)
+            before = list(change.transitions)
             state = change.apply(StopForDecision(stop, ids))
-            change.told = told
+            change.transitions = before
         end_killed_views(state)
         if stop == "pause":
-            project.progress(f"Waiting for the turn of task {listing(running)} to end.")
+            project.progress(WaitingForTurns(running))
         wait_until(store, lambda now: not running_among(now, ids))
         stop = stop if store.files.runner_alive() else None
 
@@ -167,7 +167,7 @@ def review_workflow(
     code: Code | None = None,
     downstream: Downstream | None = None,
     stop: StopMode | None = None,
-) -> Done:
+) -> WorkflowReviewResult:
     with changing(project, wf) as change:
         store = change.store
         state: State = store.read()
@@ -185,11 +185,7 @@ def review_workflow(
             state = change.apply(released, *edits.events, event)
         if state.workflow.pending_review:
             state = _await_acceptance(project, change)
-    done = change.done()
-    if review := state.workflow.review:
-        effect = _EFFECTS[review.downstream].format(review.result)
-        done.lines += [f"{name}: {effect}" for name in behind]
-    return done
+    return WorkflowReviewResult(state.name, change.transitions, state.workflow.review, behind)
 
 
 def _require_mergeable(project: Project, state: State) -> None:
@@ -211,10 +207,10 @@ def _require_mergeable(project: Project, state: State) -> None:
 
 
 def _await_acceptance(project: Project, change: Change) -> State:
-    project.progress("Waiting for the results to land.")
+    project.progress(WaitingForLanding())
     state = wait_until(change.store, lambda now: not now.workflow.pending_review)
     if not state.workflow.review:
         raise not_accepted(state)
-    change.told = [told for told in change.told if told[0]]
-    change.told.append((None, "accepted"))
+    change.transitions = [(i, words) for i, words in change.transitions if i]
+    change.transitions.append((None, "accepted"))
     return state

@@ -54,8 +54,10 @@ def overview(project: Project) -> list[WorkflowView]:
             views.append(_with_backup(repo, workflow, view))
         except CdgError as error:
             unreadable[workflow.name] = error
-    errors = [*unreadable.values(), *(entry.refused for entry in entries if entry.refused)]
-    project.warnings += (f"{error.message} {error.hint or ''}" for error in errors)
+    project.warnings += [
+        *unreadable.values(),
+        *(entry.refused for entry in entries if entry.refused),
+    ]
     known = {name.casefold() for name in (*(w.name for w in workflows), *unreadable)}
     views += [
         _planned(name) for name in files.available(repo.checkout) if name.casefold() not in known

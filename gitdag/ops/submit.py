@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,19 +18,27 @@ from gitdag.model.rules.submission import Submitted, is_name_in_use, name_in_use
 from gitdag.model.schedule import agent_name
 from gitdag.ops import user_commits
 from gitdag.ops.cluster import choose
+from gitdag.ops.messages import MergeRecorded
 from gitdag.ops.project import Project
+from gitdag.ops.results import SubmitResult
 from gitdag.runner.start import advance_queue, queue_lock
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
+
+
+class AgentStatus(Struct):
+    """Why an agent cannot run here, or else what it says of its billing."""
+
+    problem: str | None
+    billing_notice: str | None
 
 
 class Submission(Struct):
     name: str
     path: Path
     loaded: Loaded
-    warnings: list[str]
-    notes: list[str]
     cluster: str | None = None
+    agents: list[AgentStatus] = []
 
     @property
     def task_count(self) -> int:
@@ -39,7 +48,7 @@ class Submission(Struct):
 def validate(project: Project, name_or_path: str) -> Submission:
     name, path = files.locate(project.repo.checkout, name_or_path)
     loaded = load(path, project.repo.checkout)
-    return Submission(name, path, loaded, [str(warning) for warning in loaded.warnings], [])
+    return Submission(name, path, loaded)
 
 
 def prepare(
@@ -72,23 +81,16 @@ def prepare(
             f"The branch {other} exists, though {name} has no state here.",
             "Rename or delete it, or submit under another name with --as NAME or --again.",
         )
-    warnings = [str(warning) for warning in loaded.warnings]
     cluster = choose(project, loaded.definition, cluster)
-    return Submission(name, path, loaded, warnings, _notes(loaded, cluster), cluster)
+    agents = [] if cluster else list(_agents(loaded))  # Workers have their own agents and logins.
+    return Submission(name, path, loaded, cluster, agents)
 
 
-def _notes(loaded: Loaded, cluster: str | None) -> list[str]:
-    if cluster:  # Its workers have their own agents and logins.
-        where = "a local cluster" if cluster == "local" else f"the cluster at {cluster}"
-        return [f"Attempts run on {where}."]
-    notes = []
+def _agents(loaded: Loaded) -> Iterator[AgentStatus]:
     for agent in sorted({agent_name(spec) for spec in loaded.tasks} - {"command"}):
         adapter = adapter_for(agent, loaded.definition.agents)
-        if problem := adapter.unavailable():
-            notes.append(f"{problem} Until then its tasks are held.")
-        elif notice := adapter.billing_notice(os.environ):
-            notes.append(notice)
-    return notes
+        problem = adapter.unavailable()
+        yield AgentStatus(problem, None if problem else adapter.billing_notice(os.environ))
 
 
 def _locate(project: Project, name_or_path: str) -> tuple[str, Path]:
@@ -127,7 +129,7 @@ def _free_name(project: Project, wanted: str, again: bool) -> str:
     return store.name
 
 
-def submit(project: Project, submission: Submission) -> None:
+def submit(project: Project, submission: Submission) -> SubmitResult:
     repo, definition = project.repo, submission.loaded.definition
     base_ref = definition.base_ref or repo.current_branch() or repo.resolve("HEAD") or "HEAD"
     path = submission.path
@@ -144,7 +146,7 @@ def submit(project: Project, submission: Submission) -> None:
     )
     # One that was merged while no git hook was installed must not keep this one waiting.
     for merged in user_commits.record_merges(repo):
-        project.progress(f"{merged.name}: {', '.join(words for _, words in merged.told)}")
+        project.progress(MergeRecorded(merged.name, merged.told))
     # Under the queue's lock, so that places in the queue are taken in the order of their times.
     with local.locked(queue_lock(repo)):
         store.apply(event)
@@ -152,19 +154,4 @@ def submit(project: Project, submission: Submission) -> None:
         if repo.checkout:
             store.files.checkout.symlink_to(repo.checkout)
     advance_queue(repo)
-
-
-def already_submitted(project: Project, name_or_path: str) -> str | None:
-    state = project.store(name_or_path).find()
-    return state.name if state and is_name_in_use(state.workflow) else None
-
-
-def file_has_changed(project: Project, wf: str | None) -> bool:
-    state = project.store(wf).read()
-    path = source_of(project, state)
-    try:
-        loaded = load(path, project.repo.checkout)
-    except CdgError:
-        return path.is_file()
-    specs = {spec.id: spec for spec in loaded.tasks}
-    return loaded.definition != state.definition or specs != {s.id: s for s in state.specs.values()}
+    return SubmitResult(submission.name, submission.task_count)

@@ -9,6 +9,7 @@ from gitdag.errors import CdgError, Refusal
 from gitdag.git.repo import Repo
 from gitdag.git.transport import remote_names
 from gitdag.model import names
+from gitdag.ops.messages import Message, OldTipKept, RefsMatch, Restored, Transferred, UpToDate
 from gitdag.ops.project import Project
 from gitdag.store import catalog
 from gitdag.store.store import Store
@@ -19,49 +20,51 @@ from gitdag.sync.restore import local_tip, place, rebuild, verified
 from gitdag.sync.transport import WorkflowRemote
 
 
-class Account(Struct):
+class SyncResult(Struct):
     """What was done, and what could not be."""
 
-    lines: list[str] = []
+    steps: list[Message] = []
     errors: list[CdgError] = []
 
     @contextmanager
-    def going_on(self) -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         try:
             yield
         except CdgError as error:
             self.errors.append(error)
 
 
-def sync(project: Project, remote_name: str | None, with_sessions: bool, attended: bool) -> Account:
-    repo, account = project.repo, Account()
+def sync(
+    project: Project, remote_name: str | None, with_sessions: bool, attended: bool
+) -> SyncResult:
+    repo, result = project.repo, SyncResult()
     remote = WorkflowRemote(repo, remote_name or _default_remote(repo), attended=attended)
     remote.require_known()
-    exchange = Sync(remote)
+    syncer = Sync(remote)
     try:
-        exchange.fetch()
+        syncer.fetch()
     except CdgError as error:
         for workflow in catalog.owned_workflows(repo):
             pushed.record_failure(repo, workflow.name, remote.name, error.message)
         raise
-    account.lines += [f"{name}: fetched from {remote.name}" for name in exchange.fetched]
+    result.steps += [Transferred("state", "fetched", remote.name, name) for name in syncer.fetched]
     entries, unreadable = catalog.survey(repo)
     owned = sorted(entry.workflow.name for entry in entries if entry.owned)
-    refused = unreadable | exchange.refused
-    account.errors += [error for name, error in refused.items() if name not in owned]
+    refused = unreadable | syncer.refused
+    result.errors += [error for name, error in refused.items() if name not in owned]
     for name in owned:
-        with account.going_on():
-            _push(exchange, Store(repo, name), account)
+        with result.collecting_errors():
+            _push(syncer, Store(repo, name), result)
     for entry in entries if with_sessions else ():
         if entry.workflow.name not in refused:
-            with account.going_on():
-                _trade_sessions(project, exchange, Store(repo, entry.workflow.name), account)
-    with account.going_on():
-        if exchange.trade_notes():
-            account.lines.append(f"notes: pushed to {remote.name}")
-    if not account.lines and not account.errors:
-        account.lines.append(f"Nothing new here or on {remote.name}.")
-    return account
+            with result.collecting_errors():
+                _sync_sessions(project, syncer, Store(repo, entry.workflow.name), result)
+    with result.collecting_errors():
+        if syncer.trade_notes():
+            result.steps.append(Transferred("notes", "pushed", remote.name))
+    if not result.steps and not result.errors:
+        result.steps.append(UpToDate(remote.name))
+    return result
 
 
 def _default_remote(repo: Repo) -> str:
@@ -76,28 +79,31 @@ def _default_remote(repo: Repo) -> str:
     return known[0] if len(known) == 1 else "origin"
 
 
-def _push(exchange: Sync, store: Store, account: Account) -> None:
+def _push(syncer: Sync, store: Store, result: SyncResult) -> None:
     try:
-        if exchange.push(store):
-            account.lines.append(f"{store.name}: pushed to {exchange.remote.name}")
-    except TakenOver as deposed:
-        account.lines += release(store, deposed.theirs)
+        if syncer.push(store):
+            result.steps.append(Transferred("state", "pushed", syncer.remote.name, store.name))
+    except TakenOver as taken:
+        result.steps += release(store, taken.theirs)
         raise
 
 
-def _trade_sessions(project: Project, exchange: Sync, store: Store, account: Account) -> None:
-    state, remote = store.read(), exchange.remote.name
+def _sync_sessions(project: Project, syncer: Sync, store: Store, result: SyncResult) -> None:
+    state, remote = store.read(), syncer.remote.name
     if not store.owned:
-        if sessions.receive(exchange, state):
-            account.lines.append(f"{state.name}: logs and transcripts fetched from {remote}")
+        if sessions.receive(syncer, state):
+            result.steps.append(Transferred("sessions", "fetched", remote, state.name))
     # After a rejected state, that name on the remote may be another workflow's.
     elif not pushed.read(store.repo, store.name).get(remote, pushed.Pushed()).error:
-        if sessions.send(exchange, state, project.warnings):
-            account.lines.append(f"{state.name}: logs and transcripts pushed to {remote}")
+        warnings: list[str] = []
+        was_sent = sessions.send(syncer, state, warnings)
+        project.warnings += warnings
+        if was_sent:
+            result.steps.append(Transferred("sessions", "pushed", remote, state.name))
 
 
-def restore(project: Project, wf: str | None) -> Account:
-    account = Account()
+def restore(project: Project, wf: str | None) -> SyncResult:
+    result = SyncResult()
     if wf:
         wanted = [project.name(wf)]
     else:  # Without those that were pruned here.
@@ -109,12 +115,12 @@ def restore(project: Project, wf: str | None) -> Account:
             "If it was cloned with --single-branch or --depth, get them with: git cdg sync",
         )
     for name in wanted:
-        with account.going_on():
-            account.lines += _restore(Store(project.repo, name))
-    return account
+        with result.collecting_errors():
+            result.steps += _restore(Store(project.repo, name))
+    return result
 
 
-def _restore(store: Store) -> list[str]:
+def _restore(store: Store) -> list[Message]:
     repo, name = store.repo, store.name
     if not catalog.has_state(repo, name):
         raise Refusal(
@@ -129,12 +135,11 @@ def _restore(store: Store) -> list[str]:
             store.repair()
             if store.troubles:
                 raise store.troubles[0]
-            return [f"{name}: this clone owns it, and its branches and notes match its state"]
+            return [RefsMatch(name)]
         state = verified(repo, name, tip)
         if tip != local_tip(repo, name):
             store.files.distrust()
-        lines = [f"{kept} keeps what was here before" for kept in place(repo, state)]
-        lines += rebuild(repo, state)
+        steps: list[Message] = [OldTipKept(kept) for kept in place(repo, state)]
+        steps += rebuild(repo, state)
     count = len(repo.objects.refs(names.HEADS + names.prefix(name)))
-    restored = f"restored {count} branch{'es' * (count != 1)} and its notes"
-    return [f"{name}: {restored}; it belongs to {state.workflow.owner}", *lines]
+    return [Restored(name, count, str(state.workflow.owner)), *steps]

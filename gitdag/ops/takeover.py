@@ -24,7 +24,9 @@ from gitdag.model.rules.takeover import (
     last_checkout,
 )
 from gitdag.model.trust import what_runs
-from gitdag.ops.project import Done, Project
+from gitdag.ops.messages import CommandsToTrust
+from gitdag.ops.project import Project
+from gitdag.ops.results import TakeOverResult
 from gitdag.runner.start import advance_queue
 from gitdag.store import catalog, local
 from gitdag.store.state_branch import Stored, read_state, write_state
@@ -40,7 +42,7 @@ from gitdag.workspace.shared import users_checkout
 _RACES = 3
 
 
-def take_over(project: Project, wf: str | None, offline: bool) -> Done:
+def take_over(project: Project, wf: str | None, offline: bool) -> TakeOverResult:
     repo = project.repo
     sync = None if offline else reach_backup(repo)
     store = project.store(wf)
@@ -56,7 +58,7 @@ def take_over(project: Project, wf: str | None, offline: bool) -> Done:
     )
 
 
-def _try(project: Project, store: Store, sync: Sync | None) -> Done:
+def _try(project: Project, store: Store, sync: Sync | None) -> TakeOverResult:
     repo, name = project.repo, store.name
     state, rivals = _versions(store)
     if store.owned and state.tip == store.read().tip:
@@ -66,7 +68,7 @@ def _try(project: Project, store: Store, sync: Sync | None) -> Done:
     taking.show_what_runs()
     lines += taking.carry_out(sync)
     advance_queue(repo)
-    return Done(name, [f"{name}: taken over from {state.workflow.owner}", *lines])
+    return TakeOverResult(name, "taken", str(state.workflow.owner), lines)
 
 
 def _versions(store: Store) -> tuple[Stored, list[Stored]]:
@@ -83,17 +85,17 @@ def _versions(store: Store) -> tuple[Stored, list[Stored]]:
     return best, [state for state in found if not repo.objects.is_ancestor(state.tip, best.tip)]
 
 
-def _keep(store: Store, rivals: list[Stored]) -> Done:
+def _keep(store: Store, rivals: list[Stored]) -> TakeOverResult:
     """It is ours already. What was written elsewhere meanwhile joins its history."""
     if not rivals:
-        return Done(store.name, [f"{store.name}: this clone owns it already"])
+        return TakeOverResult(store.name, "already-owned")
     repo = store.repo
     with store.locked():
         ours = store.require_owned()
         events = [event for rival in rivals for event in set_aside(repo, rival, ours)]
         draft = decide(ours, [Joined(), *events], time.time())
         restore.place(repo, write_state(repo, draft, [rival.tip for rival in rivals]))
-    return Done(store.name, [f"{store.name}: joined with the commits that were made elsewhere"])
+    return TakeOverResult(store.name, "joined")
 
 
 class _TakeOver:
@@ -119,9 +121,7 @@ class _TakeOver:
 
     def show_what_runs(self) -> None:
         if lines := what_runs(self._state):
-            self._project.progress(f"Taking {self._state.name} over lets it run these here:")
-            for line in lines:
-                self._project.progress(f"  {line}")
+            self._project.progress(CommandsToTrust(self._state.name, lines))
 
     def carry_out(self, sync: Sync | None) -> list[str]:
         repo, store = self._repo, self._store
@@ -147,10 +147,11 @@ class _TakeOver:
         return lines
 
     def _bring_sessions(self, state: State) -> list[str]:
-        repo, warnings = self._repo, self._project.warnings
+        repo, warnings = self._repo, list[str]()
         count = sessions.install_transcripts(
             repo, state, repo.checkout or repo.common_dir, warnings
         )
+        self._project.warnings += warnings
         return [f"{count} session{'s' * (count != 1)} can be resumed here"] if count else []
 
     def _events(self, saving: ExitStack) -> list[Event]:

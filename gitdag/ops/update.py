@@ -6,12 +6,14 @@ from gitdag.model.situations import ACTIVE
 from gitdag.ops.change import changing
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import HandEdits
-from gitdag.ops.project import Done, Project
+from gitdag.ops.messages import LandingUpdate
+from gitdag.ops.project import Project
+from gitdag.ops.results import Applied, UpdateResult
 from gitdag.runner.start import resolve_base
 
 
-def update(project: Project, wf: str | None, abort: bool = False) -> Done:
-    """Land the base branch's new commits, and wait to say how that went."""
+def update(project: Project, wf: str | None, abort: bool = False) -> UpdateResult | Applied:
+    """Land the base branch's new commits, and wait until they have."""
     with changing(project, wf) as change:
         store, state = change.store, change.store.read()
         workflow = state.workflow
@@ -21,7 +23,7 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
                 edits.save(state, workflow.update)
             with edits.saving():
                 change.apply(*edits.events, UpdateDropped())
-            return change.done()
+            return change.applied()
         base = resolve_base(project.repo, workflow)
         if not base:
             raise Refusal(
@@ -29,9 +31,9 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
                 "Create that branch again, then run the command again.",
             )
         if workflow.integration and project.repo.objects.is_ancestor(base, workflow.integration):
-            return change.done(f"{state.name} already has all of {workflow.base_ref}.")
+            return UpdateResult(state.name, workflow.base_ref, landed=False)
         change.apply(UpdateArrived(base, f"the new commits of {workflow.base_ref}"))
-        project.progress(f"Landing the new commits of {workflow.base_ref}.")
+        project.progress(LandingUpdate(workflow.base_ref))
         left = wait_until(
             store, lambda now: not (u := now.workflow.update) or bool(u.cause)
         ).workflow.update
@@ -42,6 +44,4 @@ def update(project: Project, wf: str | None, abort: bool = False) -> Done:
             f"To recover: git cdg dag recover {state.name}\n"
             f"To give up: git cdg dag update --abort {state.name}",
         )
-    return Done(
-        state.name, [f"{state.name}: the integration branch now has all of {workflow.base_ref}"]
-    )
+    return UpdateResult(state.name, workflow.base_ref, landed=True)

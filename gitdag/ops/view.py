@@ -28,6 +28,7 @@ from gitdag.ops.change import Change, changing
 from gitdag.ops.control import view_token
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import set_aside, visiting
+from gitdag.ops.messages import ChangesSetAside, TurnsNotReported, WaitingForLease, WaitingForStop
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.runner import leases, prompts
 from gitdag.runner.start import ensure_runner
@@ -57,8 +58,7 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
         tracked = is_tracked_in_view(state, task)
         workspace = held.enter_context(visiting(store, task_id, keep=tracked))
         if not adapter.has_hooks:
-            title = adapter.name.capitalize()
-            project.progress(f"{title} does not report its turns: what it changes are hand edits.")
+            project.progress(TurnsNotReported(adapter.name))
         elif tracked and session:
             store.apply(ViewOpened(task_id, session))
             _write_instructions(store, state, task)
@@ -124,10 +124,10 @@ def _stop_its_agent(project: Project, change: Change, task_id: str, stop: StopMo
     state: State = change.store.read()
     if stop and has_own_agent_running(state.task(task_id)):
         change.apply(ControlTask(stop, task_id))
-        project.progress(f"Waiting for task {task_id} to stop.")
+        project.progress(WaitingForStop(task_id))
         state = wait_until(change.store, lambda now: not has_own_agent_running(now.task(task_id)))
     if left := leases.remaining(change.store.files, task_id):
-        project.progress(f"Waiting {left:.0f}s for the lease of its last worker to run out.")
+        project.progress(WaitingForLease(left))
         while left := leases.remaining(change.store.files, task_id):
             time.sleep(min(left, 0.2))
         state = change.store.read()
@@ -178,4 +178,4 @@ def _close(project: Project, store: Store, opened: Task, workspace: Workspace) -
     # The task does not keep this workspace, so what the person changed there needs a ref.
     keep = set_aside(store, opened.id, "changes made in 'task view'")
     if workspace.has_task_files() and workspace.save(keep):
-        project.warnings.append("Your changes are not part of the task. They are on a snapshot.")
+        project.warnings.append(ChangesSetAside())

@@ -91,15 +91,24 @@ def test_a_closed_pipe_is_quiet(user):
 
 def imported_by(user, *arguments, **more):
     listing = user.cdg(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, **more).stderr
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in listing.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in listing.splitlines()}
 
 
 def test_the_quick_commands_load_nothing_heavy(user):
-    heavy = {"pygit2", "rich", "psutil", "ruamel", "yaml", "textual", "asyncio", "distributed"}
+    heavy = {
+        "pygit2",
+        "rich.console",
+        "psutil",
+        "ruamel",
+        "yaml",
+        "textual",
+        "asyncio",
+        "distributed",
+    }
     by_status = imported_by(user, "status")
-    assert "gitdag" in by_status and "click" not in by_status
+    assert "gitdag" in by_status
     assert not by_status & heavy
-    assert not imported_by(user, "hook", "claude", input="{}") & {*heavy, "click"}
+    assert not imported_by(user, "hook", "claude", input="{}") & {*heavy, "click", "rich"}
     assert not imported_by(user, "-h") & {"textual", "distributed"}
 
 

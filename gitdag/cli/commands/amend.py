@@ -3,10 +3,8 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done, print_lines
-from gitdag.cli.text import echo, paint, safe, warn
-
-_CHANGE_COLOURS = {"+ ": "green", "- ": "red", "~ ": "cyan", "! ": "yellow"}
+from gitdag.cli.common import examples, get_project, print_result
+from gitdag.cli.text import print_lines, safe, warn
 
 
 @click.command(epilog=examples("git cdg dag amend feature", "git cdg dag amend -y"))
@@ -18,15 +16,16 @@ def amend(workflow: str | None, yes: bool) -> None:
     It shows the difference and asks first. It can add tasks, change settings, and change tasks
     that are neither running nor reviewed.
     """
+    from gitdag.cli.show.amend import proposal_lines
     from gitdag.ops import amend as ops
 
     project = get_project()
     proposal = ops.propose(project, workflow)
-    print_lines(paint(safe(line), _CHANGE_COLOURS.get(line[:2])) for line in proposal.lines)
-    for warning in proposal.warnings:
-        warn(warning)
+    print_lines(proposal_lines(proposal))
+    for warning in proposal.loaded.warnings:
+        warn(str(warning))
     if proposal.empty:
-        echo(f"Nothing to amend in {safe(proposal.workflow)}.")
+        click.echo(f"Nothing to amend in {safe(proposal.workflow)}.")
         return
     common.confirm(f"Apply this to {proposal.workflow}?", yes)
-    print_done(ops.amend(project, proposal))
+    print_result(ops.amend(project, proposal))

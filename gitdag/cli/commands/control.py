@@ -5,7 +5,7 @@ from typing import Literal
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done
+from gitdag.cli.common import examples, get_project, print_result
 
 Control = Literal["pause", "unpause", "kill", "recover"]
 
@@ -13,7 +13,7 @@ Control = Literal["pause", "unpause", "kill", "recover"]
 def _apply(command: Control, workflow: str | None, ids: list[str] | None = None) -> None:
     from gitdag.ops.control import control
 
-    print_done(control(get_project(), workflow, command, ids))
+    print_result(control(get_project(), workflow, command, ids))
 
 
 def _for_tasks(command: Control, text: str) -> click.Command:
@@ -101,6 +101,6 @@ def dag_recover(workflow: str | None, take_over: bool, offline: bool) -> None:
         from gitdag.ops import takeover
 
         taken = takeover.take_over(project, workflow, offline)
-        print_done(taken)
+        print_result(taken)
         workflow = taken.workflow
-    print_done(control(project, workflow, "recover", None))
+    print_result(control(project, workflow, "recover", None))

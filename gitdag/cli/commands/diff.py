@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_json
+from gitdag.cli.common import examples, get_project
 from gitdag.cli.exits import PIPE_CLOSED, REFUSED, WRONG_USAGE
+from gitdag.cli.text import print_json
 
 _FOR_GIT = "gitdag.for_git"
 # `git diff` exits 1 for --exit-code, 129 for wrong usage, and by a signal if its reader left.

@@ -3,9 +3,9 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_json, print_lines
+from gitdag.cli.common import examples, get_project
 from gitdag.cli.exits import REFUSED
-from gitdag.cli.text import labelled, paint, plural
+from gitdag.cli.text import green, labelled, plural, print_json, print_lines, red
 
 
 @click.command(epilog=examples("git cdg doctor", "git cdg doctor --fix"))
@@ -25,11 +25,11 @@ def doctor(fix: bool, as_json: bool) -> None:
     else:
         lines = [line for note in report.notes for line in labelled("note", note)]
         for finding in report.fixed:
-            lines += labelled("fixed", finding.problem, colour="green")
+            lines += labelled("fixed", finding.problem, style=green)
         for finding in report.findings:
-            lines += labelled(finding.area, finding.problem, colour="red")
+            lines += labelled(finding.area, finding.problem, style=red)
             lines += labelled("fix", finding.fix, indent=2)
         count = len(report.findings)
-        print_lines([*lines, plural(count, "finding") if count else paint("All is well.", "green")])
+        print_lines([*lines, plural(count, "finding") if count else green("All is well.")])
     if report.findings:
         click.get_current_context().exit(REFUSED)

@@ -3,7 +3,7 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done
+from gitdag.cli.common import examples, get_project, print_result
 from gitdag.cli.interrupts import interrupt_on_termination
 from gitdag.errors import Refusal
 
@@ -64,11 +64,11 @@ def finish(
     if pr:
         from gitdag.ops.finish.pull_request import open_request
 
-        done = open_request(
+        result = open_request(
             project, workflow, into=into, title=message, remote=remote, program=program, draft=draft
         )
+        print_result(result)
     else:
         from gitdag.ops.finish import merge as ops
 
-        done = ops.finish(project, workflow, squash, into, message)
-    print_done(done)
+        print_result(ops.finish(project, workflow, squash, into, message))

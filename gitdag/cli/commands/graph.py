@@ -3,7 +3,8 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_json, print_lines
+from gitdag.cli.common import examples, get_project
+from gitdag.cli.text import print_json, print_lines
 
 
 @click.command(

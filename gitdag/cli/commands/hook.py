@@ -2,9 +2,9 @@
 
 import click
 
-from gitdag.cli.common import examples, get_project, print_lines
+from gitdag.cli.common import examples, get_project
 from gitdag.cli.main import answer_claude_hook
-from gitdag.cli.text import safe
+from gitdag.cli.text import print_lines, safe
 
 
 @click.command(epilog=examples("git cdg hook git post-commit"))
@@ -14,9 +14,11 @@ def git_hook(name: str) -> None:
 
     It wakes a live runner and starts none.
     """
+    from gitdag.cli.show.messages import message_text
     from gitdag.ops.hooks.git import after_git
 
-    lines = after_git(get_project(quick=True), committed=name == "post-commit")
+    messages = after_git(get_project(quick=True), committed=name == "post-commit")
+    lines = (line for message in messages for line in message_text(message).split("\n"))
     print_lines(f"git cdg: {safe(line)}" for line in lines)
 
 

@@ -2,8 +2,8 @@
 
 import click
 
-from gitdag.cli.common import examples, get_project, print_lines
-from gitdag.cli.text import safe
+from gitdag.cli.common import examples, get_project
+from gitdag.cli.text import print_lines, safe
 
 
 @click.command(epilog=examples("git cdg init", "git cdg init --remove"))
@@ -15,7 +15,13 @@ def init(remove: bool) -> None:
     husky, lefthook or core.hooksPath owns them, it prints the lines to add. No other command
     depends on it.
     """
+    from gitdag.cli.show.init import init_lines, step_lines
     from gitdag.ops.init import init, remove_hooks
 
     project = get_project(quick=True)
-    print_lines(map(safe, remove_hooks(project) if remove else init(project)))
+    if remove:
+        print_lines(
+            map(safe, step_lines(remove_hooks(project)) or ["No git hooks were installed."])
+        )
+    else:
+        print_lines(map(safe, init_lines(init(project))))

@@ -5,8 +5,8 @@ import zlib
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_json
-from gitdag.cli.text import echo, one_line, paint, safe
+from gitdag.cli.common import examples, get_project
+from gitdag.cli.text import one_line, print_json, safe, use_colour
 
 _TASK_COLOURS = ("cyan", "magenta", "blue", "green", "yellow")
 
@@ -60,12 +60,13 @@ def _print_logs(
         if as_json:
             print_json({"task": task_id, "line": line}, compact=True)
         else:
-            echo((_prefix(task_id) if ids is None or len(ids) > 1 else "") + _readable(line))
+            prefix = _prefix(task_id) if ids is None or len(ids) > 1 else ""
+            click.echo(prefix + _readable(line), color=use_colour())
 
 
 def _prefix(task_id: str) -> str:
     colour = _TASK_COLOURS[zlib.crc32(task_id.encode()) % len(_TASK_COLOURS)]
-    return paint(f"{one_line(task_id)} | ", colour)
+    return click.style(f"{one_line(task_id)} | ", colour)
 
 
 def _readable(line: str) -> str:

@@ -5,10 +5,11 @@ import sys
 from typing import TYPE_CHECKING
 
 import click
+from rich.cells import cell_len
 
-from gitdag.cli.common import examples, get_project, print_lines
+from gitdag.cli.common import examples, get_project
 from gitdag.cli.interrupts import interrupt_on_termination
-from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural, warn, width
+from gitdag.cli.text import bold, dim, dollars, labelled, one_line, pad, plural, print_lines, warn
 
 if TYPE_CHECKING:
     from gitdag.ops.plan.planner import Plan
@@ -49,15 +50,15 @@ def _plan_lines(made: "Plan") -> list[str]:
     tasks, policy = made.loaded.tasks, made.loaded.definition.task_auto_accepted
     path = one_line(os.path.relpath(made.path))
     cost = f" Planning cost {dollars(made.cost_usd)}." if made.cost_usd else ""
-    lines = [paint(f"Wrote {path}: {plural(len(tasks), 'task')}.", bold=True) + cost]
-    ids = max(width(task.id) for task in tasks)
+    lines = [bold(f"Wrote {path}: {plural(len(tasks), 'task')}.") + cost]
+    ids = max(cell_len(task.id) for task in tasks)
     for task in tasks:
         asides = [f"after {', '.join(task.dependencies)}"] * bool(task.dependencies)
         asides += ["you review it"] * ((task.auto_accepted or policy) == "none")
-        aside = paint(f"  ({'; '.join(asides)})", "dim") if asides else ""
+        aside = dim(f"  ({'; '.join(asides)})") if asides else ""
         lines.append(f"  {pad(task.id, ids)}  {one_line(task.title)}{aside}")
     if found := grants(made.loaded):
-        lines += ["", paint("Running it would run or allow these without asking:", bold=True)]
+        lines += ["", bold("Running it would run or allow these without asking:")]
     for label, commands in found.items():
         lines += [line for command in commands for line in labelled(label, command, 2)]
     return lines

@@ -2,8 +2,7 @@
 
 import click
 
-from gitdag.cli.common import examples, print_lines
-from gitdag.cli.text import safe
+from gitdag.cli.common import examples
 
 
 @click.group(epilog=examples("git cdg plugin install"))
@@ -19,7 +18,11 @@ def install() -> None:
     """
     from gitdag.ops import plugin as ops
 
-    print_lines(map(safe, ops.install()))
+    ops.install()
+    click.echo(f"Installed the plugin {ops.PLUGIN} for your user.")
+    click.echo("Start a new Claude Code session, and ask it to plan or run work with git cdg.")
+    if not ops.can_find_us():
+        click.echo("Put git-cdg on your PATH first: Claude Code cannot find it as things are.")
 
 
 @plugin.command(epilog=examples("git cdg plugin uninstall"))
@@ -27,4 +30,5 @@ def uninstall() -> None:
     """Remove the Claude Code plugin."""
     from gitdag.ops import plugin as ops
 
-    print_lines(map(safe, ops.uninstall()))
+    removed = ops.uninstall()
+    click.echo(f"Removed the plugin {ops.PLUGIN}." if removed else "The plugin is not installed.")

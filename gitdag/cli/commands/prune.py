@@ -3,8 +3,8 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_json, print_lines
-from gitdag.cli.text import safe
+from gitdag.cli.common import examples, get_project
+from gitdag.cli.text import print_json, print_lines, safe
 
 
 @click.command(
@@ -44,5 +44,4 @@ def prune(workflows: tuple[str, ...], force: bool, remote: bool, yes: bool, as_j
         return
     print_lines(map(safe, lines))
     common.confirm("Remove these?", yes)
-    for line in carry_out(project, plan, force=force):
-        print_lines([safe(line)])
+    common.print_messages(carry_out(project, plan, force=force))

@@ -3,7 +3,7 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done
+from gitdag.cli.common import examples, get_project, print_result
 from gitdag.errors import Refusal
 
 
@@ -18,7 +18,7 @@ def approve(ids: list[str], workflow: str | None, always: bool) -> None:
     """
     from gitdag.ops.reply import reply
 
-    print_done(reply(get_project(), workflow, ids, True, always=always))
+    print_result(reply(get_project(), workflow, ids, True, always=always))
 
 
 @click.command(epilog=examples("git cdg task deny 2 -m 'Use the local database.'"))
@@ -29,7 +29,7 @@ def deny(ids: list[str], workflow: str | None, message: str) -> None:
     """Refuse what an agent asks to do, and let it go on."""
     from gitdag.ops.reply import reply
 
-    print_done(reply(get_project(), workflow, ids, False, message=message))
+    print_result(reply(get_project(), workflow, ids, False, message=message))
 
 
 @click.command(epilog=examples("git cdg task answer 2 -m 'CSV, with a header row.'"))
@@ -42,7 +42,7 @@ def answer(ids: list[str], workflow: str | None, message: str | None) -> None:
 
     if not message or not message.strip():
         raise Refusal("The answer is missing.", "Give it with -m, as in: -m 'Use CSV.'")
-    print_done(reply.answer(get_project(), workflow, ids, message))
+    print_result(reply.answer(get_project(), workflow, ids, message))
 
 
 @click.command(epilog=examples("git cdg task view 2", "git cdg task view 2 -p"))
@@ -72,4 +72,4 @@ def done(ids: list[str], workflow: str | None) -> None:
     """
     from gitdag.ops.reply import declare_done
 
-    print_done(declare_done(get_project(), workflow, ids))
+    print_result(declare_done(get_project(), workflow, ids))

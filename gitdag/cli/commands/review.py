@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done
+from gitdag.cli.common import examples, get_project, print_result
 from gitdag.model.records import Code, Downstream
 from gitdag.model.rules.commands import STOP_FIRST
 from gitdag.model.rules.review import CODES, DOWNSTREAMS
@@ -65,7 +65,7 @@ def _for_tasks(decision: str, text: str, *shown: str) -> click.Command:
         from gitdag.ops.review import review_tasks
 
         stop = common.how_to_stop(kill, pause)
-        print_done(review_tasks(get_project(), workflow, decision, ids, stop=stop, **given))
+        print_result(review_tasks(get_project(), workflow, decision, ids, stop=stop, **given))
 
     options: list[_Decorator] = [common.tasks_argument, common.workflow_option]
     options += _options(decision, "Dependants that have not started", decision in STOP_FIRST)
@@ -82,7 +82,7 @@ def _for_workflow(decision: str, text: str, *shown: str) -> click.Command:
 
         choices: dict[str, Any] = {"message": None, "code": None, "downstream": None} | given
         stop = common.how_to_stop(kill, pause)
-        print_done(review_workflow(get_project(), workflow, decision, stop=stop, **choices))
+        print_result(review_workflow(get_project(), workflow, decision, stop=stop, **choices))
 
     options = [common.workflow_argument, *_options(decision, "Workflows behind it", True)]
     usage = examples(*(f"git cdg dag review {decision} {rest}" for rest in shown))

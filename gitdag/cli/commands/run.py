@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from gitdag.cli import common
-from gitdag.cli.commands.submit import submission_options, submit_file
-from gitdag.cli.common import examples, get_project, print_json, print_lines
-from gitdag.cli.text import echo, safe, warn
+from gitdag.cli.commands.submit import check_naming, confirm_submission, submission_options
+from gitdag.cli.common import examples, get_project, print_result
+from gitdag.cli.text import print_json, print_lines, warn
 
 if TYPE_CHECKING:
     from gitdag.ops.project import Project
@@ -45,27 +45,26 @@ def run(
     as_json: bool,
 ) -> None:
     from gitdag.cli.follow import follow
-    from gitdag.ops.submit import already_submitted, file_has_changed
+    from gitdag.ops import run as ops
 
     project = get_project(quick=True)
-    workflow = workflow or project.name(None)
-    name = None if again or as_name is not None else already_submitted(project, workflow)
-    if name is None:
-        name = submit_file(project, workflow, as_name, again, cluster, yes, err=as_json)
+    check_naming(as_name, again)
+    prepared = ops.prepare(project, workflow, as_name, again, cluster)
+    name = prepared.name
+    if not isinstance(prepared, ops.ExistingRun):
+        confirm_submission(prepared, yes)
     else:
-        if project.store(name).read().workflow.review:
-            echo(f"{name} has been run. To run it anew, add --again.", err=True)
+        if prepared.is_reviewed:
+            click.echo(f"{name} has been run. To run it anew, add --again.", err=True)
         else:
-            echo(f"Following {name}, which was submitted before.", err=True)
-        if file_has_changed(project, name):
+            click.echo(f"Following {name}, which was submitted before.", err=True)
+        if prepared.file_has_changed:
             warn(f"The file has changed since. To apply the changes: git cdg dag amend {name}")
-        if cluster is not None:
-            from gitdag.ops.cluster import move
-
-            print_lines(map(safe, move(project, name, cluster).lines), err=True)
+    if result := ops.start(project, prepared):
+        print_result(result, err=as_json or isinstance(prepared, ops.ExistingRun))
     common.print_warnings(project)
     follow(project, name, to_stderr=as_json)
-    echo(err=as_json)
+    click.echo(err=as_json)
     _end_with_summary(project, name, as_json)
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gitdag.cli import common, looks
-from gitdag.cli.common import examples, get_project, print_json, print_lines
-from gitdag.cli.text import echo, is_terminal
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project
+from gitdag.cli.text import is_terminal, print_json, print_lines
 
 if TYPE_CHECKING:
     from gitdag.ops.project import Project
@@ -24,11 +24,16 @@ def status(watch: bool, as_json: bool) -> None:
     A submitted workflow shows its [status] [substatus], and a reviewed one its result. With
     --watch and --json, each change is one line of JSON.
     """
+    from gitdag.cli.show.workflows import overview_lines
+    from gitdag.ops.status import overview
+
     project = get_project(quick=True)
     if watch:
         _watch(project, as_json)
+    elif as_json:
+        print_json({"workflows": overview(project)})
     else:
-        looks.show_workflows(project, as_json)
+        print_lines(overview_lines(overview(project)))
 
 
 def _watch(project: "Project", as_json: bool) -> None:
@@ -49,7 +54,7 @@ def _watch(project: "Project", as_json: bool) -> None:
             print_json({"workflows": workflows}, compact=True)
         elif workflows != shown:
             print_lines(overview_lines(workflows))
-            echo()
+            click.echo()
         shown = workflows
         time.sleep(WATCH_INTERVAL)
 
@@ -63,7 +68,16 @@ def dag_status(workflow: str | None, as_json: bool) -> None:
     A task shows the board's [status] [substatus] until it is reviewed, and then its result.
     [pending] [blocked] only waits its turn; [pending] [on-hold] needs something done.
     """
-    looks.show_workflow(get_project(quick=True), as_json, workflow)
+    from msgspec import to_builtins
+
+    from gitdag.cli.show.workflows import report_lines
+    from gitdag.ops.status import report
+
+    found = report(get_project(quick=True), workflow)
+    if as_json:
+        print_json(to_builtins(found.workflow) | {"tasks": found.tasks, "notices": found.notices})
+    else:
+        print_lines(report_lines(found.workflow, found.tasks, found.notices))
 
 
 @click.command(epilog=examples("git cdg task status 1", "git cdg task status -w feature 1 docs"))
@@ -76,4 +90,12 @@ def task_status(ids: list[str], workflow: str | None, as_json: bool) -> None:
     That is its three views (board, lifecycle and outcome), where its work is, its attempts and
     cost, and the agent's last message. --json gives an object for one id, and a list for several.
     """
-    looks.show_tasks(get_project(quick=True), as_json, workflow, ids)
+    from gitdag.cli.show.task import task_json, task_lines
+    from gitdag.ops.status import task_reports
+
+    reports = task_reports(get_project(quick=True), workflow, ids)
+    if as_json:
+        documents = [task_json(report) for report in reports]
+        print_json(documents if len(ids) > 1 else documents[0])
+    else:
+        print_lines(["\n\n".join("\n".join(task_lines(report)) for report in reports)])

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_json, print_lines
-from gitdag.cli.text import echo, labelled, one_line, plural, safe, warn
+from gitdag.cli.common import examples, get_project, print_result
+from gitdag.cli.text import labelled, one_line, plural, print_json, print_lines, safe, warn
 
 if TYPE_CHECKING:
-    from gitdag.ops.project import Project
+    from gitdag.ops.submit import Submission
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -32,35 +32,30 @@ def submission_options(command: _Command) -> _Command:
     return command
 
 
-def submit_file(
-    project: "Project",
-    workflow: str,
-    as_name: str | None,
-    again: bool,
-    cluster: str | None,
-    yes: bool,
-    *,
-    err: bool = False,
-) -> str:
-    """Submit it, once a person at a terminal has agreed to its warnings. Returns its name."""
-    from gitdag.ops import submit as ops
-
+def check_naming(as_name: str | None, again: bool) -> None:
     if as_name is not None and again:
         raise click.UsageError("Give --as or --again, not both.", click.get_current_context())
-    submission = ops.prepare(project, workflow, as_name=as_name, again=again, cluster=cluster)
-    _print_remarks(submission.notes, submission.warnings)
-    if submission.warnings and common.can_prompt():
+
+
+def confirm_submission(submission: "Submission", yes: bool) -> None:
+    """Return once a person at a terminal has agreed to its warnings."""
+    _print_remarks(submission)
+    if submission.loaded.warnings and common.can_prompt():
         common.confirm(f"Submit {submission.name} all the same?", yes)
-    ops.submit(project, submission)
-    echo(f"Submitted {safe(submission.name)}: {plural(submission.task_count, 'task')}.", err=err)
-    return submission.name
 
 
-def _print_remarks(notes: list[str], warnings: list[str]) -> None:
-    for note in notes:
+def _print_remarks(submission: "Submission") -> None:
+    notes = [
+        f"{agent.problem} Until then its tasks are held." if agent.problem else agent.billing_notice
+        for agent in submission.agents
+    ]
+    if cluster := submission.cluster:
+        where = "a local cluster" if cluster == "local" else f"the cluster at {cluster}"
+        notes.append(f"Attempts run on {where}.")
+    for note in filter(None, notes):
         print_lines(labelled("note", note), err=True)
-    for warning in warnings:
-        warn(warning)
+    for warning in submission.loaded.warnings:
+        warn(str(warning))
 
 
 @click.command(
@@ -86,10 +81,11 @@ def validate(workflow: str, as_json: bool) -> None:
         raise
     if as_json:
         known = {"name": checked.name, "path": safe(str(checked.path)), "total": checked.task_count}
-        print_json({"valid": True, **known, "warnings": checked.warnings, "problems": []})
+        warnings = list(map(str, checked.loaded.warnings))
+        print_json({"valid": True, **known, "warnings": warnings, "problems": []})
         return
-    _print_remarks(checked.notes, checked.warnings)
-    echo(f"{one_line(checked.name)} is valid: {plural(checked.task_count, 'task')}.")
+    _print_remarks(checked)
+    click.echo(f"{one_line(checked.name)} is valid: {plural(checked.task_count, 'task')}.")
 
 
 @click.command(
@@ -108,8 +104,15 @@ def submit(workflow: str, as_name: str | None, again: bool, cluster: str | None,
     `dag amend`. At a terminal, warnings are confirmed first. A name that is in use is refused,
     unless that workflow was cleared.
     """
-    name = safe(submit_file(get_project(), workflow, as_name, again, cluster, yes))
-    echo(f"Follow it with `git cdg run {name}`, or look in with `git cdg dag status {name}`.")
+    from gitdag.ops import submit as ops
+
+    project = get_project()
+    check_naming(as_name, again)
+    submission = ops.prepare(project, workflow, as_name, again, cluster)
+    confirm_submission(submission, yes)
+    print_result(ops.submit(project, submission))
+    name = safe(submission.name)
+    click.echo(f"Follow it with `git cdg run {name}`, or look in with `git cdg dag status {name}`.")
 
 
 @click.command(epilog=examples("git cdg schema > .cdg/schema.json"))

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_lines
+from gitdag.cli.common import examples, get_project
 from gitdag.cli.exits import REFUSED, print_error
-from gitdag.cli.text import safe
 
 if TYPE_CHECKING:
-    from gitdag.ops.sync import Account
+    from gitdag.ops.sync import SyncResult
 
 
 @click.command(epilog=examples("git cdg sync", "git cdg sync backup --sessions"))
@@ -31,7 +30,7 @@ def sync(remote: str | None, sessions: bool) -> None:
     """
     from gitdag.ops.sync import sync
 
-    _tell(sync(get_project(), remote, sessions, common.can_prompt()))
+    _print(sync(get_project(), remote, sessions, common.can_prompt()))
 
 
 @click.command(epilog=examples("git cdg restore", "git cdg restore feature"))
@@ -44,12 +43,12 @@ def restore(workflow: str | None) -> None:
     """
     from gitdag.ops.sync import restore
 
-    _tell(restore(get_project(), workflow))
+    _print(restore(get_project(), workflow))
 
 
-def _tell(account: "Account") -> None:
-    print_lines(map(safe, account.lines))
-    for error in account.errors:
+def _print(result: "SyncResult") -> None:
+    common.print_messages(result.steps)
+    for error in result.errors:
         print_error(error.message, error.hint)
-    if account.errors:
+    if result.errors:
         click.get_current_context().exit(REFUSED)

@@ -3,7 +3,7 @@
 import click
 
 from gitdag.cli import common
-from gitdag.cli.common import examples, get_project, print_done
+from gitdag.cli.common import examples, get_project, print_result
 
 
 @click.command(epilog=examples("git cdg dag update feature", "git cdg dag update --abort feature"))
@@ -17,4 +17,4 @@ def update(workflow: str | None, abort: bool) -> None:
     """
     from gitdag.ops import update as ops
 
-    print_done(ops.update(get_project(), workflow, abort=abort))
+    print_result(ops.update(get_project(), workflow, abort=abort))

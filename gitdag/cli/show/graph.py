@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from gitdag.cli.show import lanes, parts
-from gitdag.cli.text import one_line, pad, paint
+from gitdag.cli.text import bold, dim, one_line, pad
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
 
@@ -35,16 +35,16 @@ def text_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
     by_id = {task.id: task for task in tasks}
     badges = {task.id: parts.task_badge(task, workflow.owner) for task in tasks}
     ids, states = parts.column(map(one_line, by_id)), parts.column(set(badges.values()))
-    lines = [f"{paint(one_line(workflow.name), bold=True)}  {parts.workflow_badge(workflow)}"]
+    lines = [f"{bold(one_line(workflow.name))}  {parts.workflow_badge(workflow)}"]
     for row in lanes.draw({task.id: task.dependencies for task in tasks}):
         task = by_id[row.id]
         remarks = "; ".join(filter(None, [_remark(task), lanes.also_after(row)]))
         cells = [
-            paint(row.before, "dim") + row.node + paint(row.after, "dim"),
-            pad(paint(one_line(task.id), bold=True), ids),
+            dim(row.before) + row.node + dim(row.after),
+            pad(bold(one_line(task.id)), ids),
             pad(badges[task.id], states),
             one_line(task.title),
-            remarks and paint(f"({one_line(remarks)})", "dim"),
+            remarks and dim(f"({one_line(remarks)})"),
         ]
         lines.append("  ".join(cells).rstrip())
     return lines

@@ -3,7 +3,22 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from gitdag.cli.text import labelled, one_line, paint, safe, width
+import click
+from rich.cells import cell_len
+
+from gitdag.cli.text import (
+    Style,
+    bold,
+    cyan,
+    dim,
+    green,
+    labelled,
+    magenta,
+    one_line,
+    red,
+    safe,
+    yellow,
+)
 from gitdag.model.hints import HINTS
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
@@ -13,27 +28,27 @@ ZERO_OUTPUT = HINTS[Reason.NO_OUTPUT].meaning
 
 # Red is kept for what is broken: to wait is not to fail.
 OUTCOME_COLOURS = {
-    Outcome.DONE: "green",
-    Outcome.FAILED: "red",
-    Outcome.HOOK_FAILED: "red",
-    Outcome.BLOCKED: "yellow",
-    Outcome.SKIPPED: "dim",
+    Outcome.DONE: green,
+    Outcome.FAILED: red,
+    Outcome.HOOK_FAILED: red,
+    Outcome.BLOCKED: yellow,
+    Outcome.SKIPPED: dim,
 }
 _STATE_COLOURS = {
-    "in-progress": "cyan",
-    "stopped": "magenta",
-    "on-hold": "yellow",
-    "done": "green",
-    "accepted": "green",
-    "auto-accepted": "green",
+    "in-progress": cyan,
+    "stopped": magenta,
+    "on-hold": yellow,
+    "done": green,
+    "accepted": green,
+    "auto-accepted": green,
 }
 
 
 @cache
-def _badge(words: tuple[str, ...], remark: str | None = None, colour: str | None = None) -> str:
-    colour = colour or next((_STATE_COLOURS[w] for w in words if w in _STATE_COLOURS), "dim")
+def _badge(words: tuple[str, ...], remark: str | None = None, colour: Style | None = None) -> str:
+    colour = colour or next((_STATE_COLOURS[w] for w in words if w in _STATE_COLOURS), dim)
     text = "[" + "] [".join(words) + (f" ({one_line(remark)})]" if remark else "]")
-    return paint(text, colour)
+    return colour(text)
 
 
 def _words(view: TaskView | WorkflowView) -> tuple[str, ...]:
@@ -50,17 +65,17 @@ def is_elsewhere(task: TaskView) -> bool:
 def task_badge(task: TaskView, owner: str | None = None) -> str:
     """The board's `[status] [substatus]` or, once there is none, the result."""
     if task.stale_owner:
-        return _badge(_words(task), "stale owner", "yellow")
+        return _badge(_words(task), "stale owner", yellow)
     if is_elsewhere(task):
         return _badge(_words(task), owner)
     broken = task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED)
     unlanded = task.outcome is Outcome.BLOCKED and not task.status
-    return _badge(_words(task), None, "red" if broken else "yellow" if unlanded else None)
+    return _badge(_words(task), None, red if broken else yellow if unlanded else None)
 
 
 def workflow_badge(workflow: WorkflowView) -> str:
     if workflow.stale_owner:
-        return _badge(_words(workflow), "stale owner", "yellow")
+        return _badge(_words(workflow), "stale owner", yellow)
     elsewhere = workflow.owner if workflow.status == "in-progress" else None
     badge = _badge(_words(workflow), elsewhere)
     return badge + (f" ({workflow.reason})" if workflow.reason else "")
@@ -86,7 +101,7 @@ def reason_text(view: TaskView | WorkflowView) -> str:
 def next_lines(commands: Sequence[str], indent: int) -> list[str]:
     margin = " " * indent
     return [
-        f"{margin}{paint('  or:' if index else 'Next:', 'dim')} {paint(one_line(c), bold=True)}"
+        f"{margin}{dim('  or:' if index else 'Next:')} {bold(one_line(c))}"
         for index, c in enumerate(commands)
     ]
 
@@ -122,7 +137,7 @@ def listed_notes(task: TaskView) -> list[tuple[str, str]]:
 def note_lines(notes: Sequence[tuple[str, str]], indent: int) -> list[str]:
     lines = []
     for label, text in notes:
-        colour = "yellow" if label in ("Waiting", "Diagnostic") else "dim"
+        colour = yellow if label in ("Waiting", "Diagnostic") else dim
         # Nobody should approve a command of which they saw only a part.
         lines += labelled(label, text if label == "Waiting" else clipped(text), indent, colour)
     return lines
@@ -130,11 +145,12 @@ def note_lines(notes: Sequence[tuple[str, str]], indent: int) -> list[str]:
 
 def column(cells: Iterable[str]) -> int:
     """How wide a column is. One long entry does not push every other row aside."""
-    return max((size for size in map(width, cells) if size <= 40), default=0)
+    sizes = (cell_len(click.unstyle(cell)) for cell in cells)
+    return max((size for size in sizes if size <= 40), default=0)
 
 
 def heading(text: str, colour: str | None = None) -> list[str]:
-    return ["", paint(text, colour, bold=True)]
+    return ["", click.style(text, colour, bold=True)]
 
 
 def notice_lines(notices: Sequence[str]) -> list[str]:

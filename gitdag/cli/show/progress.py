@@ -3,9 +3,11 @@
 import time
 from collections.abc import Sequence
 
+from rich.cells import cell_len
+
 from gitdag.cli.show import parts
 from gitdag.cli.show.workflows import progress, task_row, workflow_note_lines
-from gitdag.cli.text import duration, one_line, pad, paint, width
+from gitdag.cli.text import bold, cyan, dim, duration, green, one_line, pad, red, yellow
 from gitdag.model.situations import BLOCKED, Outcome
 from gitdag.model.views import TaskView, WorkflowView
 
@@ -29,7 +31,7 @@ class Changes:
         first = not self._views
         changed = [task for task in tasks if self._views.get(task.id) is not task]
         self._views.update((task.id, task) for task in changed)
-        ids = max((width(task.id) for task in tasks), default=0) if changed else 0
+        ids = max((cell_len(task.id) for task in tasks), default=0) if changed else 0
         news: dict[str, list[list[str]]] = {}
         for task in changed:
             badge = parts.task_badge(task, workflow.owner)
@@ -50,7 +52,7 @@ class Changes:
             lines += [line for told in shown for line in told]
             if len(shown) < len(alike):
                 lines.append(f"... and {len(alike) - len(shown):,} more {badge}")
-        stamp = paint(time.strftime("%H:%M:%S"), "dim")
+        stamp = dim(time.strftime("%H:%M:%S"))
         return [f"{' ' * 8 if line[:1] in ('', ' ') else stamp}  {line}" for line in lines]
 
     def _about(self, task: TaskView, badge: str, ids: int) -> list[str]:
@@ -82,25 +84,25 @@ def standing_lines(
     """The tasks at work, as many as there is room for, over a bar for the whole."""
     active = sorted((t for t in tasks if t.outcome is None), key=lambda task: not task.waiting)
     shown = active if len(active) <= room else active[: max(room - 1, 0)]
-    ids = max((width(task.id) for task in shown), default=0)
+    ids = max((cell_len(task.id) for task in shown), default=0)
     doings = [_doing(task) for task in shown]
-    column = max(map(width, doings), default=0)
+    column = parts.column(doings)
     lines = [""]
     for task, doing in zip(shown, doings, strict=True):
         age = duration(time.time() - task.started_at) if task.started_at else ""
-        name = pad(paint(one_line(task.id), bold=True), ids)
+        name = pad(bold(one_line(task.id)), ids)
         lines.append(f"  {name}  {pad(doing, column)}  {age:>6}  {one_line(task.title)}")
     if len(shown) < len(active):
-        lines.append(paint(f"  ... and {len(active) - len(shown):,} more", "dim"))
+        lines.append(dim(f"  ... and {len(active) - len(shown):,} more"))
     filled = _BAR * workflow.landed // max(workflow.total, 1)
-    bar = paint("#" * filled, "green") + paint("-" * (_BAR - filled), "dim")
+    bar = green("#" * filled) + dim("-" * (_BAR - filled))
     failed = sum(task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED) for task in tasks)
-    broken = ", " + paint(f"{failed:,} failed", "red") if failed else ""
-    whole = f"{paint(one_line(workflow.name), bold=True)}  [{bar}]  {progress(workflow)}{broken}"
-    return [*lines, whole, paint(footer, "dim")]
+    broken = ", " + red(f"{failed:,} failed") if failed else ""
+    whole = f"{bold(one_line(workflow.name))}  [{bar}]  {progress(workflow)}{broken}"
+    return [*lines, whole, dim(footer)]
 
 
 def _doing(task: TaskView) -> str:
     if task.waiting:
-        return paint("needs you", "yellow")
-    return paint("draining" if task.substatus == "draining" else task.activity or "", "cyan")
+        return yellow("needs you")
+    return cyan("draining" if task.substatus == "draining" else task.activity or "")

@@ -2,7 +2,7 @@
 
 from gitdag.cli.show import parts
 from gitdag.cli.show.workflows import task_row, workflow_note_lines
-from gitdag.cli.text import dollars, labelled, one_line, pad, paint
+from gitdag.cli.text import bold, dim, dollars, green, labelled, one_line, pad
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.summary import Summary, is_broken
@@ -21,7 +21,7 @@ def summary_lines(summary: Summary) -> list[str]:
     for task in summary.tasks:
         if task.outcome is not Outcome.DONE:
             groups[_group_of(task)].append(task)
-    lines = [paint(one_line(summary.headline), bold=True)]
+    lines = [bold(one_line(summary.headline))]
     for title, members in groups.items():
         lines += parts.heading(title, _COLOURS[title]) if members else []
         ids = parts.column(one_line(task.id) for task in members)
@@ -46,9 +46,9 @@ def _group_of(task: TaskView) -> str:
 
 def _outcome(task: TaskView) -> str:
     assert task.outcome
-    word = paint(task.outcome, parts.OUTCOME_COLOURS[task.outcome])
+    word = parts.OUTCOME_COLOURS[task.outcome](task.outcome)
     why = f" ({task.reason})" if task.outcome is Outcome.SKIPPED else ""
-    return f"{paint('outcome:', 'dim')} {word}{why}"
+    return f"{dim('outcome:')} {word}{why}"
 
 
 def _notes(task: TaskView, workflow: str) -> list[tuple[str, str]]:
@@ -65,7 +65,7 @@ def _notes(task: TaskView, workflow: str) -> list[tuple[str, str]]:
 
 def _ending(summary: Summary) -> list[str]:
     workflow = summary.workflow
-    lines = [f"{paint('Workflow:', 'dim')} {_standing(workflow)}"]
+    lines = [f"{dim('Workflow:')} {_standing(workflow)}"]
     lines += workflow_note_lines(workflow, 0)
     if workflow.cost_usd:
         lines += labelled("Cost", dollars(workflow.cost_usd))
@@ -90,6 +90,6 @@ def _what_next(summary: Summary) -> list[str]:
 def _standing(workflow: WorkflowView) -> str:
     if workflow.result:
         words = workflow.result + (", and merged" if workflow.merged else "")
-        return paint(words, "green" if workflow.result.accepts else None)
+        return green(words) if workflow.result.accepts else words
     behind = f", behind {one_line(workflow.waits_for)} in the queue" if workflow.waits_for else ""
     return f"not accepted yet{behind}; {workflow.landed:,}/{workflow.total:,} landed"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec import to_builtins
 
 from gitdag.cli.show import parts
-from gitdag.cli.text import dollars, duration, one_line, pad, paint, safe
+from gitdag.cli.text import bold, dim, dollars, duration, one_line, pad, safe
 from gitdag.model.records import Attempt, Phase
 from gitdag.model.views import TaskView, clock
 
@@ -33,14 +33,14 @@ def task_lines(report: "TaskReport") -> list[str]:
     task = report.task
     remark = parts.task_remark(task)
     lines = [
-        paint(one_line(f"Task {task.id} of {report.workflow}: {task.title}"), bold=True),
+        bold(one_line(f"Task {task.id} of {report.workflow}: {task.title}")),
         _field("Board", parts.task_badge(task) + (f"  {remark}" if remark else "")),
         _field("Lifecycle", task.lifecycle),
         _field("Outcome", _outcome(task)),
     ]
     lines += [_field(label, safe(text)) for label, text in parts.task_notes(task)]
     lines += [
-        _field("  or" if index else "Next", paint(one_line(command), bold=True))
+        _field("  or" if index else "Next", bold(one_line(command)))
         for index, command in enumerate(task.next)
     ]
     facts = {
@@ -64,7 +64,7 @@ def task_lines(report: "TaskReport") -> list[str]:
 
 def _field(label: str, text: str) -> str:
     value = text.strip("\n").replace("\n", "\n" + " " * (_LABELS + 2))
-    return f"  {pad(paint(label + ':', 'dim'), _LABELS)}{value}"
+    return f"  {pad(dim(label + ':'), _LABELS)}{value}"
 
 
 def _outcome(task: TaskView) -> str:
@@ -73,7 +73,7 @@ def _outcome(task: TaskView) -> str:
     if parts.is_elsewhere(task):
         return f"{task.outcome} (another clone has it)"
     reason = f" ({task.reason})" if task.reason and task.reason != task.outcome else ""
-    return paint(task.outcome, parts.OUTCOME_COLOURS[task.outcome]) + reason
+    return parts.OUTCOME_COLOURS[task.outcome](task.outcome) + reason
 
 
 def _attempt(number: int, attempt: Attempt) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gitdag.cli.show import parts
-from gitdag.cli.text import dollars, labelled, one_line, pad, paint, plural
+from gitdag.cli.text import bold, dim, dollars, labelled, one_line, pad, plural, yellow
 from gitdag.model.records import Phase, ReviewResult
 from gitdag.model.views import TaskView, WorkflowView
 
@@ -25,7 +25,7 @@ def overview_lines(workflows: Sequence[WorkflowView]) -> list[str]:
         badges = parts.column([parts.workflow_badge(workflow) for workflow in members])
         lines += parts.heading(title) if members else []
         for workflow in members:
-            name = pad(paint(one_line(workflow.name), bold=True), names)
+            name = pad(bold(one_line(workflow.name)), names)
             badge = pad(parts.workflow_badge(workflow), badges)
             if phase is Phase.PLANNING:
                 lines.append(f"  {name}  {badge}  {one_line(' '.join(workflow.next[:1]))}".rstrip())
@@ -49,7 +49,7 @@ def progress(workflow: WorkflowView) -> str:
     facts = [
         f"{workflow.landed:,}/{workflow.total:,} landed",
         workflow.running and not workflow.stale_owner and f"{workflow.running:,} running",
-        people and paint(f"{people:,} need{'s' * (people == 1)} you", "yellow"),
+        people and yellow(f"{people:,} need{'s' * (people == 1)} you"),
         workflow.merged and "merged",
         workflow.waits_for and f"behind {one_line(workflow.waits_for)}",
         workflow.queue not in (None, "default") and f"queue {one_line(workflow.queue or '')}",
@@ -80,8 +80,8 @@ def report_lines(
 
 def task_row(task: TaskView, state: str, id_width: int) -> str:
     remark = parts.task_remark(task)
-    row = f"{pad(paint(one_line(task.id), bold=True), id_width)}  {state}  {one_line(task.title)}"
-    return f"{row}  {paint(f'({remark})', 'dim')}" if remark else row
+    row = f"{pad(bold(one_line(task.id)), id_width)}  {state}  {one_line(task.title)}"
+    return f"{row}  {dim(f'({remark})')}" if remark else row
 
 
 def _heading_of(task: TaskView) -> str:
@@ -94,7 +94,7 @@ def _heading_of(task: TaskView) -> str:
 def _header(workflow: WorkflowView) -> list[str]:
     planning = workflow.phase is Phase.PLANNING
     size = plural(workflow.total, "task") if planning else progress(workflow)
-    name = paint(one_line(workflow.name), bold=True)
+    name = bold(one_line(workflow.name))
     lines = [f"{name}  {parts.workflow_badge(workflow)}  {size}"]
     if workflow.branch and workflow.base:
         ref = (workflow.base_ref or "").removeprefix("refs/heads/")
@@ -107,7 +107,7 @@ def _header(workflow: WorkflowView) -> list[str]:
 
 
 def _backup_lines(workflow: WorkflowView, indent: int) -> list[str]:
-    colour = "yellow" if workflow.push_error else "dim"
+    colour = yellow if workflow.push_error else dim
     return labelled("Backup", workflow.backup, indent, colour) if workflow.backup else []
 
 

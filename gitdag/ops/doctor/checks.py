@@ -21,6 +21,7 @@ from gitdag.model.records import Phase
 from gitdag.ops.doctor.findings import Checkup, Finding
 from gitdag.ops.doctor.states import check_states
 from gitdag.ops.hooks.install import GitHooks
+from gitdag.ops.messages import CommitsSaved, RepairFailed
 from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
@@ -49,7 +50,7 @@ def examine(project: Project, fix: bool) -> Diagnosis:
             try:
                 repair()
             except (CdgError, OSError) as error:
-                project.warnings.append(f"A repair failed: {error}")
+                project.warnings.append(RepairFailed(error))
         checkup = _check_repository(project)
         seen += checkup.findings
     fixed = [finding for finding in dict.fromkeys(seen) if finding not in checkup.findings]
@@ -109,7 +110,7 @@ def _remove(project: Project, pool: Pool, path: Path) -> None:
     if lease := pool.lease_if_free(path):
         with lease:
             if branch := remove_workspace(pool, path):
-                project.progress(f"The commits of {path} are on the branch {branch}")
+                project.progress(CommitsSaved(path, branch))
 
 
 def _check_agents(repo: Repo, checkup: Checkup) -> None:

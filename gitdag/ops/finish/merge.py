@@ -17,7 +17,8 @@ from gitdag.model.records import State, Workflow
 from gitdag.model.rules.landing import Merged
 from gitdag.ops import status
 from gitdag.ops.change import changing
-from gitdag.ops.project import Done, Project
+from gitdag.ops.project import Project
+from gitdag.ops.results import MergeKind, MergeResult, NothingToDeliver
 from gitdag.runner.start import resolve_base
 from gitdag.store import local
 from gitdag.text import listing
@@ -27,32 +28,33 @@ _NOTHING_CHANGED = "Nothing was merged"
 
 def finish(
     project: Project, wf: str | None, squash: bool, into: str | None, message: str | None
-) -> Done:
+) -> MergeResult | NothingToDeliver:
     repo = project.repo
     spare = local.home(repo) / "finish"
     with changing(project, wf) as change, local.locked(spare.with_suffix(".lock")):
         state = change.store.read()
         name, result = state.name, accepted_result(repo, state)
         if is_empty(repo, state.workflow):
-            return nothing_to_deliver(name)
+            return NothingToDeliver(name)
         drop_worktree(repo, spare)  # A crash may have left the branch checked out there.
         branch = into or _base_branch(repo, state.workflow, result)
         tip = _tip(repo, branch)
         present = repo.objects.tree_of(tip)
+        how: MergeKind
         if commit := merged_before(repo, state.workflow, tip):  # It may have been reverted since.
-            words = f"{name} was merged into {branch} before, at {commit[:7]}."
+            how = "merged-before"
         elif (tree := _merged_tree(repo, state.workflow, branch, tip, result)) == present:
-            commit, words = tip, f"{branch} already has all of {name}."
+            commit, how = tip, "up-to-date"
         else:
             text = commit_message(status.summary(project, name), squash, message)
             with _worktree_of(repo, branch, spare) as path:
                 commit = _commit(UserMerge(repo, path, tip, result, tree), text, squash)
-            words = f"{'Squashed' if squash else 'Merged'} {name} into {branch} as {commit[:7]}."
+            how = "squashed" if squash else "merged"
         base = full_name(repo, state.workflow.base_ref or "")
         if base.startswith(names.HEADS) and base != names.HEADS + branch:
-            return Done(name, [words, f"Its base, {state.workflow.base_ref}, is as it was."])
+            return MergeResult(name, how, branch, commit, unmerged_base=state.workflow.base_ref)
         change.apply(Merged(result, commit, project.user))
-    return Done(name, [words, "Next: git cdg prune"])
+    return MergeResult(name, how, branch, commit, unmerged_base=None)
 
 
 def accepted_result(repo: Repo, state: State) -> str:
@@ -69,10 +71,6 @@ def accepted_result(repo: Repo, state: State) -> str:
 def is_empty(repo: Repo, workflow: Workflow) -> bool:
     trees = {repo.objects.tree_of(tip) for tip in (workflow.base, workflow.integration) if tip}
     return len(trees) < 2
-
-
-def nothing_to_deliver(name: str) -> Done:
-    return Done(name, [f"{name} changed no file, so there is nothing to deliver."])
 
 
 def merged_before(repo: Repo, workflow: Workflow, tip: str) -> str | None:

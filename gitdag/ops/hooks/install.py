@@ -6,13 +6,16 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
 
 from gitdag.git.repo import Repo
 from gitdag.store import local
 from gitdag.store.hook_scripts import earlier_folder, is_ours, script, wrapper
 
 HOOKS = ("post-commit", "post-merge")
-_CALL = (
+HOOK_CALL = (
     'cdg="$(git rev-parse --git-common-dir)/cdg/git-hook"; if [ -f "$cdg" ]; then sh "$cdg" %s; fi'
 )
 _LEFTHOOK_FILES = tuple(
@@ -20,6 +23,29 @@ _LEFTHOOK_FILES = tuple(
     for prefix in ("", ".", ".config/")
     for suffix in ("yml", "yaml", "toml", "json")
 )
+
+
+class HookStep(Struct):
+    action: Literal[
+        "installed",
+        "made-executable",
+        "removed",
+        "edited",
+        "put-back",
+        "not-put-back",
+        "script-removed",
+    ]
+    hook: str | None = None
+    path: Path | None = None  # For "installed", where the hook that was there is now.
+    replaced: Path | None = None  # Where the one that was at `path` is now.
+
+
+class HookManager(Struct):
+    """What owns the hooks instead of us, and the file or folder in which to call ours."""
+
+    kind: Literal["lefthook", "husky", "core.hooksPath", "link", "off"]
+    path: Path
+    link: Path | None = None
 
 
 class GitHooks:
@@ -30,36 +56,34 @@ class GitHooks:
         self._program = local.home(repo) / "program"
         self._earlier = earlier_folder(self.folder)
 
-    def install(self) -> list[str]:
-        """Returns what was done, or the lines to add where someone else owns the hooks."""
+    def install(self) -> list[HookStep] | HookManager:
+        """Returns what was done, or else who owns the hooks."""
         with local.locked(local.home(self._repo) / "hooks.lock"):
             _put(self.script, script())
             self._program.unlink(missing_ok=True)
             if program := _this_program():
                 self._program.symlink_to(program)
-            if lines := self.lines_to_add():
-                return lines
+            if manager := self._manager():
+                return manager
             self.folder.mkdir(exist_ok=True)
-            told = [line for name in HOOKS for line in self._install(name)]
+            steps = [step for name in HOOKS if (step := self._install(name))]
             self._mirror()
-        return told or ["The git hooks were already installed."]
+        return steps
 
-    def _install(self, name: str) -> list[str]:
-        hook, told = self.folder / name, f"Installed the {name} hook."
+    def _install(self, name: str) -> HookStep | None:
+        hook, step = self.folder / name, HookStep("installed", name)
         if is_ours(hook):
             # It only calls our script, so it needs no update, and the user's additions stay.
-            return [f"Made the {name} hook executable."] if _put(hook, hook.read_bytes()) else []
+            return HookStep("made-executable", name) if _put(hook, hook.read_bytes()) else None
         if os.path.lexists(hook):
             self._earlier.mkdir(exist_ok=True)
-            kept = self._earlier / name
-            told += f" The one that was there runs first, from {kept}"
+            step.path = kept = self._earlier / name
             if os.path.lexists(kept):  # Something has since been written over ours.
                 numbered = (kept.with_name(f"{name}.{n}") for n in itertools.count(1))
-                older = kept.rename(next(p for p in numbered if not os.path.lexists(p)))
-                told += f"; the one that it replaced is now {older.name} there"
+                step.replaced = kept.rename(next(p for p in numbered if not os.path.lexists(p)))
             hook.rename(kept)
         _put(hook, wrapper(name))
-        return [told]
+        return step
 
     def _mirror(self) -> None:
         """A moved hook may look for helpers in its own folder, so that has a link to each."""
@@ -80,62 +104,55 @@ class GitHooks:
             return Path(real.name)
         return Path("..", self.folder.name, name)
 
-    def remove(self) -> list[str]:
-        told = []
+    def remove(self) -> list[HookStep]:
+        steps = []
         for name in HOOKS:
             hook, kept = self.folder / name, self._earlier / name
             if is_ours(hook) and hook.read_bytes() != wrapper(name):
-                told.append(f"Left {hook}, as you have edited it. Our part of it now does nothing.")
+                steps.append(HookStep("edited", name, hook))
             elif is_ours(hook):
                 hook.unlink()
-                told.append(f"Removed the {name} hook.")
+                steps.append(HookStep("removed", name))
             if os.path.lexists(kept) and not os.path.lexists(hook):
                 self.folder.mkdir(exist_ok=True)
                 kept.rename(hook)
-                told.append(f"Put back the earlier {name} hook.")
+                steps.append(HookStep("put-back", name))
         if self._earlier.is_dir():
             for link in self._earlier.iterdir():
                 ours = (Path("..", self.folder.name, link.name), *map(Path, HOOKS))
                 if link.is_symlink() and link.readlink() in ours:
                     link.unlink()
             if any(self._earlier.iterdir()):
-                told.append(f"Earlier hooks that could not be put back are in {self._earlier}")
+                steps.append(HookStep("not-put-back", path=self._earlier))
             else:
                 self._earlier.rmdir()
-        if self.script.exists() and not told:
-            told.append("Any lines that you added to your own hooks now do nothing.")
+        if self.script.exists() and not steps:
+            steps.append(HookStep("script-removed"))
         stamps = (git_dir / "cdg-seen" for git_dir in self._repo.worktrees())
         for path in (self.script, self._program, local.home(self._repo) / "hooks.lock", *stamps):
             path.unlink(missing_ok=True)
         with suppress(OSError):
             local.home(self._repo).rmdir()
-        return told or ["No git hooks were installed."]
+        return steps
 
-    def lines_to_add(self) -> list[str]:
-        """Empty unless a hook manager or the user's own set-up owns the hooks."""
+    def _manager(self) -> HookManager | None:
+        """None unless a hook manager or the user's own set-up owns the hooks."""
         top = self._repo.checkout or self._repo.common_dir
         named = self._repo.config("core.hooksPath")
         chosen = top / os.path.expanduser(named) if named is not None else self.folder
         lefthook = next((name for name in _LEFTHOOK_FILES if (top / name).is_file()), None)
         if lefthook:
-            return [
-                f"lefthook owns the git hooks here. Add these jobs to {lefthook} (shown as YAML), "
-                "then run: lefthook install",
-                *(line for name in HOOKS for line in _lefthook_job(name)),
-            ]
+            return HookManager("lefthook", Path(lefthook))
         if ".husky" in Path(named or "").parts or (named is None and (top / ".husky").is_dir()):
-            owner, place = "husky", Path(".husky")
-        elif chosen.resolve() != self.folder:
-            owner = f"The link {self.folder}" if named is None else "core.hooksPath"
-            place = chosen.resolve()
-            if named == "" or place.is_char_device():
-                return ["core.hooksPath turns git's hooks off, so none were installed."]
-        else:
-            return []
-        return [
-            f"{owner} owns the git hooks here. Add one line to each of these executable scripts:",
-            *(line for name in HOOKS for line in (f"  {place / name}", f"    {_CALL % name}")),
-        ]
+            return HookManager("husky", Path(".husky"))
+        place = chosen.resolve()
+        if place == self.folder:
+            return None
+        if named == "" or place.is_char_device():
+            return HookManager("off", place)
+        if named is None:
+            return HookManager("link", place, link=self.folder)
+        return HookManager("core.hooksPath", place)
 
     def faults(self) -> list[str]:
         """What installing again would mend. Hooks that were never installed have no faults."""
@@ -145,7 +162,7 @@ class GitHooks:
         found = []
         if not _holds(self.script, script()):
             found.append(f"{self.script} is missing or from another version")
-        if not self.lines_to_add():
+        if not self._manager():
             for name in HOOKS:
                 if name not in installed:
                     found.append(f"the {name} hook has been removed or replaced")
@@ -154,10 +171,6 @@ class GitHooks:
             if self._missing_links():
                 found.append("an earlier hook cannot see files that were since added beside it")
         return found
-
-
-def _lefthook_job(name: str) -> list[str]:
-    return [f"{name}:", "  commands:", "    cdg:", f"      run: {_CALL % name}"]
 
 
 def _this_program() -> str | None:

@@ -23,6 +23,14 @@ from gitdag.git.linked_worktrees import temporary_worktree
 from gitdag.model import names
 from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
 from gitdag.model.turns import Ended, How
+from gitdag.ops.messages import (
+    BillingNotice,
+    DraftRejected,
+    Message,
+    PlanInterrupted,
+    PlannerOutput,
+    PlanStarted,
+)
 from gitdag.ops.plan import prompts
 from gitdag.ops.project import Project
 from gitdag.runner.start import runner_environment
@@ -69,8 +77,8 @@ def plan(
                 raise Refusal(f"{settings.agent} reads the last commit.", "Make a commit first.")
             place = held.enter_context(temporary_worktree(repo, folder / "copy", head))
         if notice := adapter.billing_notice(os.environ):
-            project.progress(f"note: {notice}")
-        project.progress(f"Planning {name} with {settings.agent}, which only reads.")
+            project.progress(BillingNotice(notice))
+        project.progress(PlanStarted(name, settings.agent))
         session = _Session(adapter, settings, place, folder / "log", project.progress)
         draft = folder / f"{name}.toml"
         try:
@@ -82,8 +90,7 @@ def plan(
             message = f"No workflow was written: {error.message}"
             raise CdgError(message, "\n".join(filter(None, hints))) from error
         except KeyboardInterrupt:
-            kept = f" The last draft is {draft}" if session.drafted else ""
-            project.progress(f"Interrupted. No workflow was written.{kept}")
+            project.progress(PlanInterrupted(draft if session.drafted else None))
             raise
     return Plan(name, path, load(path, checkout), session.cost_usd)
 
@@ -121,7 +128,7 @@ class _Session:
         settings: Settings,
         place: Path,
         log: Path,
-        progress: Callable[[str], None],
+        progress: Callable[[Message], None],
     ) -> None:
         self._agent = adapter
         self._settings, self._place, self.log, self.progress = settings, place, log, progress
@@ -171,7 +178,7 @@ class _Session:
                     event = events.get(timeout=_GLANCE)
                 for line in log if self.remembers else ():
                     if line.startswith(("> ", "[API error")):
-                        self.progress(f"  {line.removeprefix('> ').strip()}")
+                        self.progress(PlannerOutput(line.removeprefix("> ").strip()))
                 if isinstance(event, Opened):
                     self._id = event.session
                 elif isinstance(event, Ended):
@@ -196,8 +203,7 @@ def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> No
             return
         listed = "\n".join(problems[:50])
         if number < DRAFTS:
-            count = f"{len(problems)} problem{'s' * (len(problems) != 1)}"
-            session.progress(f"Draft {number} has {count}, so it goes back to be corrected.")
+            session.progress(DraftRejected(number, len(problems)))
         earlier = "" if session.remembers else f"{brief}\nYour last answer:\n{text or answer}\n"
         prompt = earlier + prompts.correction(listed)
     raise CdgError(
