@@ -92,29 +92,29 @@ class Request(NamedTuple):
     run: Callable[[Project, str, Mapping[str, Any]], Result]
 
 
-def offered(sheet: WorkflowRow, task_id: str | None) -> list[Action]:
+def offered(workflow_row: WorkflowRow, task_id: str | None) -> list[Action]:
     """Those for the key line. What a view advises comes first."""
-    fitting = [action for action in ACTIONS if _applies(action.name, sheet, task_id)]
-    return sorted(fitting, key=lambda action: not _is_advised(action.name, sheet, task_id))
+    fitting = [action for action in ACTIONS if _applies(action.name, workflow_row, task_id)]
+    return sorted(fitting, key=lambda action: not _is_advised(action.name, workflow_row, task_id))
 
 
-def _is_advised(name: str, sheet: WorkflowRow, task_id: str | None) -> bool:
+def _is_advised(name: str, workflow_row: WorkflowRow, task_id: str | None) -> bool:
     word = _ADVISED.get(name, name)
     if task_id is None:
         starts = (f"git cdg dag {word} ", f"git cdg dag review {word} ")
-        return any(command.startswith(starts) for command in sheet.workflow.next)
-    own = f"{word} -w {sheet.workflow.name} {task_id} "
+        return any(command.startswith(starts) for command in workflow_row.workflow.next)
+    own = f"{word} -w {workflow_row.workflow.name} {task_id} "
     starts = (f"git cdg task {own}", f"git cdg task review {own}")
-    return any(f"{command} ".startswith(starts) for command in sheet.tasks[task_id].next)
+    return any(f"{command} ".startswith(starts) for command in workflow_row.tasks[task_id].next)
 
 
-def _applies(name: str, sheet: WorkflowRow, task_id: str | None) -> bool:
-    state = sheet.state
-    if not state or sheet.workflow.owner:
+def _applies(name: str, workflow_row: WorkflowRow, task_id: str | None) -> bool:
+    state = workflow_row.state
+    if not state or workflow_row.workflow.owner:
         return False
-    if _is_advised(name, sheet, task_id):
+    if _is_advised(name, workflow_row, task_id):
         return True
-    if sheet.workflow.phase is not Phase.SUBMITTED or name in _ADVISED:
+    if workflow_row.workflow.phase is not Phase.SUBMITTED or name in _ADVISED:
         return False
     if task_id is not None:
         return commands.applies(name, state.task(task_id))
@@ -125,42 +125,42 @@ def _applies(name: str, sheet: WorkflowRow, task_id: str | None) -> bool:
 
 def request(
     name: str,
-    sheets: Mapping[str, WorkflowRow],
+    workflow_rows: Mapping[str, WorkflowRow],
     subject: Subject,
     comments: Comments,
     patch: Patch | None,
 ) -> Request:
     """Raises the refusal that the operation would, where that is known before anything is typed."""
-    sheet, task_id = sheets[subject.workflow], subject.task
-    state = _state_of(sheet)
+    workflow_row, task_id = workflow_rows[subject.workflow], subject.task
+    state = _state_of(workflow_row)
     if name in _CONTROLS:
         return _control(cast(Control, name), subject)
     commands.require_submitted(state)
     if task_id is None:
         if name not in RESULTS:
             raise Refusal(f"'{name}' is for a task, and {subject} is a workflow.", "Select a task.")
-        others = [other.state.workflow for other in sheets.values() if other.state]
+        others = [other.state.workflow for other in workflow_rows.values() if other.state]
         return _decide_workflow(name, state, [w.name for w in queue.behind(state.workflow, others)])
     task = state.task(task_id)
     if name in _ADVISED:
-        if not _is_advised(name, sheet, task_id):
+        if not _is_advised(name, workflow_row, task_id):
             problem = f"is {describe(task)}, so '{_ADVISED[name]}' does not apply"
             raise commands.refusal(state, task, problem)
-        return _reply(name, state, task_id, sheet.tasks[task_id].waiting or "")
+        return _reply(name, state, task_id, workflow_row.tasks[task_id].waiting or "")
     if not (task.situation in RUNNING and name in commands.STOP_FIRST):
         commands.require(state, task_id, name)
     return _decide_task(name, state, task_id, comments, patch)
 
 
-def _state_of(sheet: WorkflowRow) -> State:
-    workflow = sheet.workflow
+def _state_of(workflow_row: WorkflowRow) -> State:
+    workflow = workflow_row.workflow
     hint = f"Next: {workflow.next[0]}" if workflow.next else None
     if workflow.owner:
         raise Refusal(f"{workflow.name} belongs to the clone at {workflow.owner}.", hint)
-    if not sheet.state:
+    if not workflow_row.state:
         problem = "has not been submitted" if workflow.phase is Phase.PLANNING else "is not read"
-        raise Refusal(sheet.problem or f"{workflow.name} {problem} yet.", hint)
-    return sheet.state
+        raise Refusal(workflow_row.problem or f"{workflow.name} {problem} yet.", hint)
+    return workflow_row.state
 
 
 def _control(command: Control, subject: Subject) -> Request:
@@ -187,7 +187,7 @@ def _reply(name: str, state: State, task_id: str, waiting: str) -> Request:
         ),
         "deny": Form(f"Deny for {subject}?", asked, "Why, or what to do instead (optional)"),
         "answer": Form(f"Answer {subject}", asked, "Your answer", required=True),
-        "done": Form(f"End your turn on {subject}?", "Its workspace is sealed and checked."),
+        "done": Form(f"End your turn on {subject}?", "Its workspace is committed and checked."),
     }
 
     def run(project: Project, text: str, _: object) -> Result:

@@ -14,7 +14,7 @@ from gitdag.board.dialogs import Dialog, Help
 from gitdag.board.lists import Subject
 from gitdag.board.patch import Comments
 from gitdag.board.readers import explain
-from gitdag.board.screen import Overview
+from gitdag.board.screen import MainScreen
 from gitdag.cli.show.messages import message_text
 from gitdag.cli.show.results import result_lines
 from gitdag.cli.text import plural
@@ -45,14 +45,14 @@ class Board(App[None]):
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # The terminal's own colours, on its own background.
         self.animation_level = "none"
-        self.view = Overview(project, first)
+        self.view = MainScreen(project, first)
         self.operations: dict[threading.Thread, str] = {}
         self._project = project
         self._drafts: dict[str, str] = {}  # What was typed into a form that was not carried out.
         self._asked_about: tuple[Subject, object] = (Subject(""), None)
         self._sought = ""
 
-    def get_default_screen(self) -> Overview:
+    def get_default_screen(self) -> MainScreen:
         return self.view
 
     async def on_event(self, event: events.Event) -> None:
@@ -69,11 +69,11 @@ class Board(App[None]):
 
     def action_act(self, name: str) -> None:
         view, subject = self.view, self.view.subject
-        if not subject or not view.sheet:
+        if not subject or not view.workflow_row:
             return
         comments = view.comments[subject]
         try:
-            request = actions.request(name, view.sheets, subject, comments, view.diff.patch)
+            request = actions.request(name, view.workflow_rows, subject, comments, view.diff.patch)
         except CdgError as error:
             view.tell(explain(error), "red")
             return
@@ -99,8 +99,10 @@ class Board(App[None]):
         self.push_screen(dialog, lambda _: self._keep_draft(request, dialog))
 
     def _view_of(self, subject: Subject) -> object:
-        sheet = self.view.sheets.get(subject.workflow)
-        view = sheet and (sheet.tasks.get(subject.task) if subject.task else sheet.workflow)
+        workflow_row = self.view.workflow_rows.get(subject.workflow)
+        view = workflow_row and (
+            workflow_row.tasks.get(subject.task) if subject.task else workflow_row.workflow
+        )
         return view, self.view.diff.patch and self.view.diff.patch.commit
 
     def _has_moved_on(self) -> bool:
@@ -164,9 +166,9 @@ class Board(App[None]):
 
     def action_open(self) -> None:
         view, subject = self.view, self.view.subject
-        if not subject or not view.sheet:
+        if not subject or not view.workflow_row:
             return
-        offers = [action.name for action in actions.offered(view.sheet, subject.task)]
+        offers = [action.name for action in actions.offered(view.workflow_row, subject.task)]
         if view.focused is view.diff:
             self.action_comment()
         elif offers and offers[0] in _OPENED_BY_ENTER:

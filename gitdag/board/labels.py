@@ -66,8 +66,8 @@ def task_time(task: TaskView) -> str:
     return duration(end - task.started_at) if task.started_at and end else ""
 
 
-def workflow_time(sheet: WorkflowRow) -> str:
-    tasks = sheet.tasks.values()
+def workflow_time(workflow_row: WorkflowRow) -> str:
+    tasks = workflow_row.tasks.values()
     starts = [task.started_at for task in tasks if task.started_at]
     ends = [time.time() if task.activity else task.stopped_at or 0 for task in tasks]
     return duration(max(ends) - min(starts)) if starts and any(ends) else ""
@@ -82,8 +82,8 @@ def brief(text: str) -> str:
     return one_line(text[:400])
 
 
-def task_details(sheet: WorkflowRow, task: TaskView) -> Table:
-    badge = click.unstyle(parts.task_badge(task, sheet.workflow.owner))
+def task_details(workflow_row: WorkflowRow, task: TaskView) -> Table:
+    badge = click.unstyle(parts.task_badge(task, workflow_row.workflow.owner))
     views = f"{badge}  lifecycle {task.lifecycle}, outcome {task.outcome or 'none yet'}"
     attempt = f"attempt {task.attempt}" if task.attempt > 1 else ""
     notes = parts.listed_notes(task)
@@ -107,24 +107,24 @@ def task_details(sheet: WorkflowRow, task: TaskView) -> Table:
     )
 
 
-def workflow_details(sheet: WorkflowRow) -> Table:
-    workflow = sheet.workflow
+def workflow_details(workflow_row: WorkflowRow) -> Table:
+    workflow = workflow_row.workflow
     planning = workflow.phase is Phase.PLANNING
     size = workflow.total and plural(workflow.total, "task") if planning else progress(workflow)
     return _table(
         [
             ("Workflow", workflow.name, "bold"),
-            ("Problem", sheet.problem, "red"),
+            ("Problem", workflow_row.problem, "red"),
             ("Board", click.unstyle(parts.workflow_badge(workflow)), ""),
             ("Reason", workflow.detail and parts.reason_text(workflow), "yellow"),
             ("Diagnostic", workflow.diagnostic, "yellow"),
             ("Next", "\n".join(workflow.next), "bold"),
             ("Tasks", click.unstyle(size or ""), ""),
-            ("Time", workflow_time(sheet), ""),
+            ("Time", workflow_time(workflow_row), ""),
             ("Branch", workflow.branch, ""),
             ("Base", workflow.base and f"{workflow.base_ref} at {workflow.base[:7]}", ""),
             ("Owner", None if workflow.diagnostic else workflow.owner, ""),
-            ("Notices", "\n".join(sheet.notices), "yellow"),
+            ("Notices", "\n".join(workflow_row.notices), "yellow"),
         ]
     )
 

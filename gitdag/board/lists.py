@@ -70,16 +70,16 @@ class Need(NamedTuple):
     text: str
 
 
-def needs_of(sheet: WorkflowRow) -> list[Need]:
+def needs_of(workflow_row: WorkflowRow) -> list[Need]:
     """Another clone's workflows need a person there, and those in planning need nobody yet."""
-    workflow = sheet.workflow
+    workflow = workflow_row.workflow
     if workflow.phase is not Phase.SUBMITTED or workflow.owner:
         return []
     whole, found = Subject(workflow.name), []
     if workflow.next:
         text = workflow.diagnostic or workflow.detail or "every task is decided; accept it?"
         found.append(Need(2, whole, (labels.workflow_state(workflow)[0], "yellow"), text))
-    tasks = [task for task in sheet.tasks.values() if task.needs_person]
+    tasks = [task for task in workflow_row.tasks.values() if task.needs_person]
     paused = [task for task in tasks if task.reason == Reason.PAUSED]
     if len(paused) > _FEW:
         tasks = [task for task in tasks if task.reason != Reason.PAUSED]
@@ -110,8 +110,8 @@ class NeedsList(SubjectList):
         self._needs: list[Need] = []
         self._widths = (0, 0)
 
-    def show(self, sheets: Mapping[str, WorkflowRow]) -> None:
-        needs = [need for sheet in sheets.values() for need in needs_of(sheet)]
+    def show(self, workflow_rows: Mapping[str, WorkflowRow]) -> None:
+        needs = [need for workflow_row in workflow_rows.values() for need in needs_of(workflow_row)]
         self._needs = sorted(needs, key=lambda need: need.urgency)
         self._widths = (
             max((len(need.state[0]) for need in needs), default=0),
@@ -146,24 +146,28 @@ class GraphList(SubjectList):
         super().__init__("graph")
         self.border_title = "Workflows"
         self.unfolded: dict[str, bool] = {}
-        self._sheets: Mapping[str, WorkflowRow] = {}
+        self._workflow_rows: Mapping[str, WorkflowRow] = {}
         self._has_costs = False
         self._drawings: dict[str, _Drawing] = {}
 
-    def show(self, sheets: Mapping[str, WorkflowRow]) -> None:
-        self._sheets = sheets
-        self._has_costs = any(sheet.workflow.cost_usd for sheet in sheets.values())
+    def show(self, workflow_rows: Mapping[str, WorkflowRow]) -> None:
+        self._workflow_rows = workflow_rows
+        self._has_costs = any(
+            workflow_row.workflow.cost_usd for workflow_row in workflow_rows.values()
+        )
         subjects = []
-        for name, sheet in sheets.items():
-            if sheet.workflow.phase is Phase.SUBMITTED:  # It stays open once it is decided.
+        for name, workflow_row in workflow_rows.items():
+            if workflow_row.workflow.phase is Phase.SUBMITTED:  # It stays open once it is decided.
                 self.unfolded.setdefault(name, True)
             subjects.append(Subject(name))
             if self.unfolded.get(name):
-                subjects += (Subject(name, task_id) for task_id in self._draw(name, sheet).rows)
+                subjects += (
+                    Subject(name, task_id) for task_id in self._draw(name, workflow_row).rows
+                )
         self.list_subjects(subjects)
 
-    def _draw(self, name: str, sheet: WorkflowRow) -> _Drawing:
-        shape = [(task.id, task.dependencies) for task in sheet.tasks.values()]
+    def _draw(self, name: str, workflow_row: WorkflowRow) -> _Drawing:
+        shape = [(task.id, task.dependencies) for task in workflow_row.tasks.values()]
         if name not in self._drawings or self._drawings[name].of != shape:
             rows = {row.id: row for row in lanes.draw(dict(shape), _MOST_LANES)}
             widest = min(_WIDEST_ID, max(map(len, rows), default=0))
@@ -181,34 +185,37 @@ class GraphList(SubjectList):
     def _searched(self, subject: Subject) -> str:
         if subject.task is None:
             return subject.workflow
-        sheet = self._sheets[subject.workflow]
-        task = sheet.tasks[subject.task]
-        return f"{task.id} {task.title} {labels.task_state(task, sheet.workflow)[0]}"
+        workflow_row = self._workflow_rows[subject.workflow]
+        task = workflow_row.tasks[subject.task]
+        return f"{task.id} {task.title} {labels.task_state(task, workflow_row.workflow)[0]}"
 
     def spans(self, index: int) -> Sequence[Span]:
         subject = self.subjects[index]
-        sheet = self._sheets[subject.workflow]
+        workflow_row = self._workflow_rows[subject.workflow]
         if subject.task is None:
-            return [self.pointer(index), *self._workflow_row(sheet)]
-        return [self.pointer(index), *self._task_row(sheet, sheet.tasks[subject.task])]
+            return [self.pointer(index), *self._workflow_row(workflow_row)]
+        return [
+            self.pointer(index),
+            *self._task_row(workflow_row, workflow_row.tasks[subject.task]),
+        ]
 
-    def _workflow_row(self, sheet: WorkflowRow) -> list[Span]:
-        workflow = sheet.workflow
+    def _workflow_row(self, workflow_row: WorkflowRow) -> list[Span]:
+        workflow = workflow_row.workflow
         name = f"{'▾' if self.unfolded.get(workflow.name) else '▸'} {one_line(workflow.name)}"
         name = name[: self.columns // 2]
-        facts = [
+        details = [
             "" if workflow.phase is Phase.PLANNING else f"{workflow.landed:,}/{workflow.total:,}",
             "another clone's" if workflow.owner else "",
             f"behind {one_line(workflow.waits_for)}" if workflow.waits_for else "",
         ]
-        state = ("invalid", "red") if sheet.problem else labels.workflow_state(workflow)
-        text = [("  " + ", ".join(filter(None, facts)), "dim")]
-        spent = (labels.workflow_time(sheet), labels.cost(workflow))
+        state = ("invalid", "red") if workflow_row.problem else labels.workflow_state(workflow)
+        text = [("  " + ", ".join(filter(None, details)), "dim")]
+        spent = (labels.workflow_time(workflow_row), labels.cost(workflow))
         return self._row([(name, "bold")], text, state, *spent)
 
-    def _task_row(self, sheet: WorkflowRow, task: TaskView) -> list[Span]:
-        drawing = self._drawings[sheet.workflow.name]
-        row, state = drawing.rows[task.id], labels.task_state(task, sheet.workflow)
+    def _task_row(self, workflow_row: WorkflowRow, task: TaskView) -> list[Span]:
+        drawing = self._drawings[workflow_row.workflow.name]
+        row, state = drawing.rows[task.id], labels.task_state(task, workflow_row.workflow)
         start = [
             (f"  {row.before}", "dim"),
             (row.node, state[1]),

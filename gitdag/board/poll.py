@@ -33,7 +33,7 @@ class WorkflowRow(Struct):
 
 
 class Overview(Struct):
-    sheets: dict[str, WorkflowRow]
+    workflow_rows: dict[str, WorkflowRow]
     warnings: list[str]
 
 
@@ -41,7 +41,7 @@ class Poller:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._stores: dict[tuple[str, Owner | None], Store] = {}
-        self._sheets: dict[str, tuple[object, WorkflowRow]] = {}
+        self._workflow_rows: dict[str, tuple[object, WorkflowRow]] = {}
         self._open: list[str] = []
         self._signs: object = None
         self._refreshed = time.monotonic()
@@ -55,23 +55,25 @@ class Poller:
         signs = (refs, alive, written, wanted)
         age = time.monotonic() - self._refreshed
         if age >= (_REFRESH if any(alive.values()) else _REFRESH_AT_REST):
-            self._sheets, self._refreshed = {}, time.monotonic()
+            self._workflow_rows, self._refreshed = {}, time.monotonic()
         elif signs == self._signs:
             return None
         self._project.warnings.clear()
-        sheets = {}
+        workflow_rows = {}
         for view in status.overview(self._project):
             name = view.name
             whole = view.phase is Phase.SUBMITTED or name in wanted
             key = (view, whole, refs.get(name), alive.get(name), written.get(name))
-            known = self._sheets.get(name)
+            known = self._workflow_rows.get(name)
             if not known or known[0] != key:
                 known = (key, self._read(view) if whole else WorkflowRow(view))
-            sheets[name] = known
-        self._sheets, self._signs = sheets, signs
-        self._open = [n for n, (_, s) in sheets.items() if s.workflow.phase is Phase.SUBMITTED]
+            workflow_rows[name] = known
+        self._workflow_rows, self._signs = workflow_rows, signs
+        self._open = [
+            n for n, (_, s) in workflow_rows.items() if s.workflow.phase is Phase.SUBMITTED
+        ]
         return Overview(
-            {n: sheet for n, (_, sheet) in sheets.items()},
+            {n: workflow_row for n, (_, workflow_row) in workflow_rows.items()},
             list(map(message_text, self._project.warnings)),
         )
 

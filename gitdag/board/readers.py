@@ -33,13 +33,13 @@ def explain(error: Exception) -> str:
     return f"git cdg met a fault of its own: {error!r}\nCheck the state with `git cdg doctor`."
 
 
-class Surveyed(Message):
-    def __init__(self, survey: poll.Overview | None, problem: str = "") -> None:
+class Polled(Message):
+    def __init__(self, overview: poll.Overview | None, problem: str = "") -> None:
         super().__init__()
-        self.survey, self.problem = survey, problem
+        self.overview, self.problem = overview, problem
 
 
-class Wish(NamedTuple):
+class PaneRequest(NamedTuple):
     """What the pane wants. A new `version` has it read again."""
 
     subject: Subject
@@ -49,9 +49,9 @@ class Wish(NamedTuple):
 
 
 class Read(Message):
-    def __init__(self, wish: Wish, content: list[str] | Patch | str) -> None:
+    def __init__(self, request: PaneRequest, content: list[str] | Patch | str) -> None:
         super().__init__()
-        self.wish, self.content = wish, content  # A string says why there is none.
+        self.request, self.content = request, content  # A string says why there is none.
 
 
 class Feed(threading.Thread):
@@ -83,48 +83,52 @@ class Feed(threading.Thread):
 class StateFeed(Feed):
     def __init__(self, project: Project, post: Callable[[Message], object]) -> None:
         super().__init__(project, post)
-        self._lookout = poll.Poller(self._project)
+        self._poller = poll.Poller(self._project)
         self._pause = _IDLE
         self.wanted: frozenset[str] = frozenset()
 
     def look(self) -> float:
         try:
-            if survey := self._lookout.look(self.wanted):
-                tasks = (task for sheet in survey.sheets.values() for task in sheet.tasks.values())
+            if overview := self._poller.look(self.wanted):
+                tasks = (
+                    task
+                    for workflow_row in overview.workflow_rows.values()
+                    for task in workflow_row.tasks.values()
+                )
                 running = any(task.activity for task in tasks)
                 self._pause = _BUSY if running else _IDLE
-                self._post(Surveyed(survey))
+                self._post(Polled(overview))
         except Exception as error:  # A board that stood still in silence would mislead.
-            self._lookout = poll.Poller(self._project)
-            self._post(Surveyed(None, explain(error)))
+            self._poller = poll.Poller(self._project)
+            self._post(Polled(None, explain(error)))
         return self._pause
 
 
 class PaneFeed(Feed):
     def __init__(self, project: Project, post: Callable[[Message], object]) -> None:
         super().__init__(project, post)
-        self.wish: Wish | None = None
+        self.request: PaneRequest | None = None
         self._seen: object = None
 
     def look(self) -> float | None:
-        wish = self.wish
+        request = self.request
         self._project.warnings.clear()
         try:
-            if wish and wish.tab == "log":
-                self._read_log(wish)
-                return _BUSY if wish.running else _IDLE if wish.subject.task else None
-            if wish and wish.tab == "diff":
-                self._read_diff(wish)
-                return _DIFF_OF_RUNNING if wish.running and wish.subject.task else None
+            if request and request.tab == "log":
+                self._read_log(request)
+                return _BUSY if request.running else _IDLE if request.subject.task else None
+            if request and request.tab == "diff":
+                self._read_diff(request)
+                return _DIFF_OF_RUNNING if request.running and request.subject.task else None
         except Exception as error:
-            assert wish
-            self._post(Read(wish, explain(error)))
+            assert request
+            self._post(Read(request, explain(error)))
         self._seen = None
         return None
 
-    def _read_log(self, wish: Wish) -> None:
-        workflow, task = wish.subject
-        seen = (wish, poll.log_size(self._project, workflow, task))
+    def _read_log(self, request: PaneRequest) -> None:
+        workflow, task = request.subject
+        seen = (request, poll.log_size(self._project, workflow, task))
         if seen == self._seen:
             return
         ids, most = ([task], LOG_LINES) if task else (None, _LINES_OF_EACH)
@@ -135,13 +139,13 @@ class PaneFeed(Feed):
             whole = f"task logs -w {workflow} {task}" if task else f"dag logs {workflow}"
             lines.insert(0, f"(For what came before: git cdg {whole})")
         self._seen = seen
-        self._post(Read(wish, lines or "\n".join(map(message_text, self._project.warnings))))
+        self._post(Read(request, lines or "\n".join(map(message_text, self._project.warnings))))
 
-    def _read_diff(self, wish: Wish) -> None:
-        commit, text, cut = poll.patch(self._project, *wish.subject, DIFF_BYTES)
-        if (seen := (wish, commit if cut else text)) != self._seen:
+    def _read_diff(self, request: PaneRequest) -> None:
+        commit, text, cut = poll.patch(self._project, *request.subject, DIFF_BYTES)
+        if (seen := (request, commit if cut else text)) != self._seen:
             self._seen = seen
-            self._post(Read(wish, parse(commit, text, cut)))
+            self._post(Read(request, parse(commit, text, cut)))
 
 
 def _readable(line: str) -> str:

@@ -17,7 +17,7 @@ from gitdag.board.lists import GraphList, NeedsList, Subject, SubjectList
 from gitdag.board.panes import DiffPane, LogPane
 from gitdag.board.patch import Comments, Patch
 from gitdag.board.poll import WorkflowRow
-from gitdag.board.readers import PaneFeed, Read, StateFeed, Surveyed, Wish
+from gitdag.board.readers import PaneFeed, PaneRequest, Polled, Read, StateFeed
 from gitdag.cli.text import dollars, one_line, plural, safe
 from gitdag.ops.project import Project
 
@@ -26,7 +26,7 @@ class Details(VerticalScroll):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("k", "scroll_up"), Binding("j", "scroll_down")]
 
 
-class Overview(Screen[None]):
+class MainScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("i", "tab('details')"),
         Binding("l", "tab('log')"),
@@ -39,7 +39,7 @@ class Overview(Screen[None]):
 
     def __init__(self, project: Project, first: str | None) -> None:
         super().__init__()
-        self.sheets: dict[str, WorkflowRow] = {}
+        self.workflow_rows: dict[str, WorkflowRow] = {}
         self.subject = Subject(first) if first else None
         self.comments: dict[Subject, Comments] = defaultdict(dict)
         self.needs, self.graph = NeedsList(), GraphList()
@@ -82,8 +82,8 @@ class Overview(Screen[None]):
             feed.close()
 
     @property
-    def sheet(self) -> WorkflowRow | None:
-        return self.sheets.get(self.subject.workflow) if self.subject else None
+    def workflow_row(self) -> WorkflowRow | None:
+        return self.workflow_rows.get(self.subject.workflow) if self.subject else None
 
     @property
     def is_reading(self) -> bool:
@@ -101,21 +101,25 @@ class Overview(Screen[None]):
         self._states.wake()
         self._show_subject()
 
-    def on_surveyed(self, message: Surveyed) -> None:
-        survey = message.survey
-        trouble = "\n".join(survey.warnings) if survey else f"Not up to date: {message.problem}"
+    def on_polled(self, message: Polled) -> None:
+        overview = message.overview
+        trouble = "\n".join(overview.warnings) if overview else f"Not up to date: {message.problem}"
         if trouble != self._trouble:
             self._trouble = trouble
             self.tell("")
-        if survey is None:
+        if overview is None:
             return
-        self.sheets, self._surveyed = survey.sheets, True
-        self.needs.show(self.sheets)
-        if self.subject is None and self.sheets:
-            self.graph.unfolded.setdefault(next(iter(self.sheets)), True)
-        self.graph.show(self.sheets)
+        self.workflow_rows, self._surveyed = overview.workflow_rows, True
+        self.needs.show(self.workflow_rows)
+        if self.subject is None and self.workflow_rows:
+            self.graph.unfolded.setdefault(next(iter(self.workflow_rows)), True)
+        self.graph.show(self.workflow_rows)
         self._keep_selection()
-        if any(task.activity for sheet in self.sheets.values() for task in sheet.tasks.values()):
+        if any(
+            task.activity
+            for workflow_row in self.workflow_rows.values()
+            for task in workflow_row.tasks.values()
+        ):
             self._clock.resume()
         else:
             self._clock.pause()
@@ -130,10 +134,10 @@ class Overview(Screen[None]):
                 subject = self.needs.subjects[self.needs.cursor]
             else:
                 within = self.graph
-        sheet = self.sheets.get(subject.workflow) if subject else None
-        if not subject or not sheet:
+        workflow_row = self.workflow_rows.get(subject.workflow) if subject else None
+        if not subject or not workflow_row:
             subject = self.graph.subjects[self.graph.cursor] if self.graph.count else None
-        elif subject.task not in sheet.tasks:
+        elif subject.task not in workflow_row.tasks:
             subject = Subject(subject.workflow)
         self.select(subject, within, focus=not self.is_reading)
 
@@ -144,7 +148,7 @@ class Overview(Screen[None]):
             self._clear_panes()
         if subject and subject.task and within is self.graph and subject not in within.places:
             self.graph.unfolded[subject.workflow] = True
-            self.graph.show(self.sheets)
+            self.graph.show(self.workflow_rows)
         self._list = within
         self.needs.select(subject)
         self.graph.select(subject)
@@ -157,22 +161,26 @@ class Overview(Screen[None]):
         self.diff.show(None, {})
 
     def _show_subject(self) -> None:
-        subject, sheet = self.subject, self.sheet
+        subject, workflow_row = self.subject, self.workflow_row
         wanted = {name for name, is_open in self.graph.unfolded.items() if is_open}
         wanted |= {subject.workflow} if subject else set()
         if wanted != self._states.wanted:
             self._states.wanted = frozenset(wanted)
             self._states.wake()
-        wish = None
-        if subject and sheet:
-            view = sheet.tasks[subject.task] if subject.task else sheet.workflow
-            running = sheet.tasks[subject.task].activity if subject.task else sheet.workflow.running
-            wish = Wish(subject, self.tab, bool(running), (view, self._rereads))
+        request = None
+        if subject and workflow_row:
+            view = workflow_row.tasks[subject.task] if subject.task else workflow_row.workflow
+            running = (
+                workflow_row.tasks[subject.task].activity
+                if subject.task
+                else workflow_row.workflow.running
+            )
+            request = PaneRequest(subject, self.tab, bool(running), (view, self._rereads))
             if view != self._shown_view and self.tab != "diff" and self.diff.patch:
                 self.diff.show(None, {})  # Out of sight and out of date, so not what is accepted.
             self._shown_view = view
-        if wish != self._panes.wish:
-            self._panes.wish = wish
+        if request != self._panes.request:
+            self._panes.request = request
             self._panes.wake()
         for name, widget in self._tabs.items():
             widget.display = name == self.tab
@@ -180,22 +188,22 @@ class Overview(Screen[None]):
         self.show_frame()
 
     def _show_details(self) -> None:
-        if not self.subject or not self.sheet:
+        if not self.subject or not self.workflow_row:
             self._details.update(labels.no_workflows() if self._surveyed else "")
         elif self.tab == "details" and self.subject.task:
-            task = self.sheet.tasks[self.subject.task]
-            self._details.update(labels.task_details(self.sheet, task))
+            task = self.workflow_row.tasks[self.subject.task]
+            self._details.update(labels.task_details(self.workflow_row, task))
         elif self.tab == "details":
-            self._details.update(labels.workflow_details(self.sheet))
+            self._details.update(labels.workflow_details(self.workflow_row))
 
     def _tick(self) -> None:
         self.graph.refresh()
-        if self._panes.wish and self._panes.wish.running:
+        if self._panes.request and self._panes.request.running:
             self._show_details()
 
     def show_frame(self) -> None:
         """The top line, the pane's title and the keys."""
-        workflows = [sheet.workflow for sheet in self.sheets.values()]
+        workflows = [workflow_row.workflow for workflow_row in self.workflow_rows.values()]
         running = sum(workflow.running for workflow in workflows if not workflow.owner)
         spent = sum(workflow.cost_usd or 0 for workflow in workflows)
         count = self.needs.count
@@ -209,18 +217,18 @@ class Overview(Screen[None]):
         title = Text()
         for name in self._tabs:
             title.append(f" {name.title()} ", "bold reverse" if name == self.tab else "")
-        facts = [one_line(str(self.subject or ""))]
+        details = [one_line(str(self.subject or ""))]
         if self.tab == "diff" and self.diff.patch:
-            facts += [self.diff.patch.commit[:7], self.diff.patch.size]
-        self._pane.border_title = title.append(" " + " · ".join(facts))
+            details += [self.diff.patch.commit[:7], self.diff.patch.size]
+        self._pane.border_title = title.append(" " + " · ".join(details))
         self._keys.update(self._key_line(), layout=False)
 
     def _key_line(self) -> Text:
         keys = []
-        if self.subject and self.sheet:
+        if self.subject and self.workflow_row:
             task, written = self.subject.task, len(self.comments.get(self.subject, ()))
             keys += [("c", "comment")] if self.focused is self.diff and task else []
-            for action in actions.offered(self.sheet, task):
+            for action in actions.offered(self.workflow_row, task):
                 sends = action.name == "request-changes" and written
                 label = f"send {plural(written, 'comment')}" if sends else action.label
                 keys.append((action.key, label))
@@ -235,15 +243,17 @@ class Overview(Screen[None]):
         return line
 
     def on_read(self, message: Read) -> None:
-        wish, content = message.wish, message.content
-        if (wish.subject, wish.tab) != (self.subject, self.tab):
+        request, content = message.request, message.content
+        if (request.subject, request.tab) != (self.subject, self.tab):
             return
         if isinstance(content, Patch):
-            self.diff.show(content, self.comments[wish.subject], _about(wish.subject, content))
+            self.diff.show(
+                content, self.comments[request.subject], _about(request.subject, content)
+            )
             self.show_frame()
         elif isinstance(content, list):
             self.log_pane.show(content)
-        elif wish.tab == "log":
+        elif request.tab == "log":
             self.log_pane.show(content.split("\n"))
         else:
             self.diff.show(None, {}, content)
@@ -272,7 +282,7 @@ class Overview(Screen[None]):
 
     def fold(self, workflow: str, unfolded: bool) -> None:
         self.graph.unfolded[workflow] = unfolded
-        self.graph.show(self.sheets)
+        self.graph.show(self.workflow_rows)
         self.select(self.subject if unfolded else Subject(workflow), self.graph)
 
     def action_tab(self, name: str) -> None:

@@ -63,7 +63,7 @@ def _explain(error: BaseException) -> None:
         print_error(error.message, error.hint)
     elif isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        print_error(f"{place}{error.strerror or error}", "Mend that, and run the command again.")
+        print_error(f"{place}{error.strerror or error}", "Fix that, and run the command again.")
     else:
         print_error(
             f"git cdg met a fault of its own: {type(error).__name__}: {error}",

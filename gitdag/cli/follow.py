@@ -87,7 +87,7 @@ class _Following:
         self._began = time.monotonic()
         self._interrupts = 0
         self._interrupted_at = 0.0
-        self._heeded = 0
+        self._handled = 0
 
     def count_interrupt(self) -> None:
         """The loop acts on Ctrl-C between its steps, so that none is cut in half."""
@@ -109,7 +109,7 @@ class _Following:
 
     def _step(self) -> bool:
         """Whether the following is over."""
-        if self._heeded < self._interrupts:
+        if self._handled < self._interrupts:
             self._stop_tasks()
         if self._asker and self._asker.open:
             self._attend_prompt(self._asker)
@@ -124,10 +124,10 @@ class _Following:
                 self._region.hide()
             self._asker.ask(asked)
             return False
-        if self._follower.at_rest or (self._heeded and report.workflow.waits_for):
+        if self._follower.at_rest or (self._handled and report.workflow.waits_for):
             return True
         if self._region:
-            footer = f"{duration(time.monotonic() - self._began)}  {_NEXT_INTERRUPT[self._heeded]}"
+            footer = f"{duration(time.monotonic() - self._began)}  {_NEXT_INTERRUPT[self._handled]}"
             room = min(self._region.height - 6, MOST_ROWS)
             self._region.draw(standing_lines(report.workflow, report.tasks, room, footer))
         return False
@@ -140,7 +140,7 @@ class _Following:
 
     def _may_ask(self) -> bool:
         """After Ctrl-C, only for a turn that cannot end without a reply."""
-        return not self._heeded or (self._heeded == 1 and not self._follower.at_rest)
+        return not self._handled or (self._handled == 1 and not self._follower.at_rest)
 
     def _attend_prompt(self, asker: "Asker") -> None:
         typed = asker.read(TICK)
@@ -156,20 +156,20 @@ class _Following:
     def _stop_tasks(self) -> None:
         from gitdag.ops.control import control
 
-        self._heeded = self._interrupts
+        self._handled = self._interrupts
         if self._asker:
             self._asker.drop()
-        if self._heeded == 1:
+        if self._handled == 1:
             self._print(["Pausing: working tasks end their turns first."])
         else:
             self._print(["Killing. The work so far and the sessions are kept."])
         try:
-            control(self._project, self._name, "pause" if self._heeded == 1 else "kill", None)
+            control(self._project, self._name, "pause" if self._handled == 1 else "kill", None)
         except CdgError as error:
             self._print([safe(error.message)])
         # Invite the next Ctrl-C only once it would count.
         time.sleep(max(0, self._interrupted_at + ECHO_WINDOW - time.monotonic()))
-        if self._heeded == 1 and not self._region:
+        if self._handled == 1 and not self._region:
             self._print([f"{_NEXT_INTERRUPT[1]}."])
         self._look_afresh()
 

@@ -1,8 +1,9 @@
 """The entry point. It imports nothing until it knows what is asked of it."""
 
 import gc
-import os
 import sys
+
+from gitdag.cli.claude_hook import answer_claude_hook
 
 
 def main() -> int:
@@ -29,19 +30,3 @@ def _dispatch(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return exit_code_of(lambda: invoke(arguments))
-
-
-def answer_claude_hook() -> int:
-    """Exit 2 makes Claude Code block the prompt. No fault of ours may disturb its session."""
-    try:
-        from gitdag.ops.hooks.claude import claude_hook
-
-        objection = claude_hook(sys.stdin.buffer.read())
-    except Exception:
-        if os.environ.get("CDG_DEBUG") == "1":
-            raise
-        return 0
-    if objection is None:
-        return 0
-    print(objection, file=sys.stderr)
-    return 2

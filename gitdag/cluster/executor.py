@@ -37,23 +37,23 @@ def _load_dask() -> None:
 class ClusterExecutor:
     def __init__(self, store: Store, host: Host, scheduler: str) -> None:
         self._store, self._host, self._scheduler = store, host, scheduler
-        self._inputs = InputBuilder(store, host)
+        self._builder = InputBuilder(store, host)
         self._connection: Connection | None = None
         self._change = threading.Condition()
         self._sent = 0
 
-    def reserve(self, brief: TaskInput, link: StateClient) -> Callable[[], None]:
+    def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None]:
         """There is always room, as Dask keeps what its workers cannot take yet."""
-        return partial(self._run, brief, link)
+        return partial(self._run, inputs, client)
 
-    def _run(self, brief: TaskInput, link: StateClient) -> None:
-        slots = brief.definition.max_concurrency
+    def _run(self, inputs: TaskInput, client: StateClient) -> None:
+        slots = inputs.definition.max_concurrency
         try:
             address.require_dask()
         except Refusal as refusal:
             cause = Cause(Reason.WORKER_LOST, f"{refusal.message} {refusal.hint}")
             with suppress(StaleEvent):
-                link.emit(CutOff(brief.task.id, brief.task.generation, cause))
+                client.emit(CutOff(inputs.task.id, inputs.task.generation, cause))
             return
         with self._change:
             _load_dask()
@@ -66,7 +66,7 @@ class ClusterExecutor:
             self._change.wait_for(lambda: self._sent < slots, _SLOT_WAIT_SECONDS)
             self._sent += 1
         try:
-            RemoteAttempt(self._store, self._host, connection, self._inputs, brief, link)()
+            RemoteAttempt(self._store, self._host, connection, self._builder, inputs, client)()
         finally:
             with self._change:
                 self._sent -= 1

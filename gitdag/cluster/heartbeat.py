@@ -29,7 +29,7 @@ class Heartbeat:
         self.until = clock() + ticket.lease
         self._ticket, self._worker = ticket, get_worker()
         self.address: str = self._worker.address
-        self._standing = JobState(None)
+        self._job_state = JobState(None)
         self._why_lost: str | None = None
         self._answers: SimpleQueue[wire.WireMessage] = SimpleQueue()
         self._asking, self._asked = threading.Lock(), 0
@@ -48,7 +48,7 @@ class Heartbeat:
         return self._why_lost
 
     def state(self) -> JobState:
-        return JobState(None) if self.why_lost else self._standing
+        return JobState(None) if self.why_lost else self._job_state
 
     def ask(self, request: wire.WireMessage) -> wire.WireMessage:
         with self._asking:
@@ -75,8 +75,8 @@ class Heartbeat:
             # Counted from when it was asked for, so it ends no later than the owner thinks.
             self.until = message.at + self._ticket.lease
             self.on_renewal(self.until)
-        elif isinstance(message, wire.WorkerInput | wire.Answer) and message.standing:
-            self._standing = message.standing
+        elif isinstance(message, wire.WorkerInput | wire.Answer) and message.job_state:
+            self._job_state = message.job_state
             self.inbox.put(None)
         if message.number:
             self._answers.put(message)

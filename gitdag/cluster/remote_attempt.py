@@ -46,14 +46,14 @@ class RemoteAttempt:
         store: Store,
         host: Host,
         connection: Connection,
-        inputs: InputBuilder,
-        brief: TaskInput,
-        link: StateClient,
+        builder: InputBuilder,
+        inputs: TaskInput,
+        client: StateClient,
     ) -> None:
-        self._store, self._host, self._brief, self._link = store, host, brief, link
-        self._connection, self._inputs = connection, inputs
-        self._id, self._run = brief.task.id, brief.task.generation
-        self._log = JobLog(host, brief, link)
+        self._store, self._host, self._inputs, self._client = store, host, inputs, client
+        self._connection, self._builder = connection, builder
+        self._id, self._run = inputs.task.id, inputs.task.generation
+        self._log = JobLog(host, inputs, client)
         self._lease = max(
             _SHORTEST_LEASE, seconds_set(host.repo, "cdg.clusterLeaseSeconds", _LEASE)
         )
@@ -74,7 +74,7 @@ class RemoteAttempt:
     def __call__(self) -> None:
         self._host.logs.mkdir(parents=True, exist_ok=True)
         if self._run:  # Its last attempt may have run here, under a runner that died.
-            reap(self._brief.token)
+            reap(self._inputs.token)
         try:
             with ExitStack() as stack:
                 self._submit(stack)
@@ -101,11 +101,11 @@ class RemoteAttempt:
             self._store.read().workflow.owner.id,
             repo.object_format,
             bundles.shallow_commits(repo),
-            self._brief.workflow,
+            self._inputs.workflow,
             self._id,
             self._lease,
         )
-        wanted = self._brief.spec.resources or None
+        wanted = self._inputs.spec.resources or None
         self._future: Future[Any] = client.submit(
             exec, _SERVE, {"ticket": wire.encode(ticket)}, key=key, resources=wanted, retries=0
         )
@@ -131,7 +131,7 @@ class RemoteAttempt:
                 self._channel.send(message)
         else:
             self._received.append(message)
-            self._link.inbox.put(None)
+            self._client.inbox.put(None)
 
     def _on_error(self, error: BaseException) -> None:
         self._lose(f"the scheduler at {self._connection.scheduler} is gone")
@@ -150,7 +150,7 @@ class RemoteAttempt:
 
     def _lose(self, why: str) -> None:
         self._lost = self._lost or why
-        self._link.inbox.put(None)
+        self._client.inbox.put(None)
 
     # On the job's thread
 
@@ -160,14 +160,14 @@ class RemoteAttempt:
 
     def _wait(self) -> None:
         with suppress(Empty):
-            self._link.inbox.get(timeout=_POLL_SECONDS)
+            self._client.inbox.get(timeout=_POLL_SECONDS)
 
     def _is_wanted(self) -> bool:
         state, scheduler = self._store.read(), self._connection.scheduler
         if not self._store.owned or not waits_for_worker(state, self._id, self._run, scheduler):
             return False
         # An amendment may ask for another worker, and a person may have opened the session.
-        same = state.spec(self._id).resources == self._brief.spec.resources
+        same = state.spec(self._id).resources == self._inputs.spec.resources
         return same and self._id not in self._store.files.viewed()
 
     def _await_worker(self) -> bool:
@@ -183,7 +183,7 @@ class RemoteAttempt:
         return False
 
     def _require_fitting_worker(self) -> None:
-        wanted, scheduler = self._brief.spec.resources, self._connection.scheduler
+        wanted, scheduler = self._inputs.spec.resources, self._connection.scheduler
         try:
             unfit = self._connection.unfit_for(wanted, self._lease)
         except TimeoutError:
@@ -195,7 +195,7 @@ class RemoteAttempt:
             lacks, flag = (f" with {needs}", f" --resources '{needs}'") if needs else ("", "")
             detail = f"{scheduler} has no worker{lacks}; start one: dask worker {scheduler}{flag}"
             if scheduler == address.LOCAL:
-                move = f"git cdg run {self._brief.workflow} --cluster {address.NONE}"
+                move = f"git cdg run {self._inputs.workflow} --cluster {address.NONE}"
                 detail = f"the local cluster has no worker{lacks}; run it without one: {move}"
             raise Stop(Cause(Reason.WORKER_LOST, detail))
 
@@ -205,13 +205,13 @@ class RemoteAttempt:
             raise self._stop_for(hello)
         self._connection.watch(hello.worker)
         self._bundle = stack.enter_context(tempfile.TemporaryFile(dir=self._host.logs))  # noqa: SIM115
-        worker_input = self._inputs.build(self._id, hello.has, self._bundle)
-        reports = WorkerReports(self._host, self._link, worker_input)
+        worker_input = self._builder.build(self._id, hello.has, self._bundle)
+        reports = WorkerReports(self._host, self._client, worker_input)
         stack.callback(reports.close)
         leases.extend(self._store.files, self._id, self._lease)
         self._log.say(f"on the worker {hello.worker}")
         self._channel.send(replace(worker_input, execution=hello.execution, number=hello.number))
-        told: JobState | None = worker_input.standing
+        told: JobState | None = worker_input.job_state
         while True:
             request = self._received.popleft() if self._received else None
             if isinstance(request, wire.Bye):
@@ -221,10 +221,10 @@ class RemoteAttempt:
             else:
                 self._require_heartbeat()
                 answer = wire.Answer()
-            standing = reports.state()
-            if request or standing != told:
-                self._channel.send(replace(answer, execution=hello.execution, standing=standing))
-                told = standing
+            job_state = reports.state()
+            if request or job_state != told:
+                self._channel.send(replace(answer, execution=hello.execution, job_state=job_state))
+                told = job_state
             if not self._received:
                 self._wait()
         reports.write_log(request.log)
@@ -265,8 +265,8 @@ class RemoteAttempt:
 
     def _give_up(self, cause: Cause) -> None:
         cause = replace(cause, detail=self._log.redact(cause.detail))
-        branch = names.live_branch(self._brief.workflow, self._id)
+        branch = names.live_branch(self._inputs.workflow, self._id)
         with suppress(Refusal):  # It had come to its end already.
             live = self._host.repo.objects.ref(names.HEADS + branch)
-            self._link.emit(CutOff(self._id, self._run, cause, live))
+            self._client.emit(CutOff(self._id, self._run, cause, live))
             self._log.say(f"stopped ({cause.reason}): {cause.detail}")

@@ -25,13 +25,13 @@ from gitdag.structs import replace
 
 class RemoteState:
     def __init__(
-        self, heartbeat: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, brief: TaskInput
+        self, heartbeat: Heartbeat, cache: Cache, ticket: wire.Ticket, host: Host, inputs: TaskInput
     ) -> None:
         self.inbox = heartbeat.inbox
         self._heartbeat, self._cache, self._ticket, self._host = heartbeat, cache, ticket, host
-        self._agent, self._session = adapter_for(agent_name(brief.spec)), brief.task.session
-        self._shared = {brief.tip, *refs.entry_commits(brief.task)}  # What the owner has.
-        self._log = host.logs / f"{brief.task.id}.log"
+        self._agent, self._session = adapter_for(agent_name(inputs.spec)), inputs.task.session
+        self._shared = {inputs.tip, *refs.entry_commits(inputs.task)}  # What the owner has.
+        self._log = host.logs / f"{inputs.task.id}.log"
         self._log_sent = 0
         self._feedback = self._log.with_suffix(".feedback")
         self._feedback_sent = stamp(self._feedback)
@@ -96,8 +96,8 @@ class RemoteState:
     def _ask(self, report: wire.Upload) -> None:
         answer = self._heartbeat.ask(report)
         assert isinstance(answer, wire.Answer)
-        if answer.standing and answer.standing.task:
-            self._session = answer.standing.task.session
+        if answer.job_state and answer.job_state.task:
+            self._session = answer.job_state.task.session
         if answer.refusal:
             raise Refusal(answer.refusal)
         if answer.stop:

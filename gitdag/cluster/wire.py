@@ -87,8 +87,8 @@ class Bye(WireMessage, frozen=True):
 
 
 class WorkerInput(WireMessage, frozen=True):
-    brief: TaskInput
-    standing: JobState
+    inputs: TaskInput
+    job_state: JobState
     git_config: GitConfig
     snapshot_every: float
     bundle: bytes  # Its first chunk. One that is not full is the last.
@@ -100,7 +100,7 @@ class WorkerInput(WireMessage, frozen=True):
 class Answer(WireMessage, frozen=True):
     """Also sent unasked, when the job's state changes."""
 
-    standing: JobState | None = None
+    job_state: JobState | None = None
     bundle: bytes = b""
     refusal: str | None = None
     stop: Cause | None = None

@@ -60,31 +60,31 @@ class Execution:
         worker_input = self._fetch(cache)
         cache.configure(worker_input.git_config)
         # Its own marker, so that ending this execution cannot hit the next on this machine.
-        brief = replace(
-            worker_input.brief, job=f"{worker_input.brief.job}/{self._heartbeat.execution}"
+        inputs = replace(
+            worker_input.inputs, job=f"{worker_input.inputs.job}/{self._heartbeat.execution}"
         )
         with ExitStack() as stack:
             stack.callback(_pack_when_idle, cache)
             host = self._make_host(
-                cache, worker_input, self._watched_folder(stack, cache, brief.token)
+                cache, worker_input, self._watched_folder(stack, cache, inputs.token)
             )
-            lease = host.lease(brief)
+            lease = host.lease(inputs)
             if not lease:
                 raise CdgError("No workspace is free.", f"Look in {cache.pool.root}.")
             stack.enter_context(lease)
-            if worker_input.transcript and (session := brief.task.session):
+            if worker_input.transcript and (session := inputs.task.session):
                 _take_transcript(
-                    agent_name(brief.spec), session, worker_input.transcript, lease.path
+                    agent_name(inputs.spec), session, worker_input.transcript, lease.path
                 )
-            link = RemoteState(self._heartbeat, cache, self._ticket, host, brief)
+            client = RemoteState(self._heartbeat, cache, self._ticket, host, inputs)
             try:
-                cache.send_unsent(self._ticket, partial(self._set_aside, link))
-                AttemptJob(host, brief, link, lease)()
+                cache.send_unsent(self._ticket, partial(self._set_aside, client))
+                AttemptJob(host, inputs, client, lease)()
             except BaseException:
-                reap(brief.token)
+                reap(inputs.token)
                 raise
             finally:
-                self.last_of_log = link.close()
+                self.last_of_log = client.close()
             self._keep_work(cache)
 
     def _fetch(self, cache: Cache) -> wire.WorkerInput:
@@ -98,7 +98,7 @@ class Execution:
                         assert isinstance(answer, wire.Answer)
                         chunk = answer.bundle
                     bundles.unpack(cache.repo, file)
-            cache.keep_tip(self._ticket, worker_input.brief.tip)
+            cache.keep_tip(self._ticket, worker_input.inputs.tip)
         return worker_input
 
     def _watched_folder(self, stack: ExitStack, cache: Cache, token: str) -> Path:
@@ -125,15 +125,15 @@ class Execution:
 
     def _make_host(self, cache: Cache, worker_input: wire.WorkerInput, folder: Path) -> Host:
         if worker_input.feedback:
-            (folder / f"{worker_input.brief.task.id}.feedback").write_bytes(worker_input.feedback)
+            (folder / f"{worker_input.inputs.task.id}.feedback").write_bytes(worker_input.feedback)
         copy_from = None
         if worker_input.copies is not None:
             git_config.write_checkout(copy_from := folder / "copy", worker_input.copies)
         return Host(cache.repo, cache.pool, folder, copy_from, False, worker_input.snapshot_every)
 
-    def _set_aside(self, link: RemoteState, whose: str, commit: str) -> None:
+    def _set_aside(self, client: RemoteState, whose: str, commit: str) -> None:
         why = f"left by task {whose} on a worker that had been cut off"
-        link.emit(SetAside(self._ticket.task, commit, why))
+        client.emit(SetAside(self._ticket.task, commit, why))
 
     def _keep_work(self, cache: Cache) -> None:
         """A task that may come back need not be sent its own work again."""

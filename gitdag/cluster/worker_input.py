@@ -31,25 +31,25 @@ class InputBuilder:
         """The rest of the bundle is left to be read from `bundle`."""
         self._take_hand_edits(task_id)
         state, repo = self._store.read(), self._repo
-        brief = task_input(state, state.task(task_id))
-        task, feedback = brief.task, None
-        self._require_supported(task.work or task.base or brief.tip)
+        inputs = task_input(state, state.task(task_id))
+        task, feedback = inputs.task, None
+        self._require_supported(task.work or task.base or inputs.tip)
         config = git_config.git_config_of(repo)
         known = set(filter(repo.objects.is_commit, has))
-        if wanted := {brief.tip, *refs.entry_commits(task)} - known:
+        if wanted := {inputs.tip, *refs.entry_commits(task)} - known:
             bundles.create(repo, wanted, known, bundle)
         with suppress(FileNotFoundError):
             feedback = self._store.files.log(task.id).with_suffix(".feedback").read_bytes()
-        agent = adapter_for(agent_name(brief.spec))
+        agent = adapter_for(agent_name(inputs.spec))
         return wire.WorkerInput(
-            brief,
+            inputs,
             JobState.of(state, task_id),
             config,
             self._host.snapshot_every,
             bundle.read(wire.CHUNK),
             feedback,
             agent.export_transcript(task.session, os.environ) if task.session else None,
-            self._copies(brief),
+            self._copies(inputs),
         )
 
     def _take_hand_edits(self, task_id: str) -> None:
@@ -71,8 +71,8 @@ class InputBuilder:
                 git_config.require_supported(self._repo, commit)
             self._supported = commit
 
-    def _copies(self, brief: TaskInput) -> list[git_config.File] | None:
-        globs, source = brief.spec.settings.copy, self._host.copy_from
+    def _copies(self, inputs: TaskInput) -> list[git_config.File] | None:
+        globs, source = inputs.spec.settings.copy, self._host.copy_from
         if globs and source and self._repo.settings.is_on("cdg.clusterCopy"):
             return git_config.files_to_copy(source, globs)
         return None

@@ -37,11 +37,16 @@ class BadReport(Exception):
 
 
 class WorkerReports:
-    def __init__(self, host: Host, link: StateClient, worker_input: wire.WorkerInput) -> None:
-        self._host, self._link, self._repo, self._brief = host, link, host.repo, worker_input.brief
-        self._task, self._tip = worker_input.brief.task, worker_input.brief.tip
+    def __init__(self, host: Host, client: StateClient, worker_input: wire.WorkerInput) -> None:
+        self._host, self._client, self._repo, self._inputs = (
+            host,
+            client,
+            host.repo,
+            worker_input.inputs,
+        )
+        self._task, self._tip = worker_input.inputs.task, worker_input.inputs.tip
         self._base = self._task.base or self._tip
-        self._uncopied = bool(self._brief.spec.settings.copy) and worker_input.copies is None
+        self._uncopied = bool(self._inputs.spec.settings.copy) and worker_input.copies is None
         self._log = host.logs / f"{self._task.id}.log"
         self._bundle: IO[bytes] | None = None
         self._has_live = False
@@ -49,13 +54,13 @@ class WorkerReports:
 
     def state(self) -> JobState:
         """As the worker has to see it, which knows nothing of the signed copies."""
-        standing = self._link.state()
-        if not (task := standing.task) or not self._signed:
-            return standing
+        job_state = self._client.state()
+        if not (task := job_state.task) or not self._signed:
+            return job_state
         theirs: dict[str | None, str] = {ours: commit for commit, ours in self._signed.items()}
         commit, work = theirs.get(task.commit, task.commit), theirs.get(task.work, task.work)
         result = replace(task.result, commit=commit) if task.result and commit else None
-        return replace(standing, task=replace(task, result=result, work=work))
+        return replace(job_state, task=replace(task, result=result, work=work))
 
     def write_log(self, chunk: bytes) -> None:
         if chunk:
@@ -81,10 +86,10 @@ class WorkerReports:
                 raise BadReport(problem)
         added = self._receive({*filter(None, [report.live, *map(wire.commit_in, events)])})
         if live := report.live or self._newer_than_live(events):
-            self._link.keep_live(live)
+            self._client.keep_live(live)
             self._has_live = True
         if events:
-            self._link.emit(*(ours for event in events for ours in self._checked(event, added)))
+            self._client.emit(*(ours for event in events for ours in self._checked(event, added)))
 
     def close(self) -> None:
         bundle, self._bundle = self._bundle, None
@@ -102,9 +107,9 @@ class WorkerReports:
         with suppress(OSError, CdgError):
             if report.feedback is not None:
                 self._log.with_suffix(".feedback").write_bytes(report.feedback)
-            task = self._link.state().task if report.transcript else None
+            task = self._client.state().task if report.transcript else None
             if task and report.transcript and task.session == report.transcript[0]:
-                agent, cwd = agent_name(self._brief.spec), self._host.pool.root
+                agent, cwd = agent_name(self._inputs.spec), self._host.pool.root
                 adapter_for(agent).import_transcript(*report.transcript, cwd, os.environ)
 
     def _receive(self, commits: set[str]) -> list[str]:
@@ -131,7 +136,7 @@ class WorkerReports:
         if isinstance(event, ResultCommitted):
             self._take_result(event, added)
         if isinstance(event, CheckPassed):
-            task = self._link.state().task
+            task = self._client.state().task
             if task and task.commit and event.tree != self._repo.objects.tree_of(task.commit):
                 raise BadReport("checks of a tree that is not its result")
         signed = self._signed.get(wire.commit_in(event) or "")
@@ -149,13 +154,13 @@ class WorkerReports:
             git_config.signed_copy(repo, result.commit, [self._base, self._tip], self._signed)
 
     def _require_unchanged(self) -> None:
-        now, then = self._link.state().task, self._task
+        now, then = self._client.state().task, self._task
         if now and (now.work, now.step, now.attempt) != (then.work, then.step, then.attempt):
             raise StaleEvent("The task changed while the worker made ready.")
 
     def _require_own_branch(self) -> None:
-        branch = self._brief.spec.branch_name
-        task = self._link.state().task if branch else None
+        branch = self._inputs.spec.branch_name
+        task = self._client.state().task if branch else None
         if branch and task and not task.commit:
             if other := branch_in_the_way(self._repo, branch):
                 detail = f"the branch {other} exists already; rename it, or amend `branchName`"

@@ -6,7 +6,7 @@ from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import upstream_cause
 from gitdag.model.records import Cause, Entry, Phase, Reason, Review, ReviewResult, State, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.decisions import conclude
+from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, SETTLED
 from gitdag.structs import replace
@@ -75,15 +75,6 @@ def _follow_tasks(draft: Draft) -> None:
 def _on_its_way(entry: Entry) -> bool:
     accepted = isinstance(entry, Task) and entry.pending_review is not None
     return entry.situation in ACTIVE or (entry.situation is S.WAITING and accepted)
-
-
-def lacks_only_its_decision(state: State) -> bool:
-    workflow = state.workflow
-    return (
-        workflow.phase is Phase.SUBMITTED
-        and not workflow.hold
-        and not workflow.count(*(set(S) - SETTLED))
-    )
 
 
 def commit_message(draft: Draft) -> str:

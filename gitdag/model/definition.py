@@ -40,7 +40,7 @@ class AgentSetup(Record, frozen=True):
 
 
 class ConflictAgent(Record, frozen=True):
-    """Who mends a landing. What is unset comes from the task."""
+    """Who resolves a merge. What is unset comes from the task."""
 
     agent: str | None = None
     mode: str | None = None

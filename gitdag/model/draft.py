@@ -14,7 +14,7 @@ from gitdag.model.records import (
     Entry,
     JobStatus,
     Situation,
-    Snapshot,
+    SnapshotRecord,
     State,
     Task,
     Update,
@@ -113,7 +113,7 @@ class Draft(State):
         task = self.tasks.get(task_id or "")
         snapshots = (task or self.workflow).snapshots
         if all(snapshot.commit != commit for snapshot in snapshots):
-            snapshots += (Snapshot(commit, why),)
+            snapshots += (SnapshotRecord(commit, why),)
             self.say(task.id if task else None, f"snapshot {len(snapshots)} saved")
             if task:
                 self.put(replace(task, snapshots=snapshots))

@@ -11,13 +11,13 @@ from gitdag.text import listing
 
 class MergeProblem(Struct, frozen=True):
     reason: Reason
-    problem: str
+    summary: str
     remedy: str  # To be done in the workspace.
     more: str = ""  # For the agent alone, as it may be long or hold secrets.
 
     @property
-    def told(self) -> str:
-        return f"{self.problem}\n{self.more}".strip()
+    def in_full(self) -> str:
+        return f"{self.summary}\n{self.more}".strip()
 
 
 _MAKE_IT_PASS = "Edit the merged files until `verify` passes."

@@ -41,7 +41,7 @@ def heads(workflows: Iterable[Workflow]) -> list[Workflow]:
     return [workflow for workflow in undecided if not ahead_of(workflow, undecided)]
 
 
-def unheeded(workflow: Workflow, workflows: Iterable[Workflow]) -> list[tuple[str, Review]]:
+def unseen_decisions(workflow: Workflow, workflows: Iterable[Workflow]) -> list[tuple[str, Review]]:
     """Decisions ahead of a waiting workflow that hold it or cascade to it, oldest first."""
     decisions = [
         (other.name, other.review)

@@ -140,7 +140,7 @@ class Review(Record, frozen=True):
     downstream: Downstream = "proceed"
 
 
-class Snapshot(Record, frozen=True):
+class SnapshotRecord(Record, frozen=True):
     """Work that was set aside. Its place in its list, from 1, names its branch."""
 
     commit: Oid
@@ -238,7 +238,7 @@ class Task(Entry, frozen=True, kw_only=True):
     work: Oid | None = None  # The latest saved work, be it the result or not.
     side_ref: SideRef | None = None  # The branch that holds `work`.
     landed: CommitRange | None = None  # How it moved the integration branch.
-    snapshots: tuple[Snapshot, ...] = ()
+    snapshots: tuple[SnapshotRecord, ...] = ()
     notices: tuple[str, ...] = ()
 
     @property
@@ -331,7 +331,7 @@ class Workflow(Record, frozen=True):
     allowed: tuple[str, ...] = ()
     cost_usd: Amount = 0.0
     tally: dict[str, int] = {}  # How many tasks carry each mark of `situations.marks`.
-    snapshots: tuple[Snapshot, ...] = ()
+    snapshots: tuple[SnapshotRecord, ...] = ()
     notices: tuple[str, ...] = ()
 
     @property

@@ -28,9 +28,9 @@ def _grants(state: State) -> Iterator[tuple[str, str | None]]:
     for name, setup in definition.agents.items():
         yield f"agent {name}", setup.command
         yield f"agent {name}", setup.executable
-    if mender := definition.merge_conflict_agent:
-        yield "mergeConflictAgent", mender.command
-        yield "mergeConflictAgent", _agent(mender.agent, mender.mode)
+    if conflict_agent := definition.merge_conflict_agent:
+        yield "mergeConflictAgent", conflict_agent.command
+        yield "mergeConflictAgent", _agent(conflict_agent.agent, conflict_agent.mode)
     yield from (("approved for good", rule) for rule in state.workflow.allowed)
     yield from _of_settings(definition.settings)
     specs = [state.spec(task.id) for task in state.in_order()]

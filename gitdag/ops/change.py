@@ -25,13 +25,13 @@ class Change:
     def apply(self, *events: Event) -> State:
         with self.store.locked():
             needed = [event for event in events if not user_commits.is_fulfilled(self.store, event)]
-            state = self.store.apply(*self.orphaning(), *needed)
+            state = self.store.apply(*self.lost_runner_events(), *needed)
             self.transitions += self.store.told
             if state.workflow.begun:
                 ensure_runner(self.store)
         return state
 
-    def orphaning(self) -> list[Event]:
+    def lost_runner_events(self) -> list[Event]:
         """With no runner, what the state says is running is stale. Ask under the store's lock."""
         return [] if self.store.files.runner_alive() else [RunnerLost()]
 
@@ -50,17 +50,17 @@ def changing(project: Project, wf: str | None) -> Iterator[Change]:
     change, commits = Change(store), user_commits.UserCommits(store)
     merged: list[Store] = []
     try:
-        store.presume([*store.align(), *commits.find()])
+        store.preview([*store.align(), *commits.find()])
         yield change
-        if store.presumed:
+        if store.previewed:
             change.apply()
         # Last, as a merge can accept the workflow, and the command may be that very decision.
         merged = user_commits.record_merges(project.repo)
         project.warnings += commits.remarks
     finally:
-        if store.presumed:
+        if store.previewed:
             project.warnings.append(CommitsNotRecorded(store.name))
-            store.presume([])
+            store.preview([])
         else:
             commits.recorded()
         for other in merged:

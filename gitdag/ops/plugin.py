@@ -80,6 +80,6 @@ def _run(claude: str, *args: str) -> str:
     if done.returncode:
         raise CdgError(
             f"`claude plugin {' '.join(args)}` failed: {(done.stderr or done.stdout).strip()}",
-            f"Mend that, or run `{ClaudeAdapter.program.update}`; then run the command again.",
+            f"Fix that, or run `{ClaudeAdapter.program.update}`; then run the command again.",
         )
     return done.stdout

@@ -37,7 +37,7 @@ class Project:
         return next((other for other in known if other.casefold() == name.casefold()), name)
 
     def _default_name(self) -> str:
-        entries, unreadable = catalog.survey(self.repo)
+        entries, unreadable = catalog.read_all(self.repo)
         ours = [entry.workflow for entry in entries if entry.owned]
         workflows = [entry.workflow for entry in entries]
         heads = queue.heads(ours) or queue.heads(workflows)

@@ -12,9 +12,9 @@ from gitdag.git.broken_refs import delete_refs
 from gitdag.git.files import delete
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
-from gitdag.model.decide import lacks_only_its_decision
 from gitdag.model.names import HEADS
 from gitdag.model.records import Workflow
+from gitdag.model.rules.decisions import lacks_only_its_decision
 from gitdag.model.rules.landing import takes_updates
 from gitdag.model.situations import ACTIVE, workspace_mark
 from gitdag.ops import user_commits
@@ -95,7 +95,7 @@ def _workspaces(pool: Pool, leaving: list[Workflow], named: list[str]) -> Iterat
 
 def _from_before_a_move(pool: Pool, doomed: set[str]) -> Iterator[Path]:
     """One that a task keeps stays for the take-over, which goes on from its files."""
-    entries, unreadable = catalog.survey(pool.repo)
+    entries, unreadable = catalog.read_all(pool.repo)
     staying = [entry.workflow for entry in entries if entry.workflow.name not in doomed]
     for path in sorted(left_behind(pool)) if unreadable.keys() <= doomed else ():
         is_kept = any(workflow.count(workspace_mark(str(path))) for workflow in staying)
@@ -212,7 +212,7 @@ def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[Message]:
         delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r in state_refs})
         hook_markers.clear(repo, name)
         remotes = sorted(pushed.read(repo, name))
-        store.files.bell.unlink(missing_ok=True)
+        store.files.wakeup_pipe.unlink(missing_ok=True)
         for path in store.files.folder.iterdir():
             if path != store.files.pushed or not remotes:
                 delete(path)

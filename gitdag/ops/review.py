@@ -111,7 +111,9 @@ def _stop_first(
         with store.locked():
             state: State = store.read()
             decide(
-                state, [*change.orphaning(), AsIfStopped(ids if stop else ()), event], time.time()
+                state,
+                [*change.lost_runner_events(), AsIfStopped(ids if stop else ()), event],
+                time.time(),
             )
             running = running_among(state, ids)
             if not stop or not running:
@@ -201,7 +203,7 @@ def _require_mergeable(project: Project, state: State) -> None:
             raise Refusal(
                 f"Task {task.id} conflicts in {listing(merge.conflicts)}, "
                 f"so {state.name} cannot be accepted as it is.",
-                f"Accept it by itself and mend it (git cdg task review accept -w {state.name} "
+                f"Accept it by itself and fix it (git cdg task review accept -w {state.name} "
                 f"{task.id}), or cancel it.",
             )
 

@@ -42,7 +42,7 @@ class TaskReport(Struct):
 
 def overview(project: Project) -> list[WorkflowView]:
     repo = project.repo
-    entries, unreadable = catalog.survey(repo)
+    entries, unreadable = catalog.read_all(repo)
     workflows = [entry.workflow for entry in entries]
     views = []
     for entry in sorted(entries, key=lambda entry: queue.place(entry.workflow)):
@@ -108,7 +108,7 @@ def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Sur
     workflow = state.workflow
     ahead = None
     if workflow.phase is Phase.SUBMITTED and not workflow.begun:
-        ahead = _ahead(workflow, [entry.workflow for entry in catalog.survey(store.repo)[0]])
+        ahead = _ahead(workflow, [entry.workflow for entry in catalog.read_all(store.repo)[0]])
     watched = state.tasks.values() if only is None else filter(None, map(state.tasks.get, only))
     silent = {
         task.id: _silence(store, state, task)

@@ -48,7 +48,7 @@ def sync(
             pushed.record_failure(repo, workflow.name, remote.name, error.message)
         raise
     result.steps += [Transferred("state", "fetched", remote.name, name) for name in syncer.fetched]
-    entries, unreadable = catalog.survey(repo)
+    entries, unreadable = catalog.read_all(repo)
     owned = sorted(entry.workflow.name for entry in entries if entry.owned)
     refused = unreadable | syncer.refused
     result.errors += [error for name, error in refused.items() if name not in owned]
@@ -107,7 +107,7 @@ def restore(project: Project, wf: str | None) -> SyncResult:
     if wf:
         wanted = [project.name(wf)]
     else:  # Without those that were pruned here.
-        entries, unreadable = catalog.survey(project.repo)
+        entries, unreadable = catalog.read_all(project.repo)
         wanted = sorted([*(entry.workflow.name for entry in entries), *unreadable])
     if not wanted:
         raise Refusal(

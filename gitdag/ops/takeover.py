@@ -15,9 +15,9 @@ from gitdag.model.draft import Draft, Event
 from gitdag.model.records import State, Task
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.takeover import (
-    Adopted,
     BranchGivenUp,
     Joined,
+    OwnershipTaken,
     Retrieved,
     is_mid_turn,
     is_same_turn,
@@ -162,7 +162,7 @@ class _TakeOver:
         if source and not self._here:
             path = PurePath(source)
             source = None if path.is_absolute() or ".." in path.parts else source
-        events: list[Event] = [Adopted(owner, str(repo.checkout or "") or None, source)]
+        events: list[Event] = [OwnershipTaken(owner, str(repo.checkout or "") or None, source)]
         events += [
             BranchGivenUp(task.id)
             for task in state.tasks.values()

@@ -81,8 +81,8 @@ def is_fulfilled(store: Store, event: Event) -> bool:
     if not isinstance(event, ControlTask) or event.command != "recover":
         return False
     task = store.read().task(event.task)
-    mended = task.situation is Situation.LANDING and task.job.retry and task.job.claim != "lost"
-    return mended or DeclaredDone(task.id) in store.presumed
+    resolved = task.situation is Situation.LANDING and task.job.retry and task.job.claim != "lost"
+    return resolved or DeclaredDone(task.id) in store.previewed
 
 
 class UserCommits:

@@ -3,14 +3,21 @@
 import os
 import sys
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
-from gitdag.runner.executor import executor_for
-from gitdag.runner.host import local_host
+from gitdag.runner.executor import Dispatcher, Executor
+from gitdag.runner.host import Host, local_host
 from gitdag.runner.loop import Runner, log_error
 from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
 from gitdag.store.store import Store
+
+
+def _on_cluster(store: Store, host: Host, address: str) -> Executor:
+    from gitdag.cluster.executor import ClusterExecutor  # Dask is an optional extra.
+
+    return ClusterExecutor(store, host, address)
 
 
 def main(name: str, lock: int) -> None:
@@ -20,7 +27,7 @@ def main(name: str, lock: int) -> None:
     store = Store(repo, name, batch_notes=True)
     workflow = store.read().workflow
     host = local_host(store)
-    executor = executor_for(store, host)
+    executor = Dispatcher(store, host, partial(_on_cluster, store, host))
     observers: list[Observer] = []
     if host.copy_from and not workflow.shared:
         with suppress(GitError):

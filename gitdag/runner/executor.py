@@ -35,22 +35,16 @@ class LocalExecutor:
 class Dispatcher:
     """Gives each attempt to the executor that the state calls for, which may change in a run."""
 
-    def __init__(self, store: Store, host: Host) -> None:
-        self._store, self._host = store, host
+    def __init__(self, store: Store, host: Host, connect: Callable[[str], Executor]) -> None:
+        self._store, self._connect = store, connect
         self._executors: dict[str | None, Executor] = {None: LocalExecutor(host)}
 
     def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None] | None:
-        place = cluster_for(self._store.read(), inputs.task)
-        if place and place not in self._executors:
-            from gitdag.cluster.executor import ClusterExecutor
-
-            self._executors[place] = ClusterExecutor(self._store, self._host, place)
-        return self._executors[place].reserve(inputs, client)
+        address = cluster_for(self._store.read(), inputs.task)
+        if address and address not in self._executors:
+            self._executors[address] = self._connect(address)
+        return self._executors[address].reserve(inputs, client)
 
     def close(self) -> None:
         for executor in self._executors.values():
             executor.close()
-
-
-def executor_for(store: Store, host: Host) -> Executor:
-    return Dispatcher(store, host)

@@ -40,7 +40,7 @@ def cause_of(error: Exception, otherwise: Reason) -> Cause:
 class JobLog:
     def __init__(self, host: Host, inputs: JobInput, client: StateClient) -> None:
         self._host, self._inputs, self._client = host, inputs, client
-        self._facts: list[Event] = []
+        self._noted: list[Event] = []
         self.path = host.logs / f"{inputs.label}.log"
         # Output is kept beside the log and not in the state, as it may hold secrets.
         self._feedback = self.path.with_suffix(".feedback")
@@ -57,15 +57,15 @@ class JobLog:
         return entry
 
     def note(self, *events: Event) -> None:
-        """Facts that ride along with the next transition."""
-        self._facts += events
+        """Events that ride along with the next transition."""
+        self._noted += events
 
     def notice(self, text: str) -> None:
         self.note(Noticed(self._inputs.entry.task_id, self.redact(text)))
 
     def emit(self, *events: Event) -> None:
-        self._client.emit(*self._facts, *events)
-        self._facts = []
+        self._client.emit(*self._noted, *events)
+        self._noted = []
 
     def say(self, heading: str) -> None:
         with suppress(OSError), self.path.open("a", encoding="utf-8", errors="replace") as file:

@@ -23,9 +23,9 @@ from gitdag.runner import leases
 from gitdag.runner.executor import Executor
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import JobLog
-from gitdag.runner.jobs.attempt import RecoverJob
 from gitdag.runner.jobs.hooks import HooksJob
 from gitdag.runner.jobs.land import LandJob
+from gitdag.runner.jobs.recover import RecoverJob
 from gitdag.runner.observers import Observer
 from gitdag.runner.start import advance_queue
 from gitdag.runner.state_client import LocalState, TaskInput, input_for
@@ -64,7 +64,7 @@ class Runner:
     ) -> None:
         self._store, self._lock, self._host = store, lock, host
         self._executor, self._observers = executor, observers
-        self._wakeup = WakeupPipe(store.files.bell)
+        self._wakeup = WakeupPipe(store.files.wakeup_pipe)
         self._jobs: dict[str, _Running] = {}
         self._given_up: list[Job] = []  # Those whose trouble could not be recorded.
         self._told_of_fence: set[str] = set()
@@ -73,9 +73,8 @@ class Runner:
 
     def run(self) -> None:
         while True:
-            busy = list(
-                self._jobs.values()
-            )  # Before the state is read, so that it has their last word.
+            # Before the state is read, so that it has their last word.
+            busy = list(self._jobs.values())
             before, state = self._seen, self._observe()
             self._tell(busy, before, state)
             self._let_leave(busy, before, state)

@@ -63,12 +63,12 @@ def queue_lock(repo: Repo) -> Path:
 
 
 def advance_queue(repo: Repo) -> None:
-    """Let each waiting workflow heed the decisions ahead of it, and begin those at a head."""
+    """Let each waiting workflow follow the decisions ahead of it, and begin those at a head."""
     with local.locked(queue_lock(repo)):
         workflows = {workflow.name: workflow for workflow in catalog.owned_workflows(repo)}
         for workflow in sorted(workflows.values(), key=queue.place):
             store = Store(repo, workflow.name)
-            for ahead, review in queue.unheeded(workflow, workflows.values()):
+            for ahead, review in queue.unseen_decisions(workflow, workflows.values()):
                 workflow = store.apply(UpstreamDecided(ahead, review)).workflow
             if wants_to_begin(workflow) and not queue.ahead_of(workflow, workflows.values()):
                 with store.locked():

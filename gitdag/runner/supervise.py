@@ -53,17 +53,17 @@ class Supervisor:
         self._pending: dict[str, tuple[Ask, float]] = {}
         self._lingering: tuple[str, float] | None = None
         self.seconds = 0.0  # Waits for a person are left out.
-        self.halt: Exception | None = None  # Why we ended the turn, if we did.
+        self.stopped_by: Exception | None = None  # Why we ended the turn, if we did.
 
     def run(self, agent: Adapter, turn: Turn) -> Ended:
         running = agent.start(turn, self._hear)
         while True:
             pause = None
-            if not self.halt:
+            if not self.stopped_by:
                 try:
                     pause = self._supervise(running, turn)
                 except Exception as reason:  # Whatever went wrong, the agent must not run on.
-                    self.halt = reason
+                    self.stopped_by = reason
                     running.interrupt()
             began, waiting, event = time.monotonic(), bool(self._pending), None
             with suppress(Empty):

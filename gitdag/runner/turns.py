@@ -87,7 +87,7 @@ class Turns:
             read_only=role == "reviewer",
             hooks=own and self._host.is_owner,
         )
-        watch = Supervisor(
+        supervisor = Supervisor(
             self._client,
             entry,
             own=own,
@@ -97,20 +97,20 @@ class Turns:
             snapshot=self._snapshot,
         )
         with self._workspace.in_use(), self._tidily():
-            ended = watch.run(agent, turn)
-        self.seconds_used += watch.seconds
+            ended = supervisor.run(agent, turn)
+        self.seconds_used += supervisor.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
-        self._log.note(Spent(entry.task_id, entry.generation, watch.seconds, *costs))
+        self._log.note(Spent(entry.task_id, entry.generation, supervisor.seconds, *costs))
         # A turn that finished before the interrupt reached it has finished.
-        ordered = isinstance(watch.halt, Stop) and not watch.halt.cause
-        if watch.halt and not (ordered and ended.how is How.FINISHED):
-            raise watch.halt
+        ordered = isinstance(supervisor.stopped_by, Stop) and not supervisor.stopped_by.cause
+        if supervisor.stopped_by and not (ordered and ended.how is How.FINISHED):
+            raise supervisor.stopped_by
         return ended
 
     @contextmanager
     def committing(self) -> Iterator[None]:
         """A commit hook or signer that hangs answers to `kill` and `timeout`, as an agent does."""
-        done, halts = threading.Event(), []
+        done, stops = threading.Event(), []
         deadline = time.monotonic() + self._settings.timeout
         limit = f"the `timeout` of {span(self._settings.timeout)}"
         late = Cause(Reason.TIMEOUT, f"a commit hook or the signer was still running at {limit}")
@@ -119,10 +119,10 @@ class Turns:
             while not done.wait(_HOOK_CHECK):
                 task = self._client.state().task
                 if task and task.job.order:
-                    halts.append(Stop())
+                    stops.append(Stop())
                 elif time.monotonic() > deadline:
-                    halts.append(Stop(late))
-                if halts:
+                    stops.append(Stop(late))
+                if stops:
                     reap(self._inputs.token)
 
         watcher = threading.Thread(target=watch, daemon=True)
@@ -130,7 +130,7 @@ class Turns:
         try:
             yield
         except GitError as error:
-            raise halts[0] if halts else error from None
+            raise stops[0] if stops else error from None
         finally:
             done.set()
             watcher.join()  # Or it could end the git that saves the work next.

@@ -19,7 +19,7 @@ _USUAL_BYTES = 64 << 10
 _Head = tuple[bytes, str]  # A state's workflow file, and what stands for its commands.
 
 
-class Entry(Struct):
+class KnownWorkflow(Struct):
     """The version of a workflow that counts here."""
 
     workflow: Workflow
@@ -54,12 +54,12 @@ def has_state(repo: Repo, name: str) -> bool:
     return not names.name_problem(name) and bool(state_refs(repo, name))
 
 
-def look_up(repo: Repo, name: str) -> Entry | None:
+def look_up(repo: Repo, name: str) -> KnownWorkflow | None:
     refs = {} if names.name_problem(name) else state_refs(repo, name).get(name, {})
     return _choose(repo, name, refs, _clone_id(repo), {}) if refs else None
 
 
-def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
+def read_all(repo: Repo) -> tuple[list[KnownWorkflow], dict[str, CdgError]]:
     """Every workflow. One that cannot be read does not hide the others."""
     entries, unreadable = [], {}
     clone = _clone_id(repo)
@@ -79,7 +79,7 @@ def survey(repo: Repo) -> tuple[list[Entry], dict[str, CdgError]]:
 
 
 def owned_workflows(repo: Repo) -> list[Workflow]:
-    return [entry.workflow for entry in survey(repo)[0] if entry.owned]
+    return [entry.workflow for entry in read_all(repo)[0] if entry.owned]
 
 
 def later_owner(repo: Repo, ours: Workflow) -> Owner | None:
@@ -108,7 +108,7 @@ def _clone_id(repo: Repo) -> str | None:
 
 def _choose(
     repo: Repo, name: str, refs: dict[str, str], clone: str | None, read: Mapping[str, _Head]
-) -> Entry:
+) -> KnownWorkflow:
     """Our own state, or else the furthest on. Only a local ref can make a workflow ours."""
     readable, refused = [], []
     for ref, tip in refs.items():
@@ -127,8 +127,8 @@ def _choose(
         if is_local and workflow.owner.id == clone:
             commands = commands or commands_in(repo.objects.tree(tip))
             if local.WorkflowFiles(repo, name).trusts(commands):
-                return Entry(workflow, ref, tip, True)
-        readable.append(Entry(workflow, ref, tip, False))
+                return KnownWorkflow(workflow, ref, tip, True)
+        readable.append(KnownWorkflow(workflow, ref, tip, False))
     if not readable:
         raise refused[0]
     best = max(readable, key=lambda entry: (entry.workflow.epoch, entry.workflow.serial))

@@ -134,7 +134,7 @@ class WorkflowFiles:
     runner_lock = _file("runner.lock")
     take_over_lock = _file("take-over.lock")
     runner_log = _file("runner.log")
-    bell = _file("bell")
+    wakeup_pipe = _file("bell")
     checkout = _file("checkout")  # A link to the worktree it was submitted from.
     logs = _file("logs")
     views = _file("views")
@@ -182,7 +182,7 @@ class WorkflowFiles:
     def wake_runner(self) -> None:
         # With no runner there is no pipe or no reader; a full pipe will wake it anyway.
         with suppress(OSError):
-            descriptor = os.open(self.bell, os.O_WRONLY | os.O_NONBLOCK)
+            descriptor = os.open(self.wakeup_pipe, os.O_WRONLY | os.O_NONBLOCK)
             try:
                 os.write(descriptor, b"!")
             finally:

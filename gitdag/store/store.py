@@ -34,12 +34,12 @@ class Store:
         self.troubles: list[GitError] = []  # With derived refs. The state itself is safe.
         self.unnoted: set[str] = set()  # With `batch_notes`, what `write_notes` has to do.
         self.told: list[tuple[str | None, str]] = []  # What the last `apply` did, by task.
-        self.presumed: list[Event] = []
+        self.previewed: list[Event] = []
         self.opened = gc.mark(repo)  # Any commit that an event names is newer, or on a ref.
         self._batch_notes = batch_notes
         self._clone = local.this_clone(repo)
         self._state: Stored | None = None
-        self._preview: tuple[Stored, Stored] | None = None
+        self._previewed_state: tuple[Stored, Stored] | None = None
         self._is_local = self._is_on_fallback = False
         self._pruned_copy: str | None = None
         self._flushing: tuple[str | None, str] | None = None  # The tips of a transition under way.
@@ -50,14 +50,14 @@ class Store:
         """The current state, or None if the workflow was never submitted."""
         # A reader that waited for another thread's transition would wait for all queued behind it.
         known, flushing = self._state, self._flushing
-        if known and not self.presumed and self.owned:
+        if known and not self.previewed and self.owned:
             tip = self._local_tip()
             # The transition that moved the ref may have begun or ended while the ref was read.
             if tip == known.tip or (known.tip, tip) in (flushing, self._flushing):
                 return known
         with self._mutex:
             state = self._find_recorded()
-            return self._with_presumed(state) if state and self.presumed and self.owned else state
+            return self._with_previewed(state) if state and self.previewed and self.owned else state
 
     def read(self) -> Stored:
         if state := self.find():
@@ -101,20 +101,20 @@ class Store:
             finally:
                 self._depth -= 1
 
-    def presume(self, events: Sequence[Event]) -> None:
-        """Read as if these facts were recorded, and record them with the next transition.
+    def preview(self, events: Sequence[Event]) -> None:
+        """Read as if these events were recorded, and record them with the next transition.
 
         So a command acts on what a person has done, and still changes nothing if it is refused.
         """
         with self._mutex:
-            self.presumed, self._preview = list(events), None
+            self.previewed, self._previewed_state = list(events), None
 
     def apply(self, *events: Event) -> State:
         """Make one transition of these events, or raise `Refusal` and change nothing."""
         with self.locked():
-            had_facts = bool(self.presumed)
+            had_events = bool(self.previewed)
             draft = gc.retry_after_gc(self.repo, lambda: self._commit(events))
-            self.presume([])
+            self.preview([])
             if draft.changed:
                 changed = draft.tasks.changes.keys()
                 hook_markers.follow(self.repo, draft.before, draft, changed)
@@ -126,7 +126,7 @@ class Store:
                     for task in draft.tasks.changes.values()
                     if task and refs.noted_commit(draft.workflow, task)
                 }
-                if had_facts:
+                if had_events:
                     self.align()
                 elif not self._batch_notes:
                     self.write_notes()
@@ -143,7 +143,7 @@ class Store:
         """
         with self.locked():
             self.require_owned()
-            state = self._state  # As recorded, with nothing presumed.
+            state = self._state  # As recorded, with nothing previewed.
             assert state
             stray = self._place_state()
             mover = branches.Mover(self.repo, state)
@@ -159,10 +159,10 @@ class Store:
     def repair(self) -> None:
         """Bring every branch and note into line, as after a crash or a person's changes."""
         with self.locked():
-            if self.presumed:
+            if self.previewed:
                 self.apply()
             if events := self.align():
-                self.presume(events)
+                self.preview(events)
                 self.apply()
 
     def write_notes(self) -> None:
@@ -190,18 +190,18 @@ class Store:
                 check_whole(self._load(entry.tip))
         return self._state
 
-    def _with_presumed(self, state: Stored) -> Stored:
-        if not self._preview or self._preview[0] is not state:
+    def _with_previewed(self, state: Stored) -> Stored:
+        if not self._previewed_state or self._previewed_state[0] is not state:
             draft = decide(state, self._facts_that_hold(state), time.time())
-            self._preview = state, write_state(self.repo, draft) if draft.changed else state
-        return self._preview[1]
+            self._previewed_state = state, write_state(self.repo, draft) if draft.changed else state
+        return self._previewed_state[1]
 
     def _facts_that_hold(self, state: State) -> list[Event]:
-        """A runner or a hook may have recorded a presumed fact meanwhile, or overtaken it."""
-        if not self.presumed:
+        """A runner or a hook may have recorded a previewed event meanwhile, or overtaken it."""
+        if not self.previewed:
             return []
         holding: list[Event] = [] if self.files.runner_alive() else [RunnerLost()]
-        for event in self.presumed:
+        for event in self.previewed:
             with suppress(Refusal):
                 decide(state, [*holding, event], time.time())
                 holding.append(event)

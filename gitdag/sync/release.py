@@ -30,7 +30,7 @@ def release(store: Store, theirs: Stored) -> list[str]:
             return []
         before = _snapshots(repo, name)
         restore.remember_branches(repo, ours)
-        # In this order, a crash leaves a state that is not ours and can be adopted again.
+        # In this order, a crash leaves a state that is not ours and can be taken over again.
         store.files.distrust()
         restore.place(repo, theirs)
         restore.rebuild(repo, theirs)

@@ -207,7 +207,7 @@ class Sync:
 
     def _correct_notes(self) -> None:
         """Two clones may have noted one result at different times. The state knows best."""
-        for entry in catalog.survey(self.repo)[0]:
+        for entry in catalog.read_all(self.repo)[0]:
             name = entry.workflow.name
             if restore.local_tip(self.repo, name):
                 with suppress(CdgError):

@@ -3,10 +3,10 @@ import shlex
 import sys
 
 FAULT = """\
-from gitdag.board.screen import Overview
+from gitdag.board.screen import MainScreen
 from gitdag.cli.main import main
 
-Overview.on_surveyed = lambda self: 1 / 0
+MainScreen.on_polled = lambda self: 1 / 0
 raise SystemExit(main())
 """
 

@@ -27,12 +27,12 @@ CONTROLS = ("pause", "unpause", "kill", "recover")
 DECISIONS = ("accept", "cancel", "defer", "request-changes", "rework", "revise")
 
 
-def orphaning(world):
+def lost_runner_events(world):
     return [] if world.alive else [RunnerLost()]
 
 
 def command(world, *events):
-    world.apply(*orphaning(world), *events)
+    world.apply(*lost_runner_events(world), *events)
     runner.wake(world)
 
 

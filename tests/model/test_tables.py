@@ -203,9 +203,9 @@ def test_a_queue_runs_one_workflow_at_a_time():
     review = Review(ReviewResult.CANCELLED, 5.0, downstream="hold")
     decided = replace(first, phase=Phase.REVIEWED, review=review)
     assert queue.heads([decided, second]) == [second]
-    assert queue.unheeded(second, [decided]) == [("first", review)]
-    assert queue.unheeded(beside, [decided]) == []
-    assert queue.unheeded(replace(second, upstream_seen_at=5.0), [decided]) == []
+    assert queue.unseen_decisions(second, [decided]) == [("first", review)]
+    assert queue.unseen_decisions(beside, [decided]) == []
+    assert queue.unseen_decisions(replace(second, upstream_seen_at=5.0), [decided]) == []
     sharing = [replace(workflow, checkout="/repo") for workflow in (first, beside)]
     assert queue.heads(sharing) == sharing[:1]
 

@@ -90,7 +90,7 @@ class Walk:
         decision, ids = person.hasty_review(world, self.dice)
         stop = self.dice.choice(["kill", "pause"])
         for _ in range(20):  # Then the person gives up, as a turn in `task view` need never end.
-            trial = [*person.orphaning(world), AsIfStopped(ids), decision]
+            trial = [*person.lost_runner_events(world), AsIfStopped(ids), decision]
             try:
                 decide(world.state, trial, world.now)
             except Refusal as refusal:

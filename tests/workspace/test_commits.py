@@ -57,7 +57,7 @@ def test_results_and_merges_are_signed_and_a_missing_key_only_holds_them(user):
     key.rename(hidden)
     rest = run(user, 4, "task review accept 2")
     assert rest.reasons == ["done", "commit_rejected"]
-    assert f"Nothing needs mending in {rest.workspace(2)}" in rest[2]["detail"]
+    assert f"Nothing needs editing in {rest.workspace(2)}" in rest[2]["detail"]
     (rest.workspace(2) / "afterthought").touch()
     hidden.rename(key)
     run(user, 0, "task recover 2")

@@ -2,8 +2,8 @@
 
 import click
 
+from gitdag.cli.claude_hook import answer_claude_hook
 from gitdag.cli.common import examples, get_project
-from gitdag.cli.main import answer_claude_hook
 from gitdag.cli.text import print_lines, safe
 
 

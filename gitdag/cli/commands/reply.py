@@ -68,7 +68,7 @@ def view(task_id: str, workflow: str | None, kill: bool, pause: bool) -> None:
 def done(ids: list[str], workflow: str | None) -> None:
     """End your turn on a manual task.
 
-    What its workspace holds is sealed and checked, and then waits for review.
+    What its workspace holds is committed and checked, and then waits for review.
     """
     from gitdag.ops.reply import declare_done
 

@@ -93,7 +93,7 @@ task_accept = _for_tasks(
     "accept",
     """Land a task's work on the integration branch.
 
-    Edits made by hand in its workspace are included. Work that is not yet done is first sealed,
+    Edits made by hand in its workspace are included. Work that is not yet done is first committed,
     and must pass `verify`.
     """,
     "2",

@@ -3,9 +3,19 @@
 from gitdag.model.draft import Draft
 from gitdag.model.graph import can_be_held_back
 from gitdag.model.hints import shows_on_hold
-from gitdag.model.records import Cause, Code, Phase, Reason, Result, Review, ReviewResult, Task
+from gitdag.model.records import (
+    Cause,
+    Code,
+    Phase,
+    Reason,
+    Result,
+    Review,
+    ReviewResult,
+    State,
+    Task,
+)
 from gitdag.model.records import Situation as S
-from gitdag.model.situations import UNDECIDED
+from gitdag.model.situations import SETTLED, UNDECIDED
 from gitdag.structs import replace
 
 
@@ -53,3 +63,12 @@ def conclude(draft: Draft, review: Review) -> None:
     )
     # It has left its queue, so an update of its integration branch waits for no turn.
     draft.workflow = replace(draft.workflow, begun=draft.workflow.integration is not None)
+
+
+def lacks_only_its_decision(state: State) -> bool:
+    workflow = state.workflow
+    return (
+        workflow.phase is Phase.SUBMITTED
+        and not workflow.hold
+        and not workflow.count(*(set(S) - SETTLED))
+    )

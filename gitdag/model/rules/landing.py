@@ -1,7 +1,6 @@
 """Landing, completion hooks, and commits that come from outside the tasks."""
 
 from gitdag.errors import Refusal
-from gitdag.model.decide import lacks_only_its_decision
 from gitdag.model.draft import Draft, Event
 from gitdag.model.names import label
 from gitdag.model.records import (
@@ -18,7 +17,7 @@ from gitdag.model.records import (
 )
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import JobEvent, StaleEvent
-from gitdag.model.rules.decisions import conclude
+from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
 from gitdag.model.situations import describe
 from gitdag.structs import replace
 

@@ -9,7 +9,7 @@ from gitdag.model.situations import RUNNING, STOPPED
 from gitdag.structs import replace
 
 
-class Adopted(Event, frozen=True):
+class OwnershipTaken(Event, frozen=True):
     """A take-over, also of a fetched state that names this clone as its owner already."""
 
     owner: Owner

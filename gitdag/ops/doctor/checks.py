@@ -141,7 +141,7 @@ def _check_agents(repo: Repo, checkup: Checkup) -> None:
 
 def _agents(definition: Definition, specs: Iterable[TaskSpec]) -> Iterator[tuple[str, AgentSetup]]:
     used = {spec.settings.agent for spec in specs if not spec.command or spec.acceptance}
-    if (mender := definition.merge_conflict_agent) and mender.agent:
-        used.add(mender.agent)
+    if (conflict_agent := definition.merge_conflict_agent) and conflict_agent.agent:
+        used.add(conflict_agent.agent)
     for name in sorted(used):
         yield name, definition.agents.get(name, AgentSetup())

@@ -169,5 +169,5 @@ def _commit(work: UserMerge, message: str, squash: bool) -> str:
         return commit
     raise Refusal(
         f"{_NOTHING_CHANGED}: git did not make the commit, and your files are as they were.",
-        f"Mend what git or a hook reports above, {again} -m sets the commit's subject.",
+        f"Fix what git or a hook reports above, {again} -m sets the commit's subject.",
     )

@@ -48,7 +48,7 @@ def open_request(
     if not attended(place, *push):
         raise CdgError(
             f"{head} could not be pushed to {pushed_to}, so no request was opened.",
-            "Mend what git reports above, then run the command again.",
+            "Fix what git reports above, then run the command again.",
         )
     summary = status.summary(project, name)
     title = " ".join((title or finish.title(summary)).split())

@@ -42,7 +42,7 @@ def _record_commit(store: Store) -> Iterator[Message]:
     if not events:
         return
     with store.locked():
-        state = store.apply(*change.orphaning(), *events)
+        state = store.apply(*change.lost_runner_events(), *events)
         commits.recorded()
         is_idle = not store.files.runner_alive()
     yield CommitsRecorded(store.name, store.told)

@@ -155,7 +155,7 @@ class GitHooks:
         return HookManager("core.hooksPath", place)
 
     def faults(self) -> list[str]:
-        """What installing again would mend. Hooks that were never installed have no faults."""
+        """What installing again would fix. Hooks that were never installed have no faults."""
         installed = [name for name in HOOKS if is_ours(self.folder / name)]
         if not installed and not self.script.exists():
             return []

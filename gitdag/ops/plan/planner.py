@@ -208,7 +208,7 @@ def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> No
         prompt = earlier + prompts.correction(listed)
     raise CdgError(
         f"none of {DRAFTS} drafts could be used. In the last:\n{listed}",
-        f"Plan again with a more exact goal, or mend the draft and move it to {files.DAGS}.",
+        f"Plan again with a more exact goal, or fix the draft and move it to {files.DAGS}.",
     )
 
 
@@ -239,13 +239,15 @@ def _publish(draft: Path, folder: Path) -> Path:
 def grants(loaded: Loaded) -> dict[str, list[str]]:
     """Everything that a run of the plan would execute, allow or copy, for a person to read."""
     settings = [task.settings for task in loaded.tasks]
-    mender = loaded.definition.merge_conflict_agent
+    conflict_agent = loaded.definition.merge_conflict_agent
     found = {
         "setup": [line for each in settings for line in each.setup],
         **{f"task {task.id}": [task.command] for task in loaded.tasks if task.command},
         "verify": [line for each in settings for line in each.verify],
         "completionHooks": [line for each in settings for line in each.completion_hooks],
-        "mergeConflictAgent": [mender.command] if mender and mender.command else [],
+        "mergeConflictAgent": [conflict_agent.command]
+        if conflict_agent and conflict_agent.command
+        else [],
         "allowedTools": [rule for each in settings for rule in each.allowed_tools],
         "copy": [glob for each in settings for glob in each.copy],
     }

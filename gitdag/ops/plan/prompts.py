@@ -35,7 +35,7 @@ needs before they pass. A worktree has no ignored or uncommitted files.
 
 The keys; those of the workflow go above the first [[tasks]] and apply to every task:
 {keys}
-{standing}
+{fixed}
 End your answer with the whole file in one fenced block, like this:
 
 ````toml
@@ -69,14 +69,14 @@ def brief(goal: str, defaults: Definition, agent: str) -> str:
     table = [f"- {name} ({known[name].kind.label}): {known[name].meaning}" for name in _OFFERED]
     settings = defaults.settings
     configured = {"verify": settings.verify, "setup": settings.setup, "copy": settings.copy}
-    standing = [
+    fixed = [
         f"The user's config already sets {key} to {list(value)}, so leave that key out.\n"
         for key, value in configured.items()
         if value
     ]
     if agent != settings.agent:
-        standing.append(f'Set agent = "{agent}" for the workflow.\n')
-    return _BRIEF.format(keys="\n".join(table), standing="".join(standing), goal=goal)
+        fixed.append(f'Set agent = "{agent}" for the workflow.\n')
+    return _BRIEF.format(keys="\n".join(table), fixed="".join(fixed), goal=goal)
 
 
 def correction(problems: str) -> str:

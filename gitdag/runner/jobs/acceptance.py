@@ -6,8 +6,9 @@ from gitdag.agents.registry import adapter_for
 from gitdag.git.diff import patch
 from gitdag.model.turns import Failure, How
 from gitdag.runner import prompts
-from gitdag.runner.conversation import Conversation
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.jobs.check import clear_leftovers
+from gitdag.runner.jobs.conversation import Conversation
 from gitdag.runner.state_client import TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
@@ -27,7 +28,7 @@ def judge(job: BaseJob, inputs: TaskInput, base: str, commit: str) -> Failure | 
     diff = patch(job.repo, base, commit, prompts.MAX_DIFF + 1)
     reviewer = Conversation(job, settings)
     ended, cause = reviewer.consult(prompts.judging(inputs, log.task, diff), "reviewer")
-    job.clear_leftovers(commit, "the reviewer")
+    clear_leftovers(job, commit, "the reviewer")
     if cause and ended.how is not How.QUESTION:
         raise Stop(replace(cause, detail=f"the reviewer did not finish: {cause.detail}"))
     said = ended.output if reviewer.is_command else ended.message

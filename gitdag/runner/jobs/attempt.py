@@ -25,10 +25,11 @@ from gitdag.model.rules.attempt import (
 )
 from gitdag.model.turns import Failure
 from gitdag.runner import prompts
-from gitdag.runner.conversation import Conversation
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.acceptance import judge
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.jobs.check import check
+from gitdag.runner.jobs.conversation import Conversation
 from gitdag.runner.limits import limit_elsewhere
 from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.runner.supervise import Stop
@@ -163,7 +164,7 @@ class AttemptJob(BaseJob):
 
     def _check(self, task: Task) -> None:
         assert task.commit
-        failure = self.verify(task.commit)
+        failure = check(self, task.commit, self.settings.verify)
         if not failure and self.client.state().judged:
             failure = judge(self, self.inputs, self.base, task.commit)
         self._checking = False
@@ -229,25 +230,3 @@ class AttemptJob(BaseJob):
             return self._save(saving)
         self.workspace.clean(task.commit, self.set_aside("left by an interrupted check"))
         return task.commit
-
-
-class RecoverJob(AttemptJob):
-    """Ends what a dead runner left running, and saves its work. Nothing is started."""
-
-    def __init__(
-        self, host: Host, inputs: TaskInput, client: StateClient, lease: Lease, live: str | None
-    ) -> None:
-        super().__init__(host, inputs, client, lease)
-        self._live = live
-        self._checking = is_being_checked(inputs.task)
-
-    def work(self) -> None:
-        raise Stop
-
-    def _saved_at_stop(self, saving: ExitStack) -> str | None:
-        task = self.inputs.task
-        if self.workspace.is_home_of(task):
-            return super()._saved_at_stop(saving)
-        live, result = self._live, task.commit if task.work == task.commit else None
-        outdated = live and result and not self.repo.objects.is_ancestor(result, live)
-        return None if self._checking or outdated else live

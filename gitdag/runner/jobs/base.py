@@ -8,13 +8,11 @@ from queue import Empty
 
 from gitdag.errors import CdgError, Refusal
 from gitdag.git import gc
-from gitdag.git.diff import by_new_folder
 from gitdag.git.errors import GitError
 from gitdag.git.files import is_disk_full
 from gitdag.model import names, refs
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.attempt import SetAside, is_in_person
-from gitdag.model.rules.landing import LeftOver
 from gitdag.model.situations import FAILURES
 from gitdag.model.turns import Failure
 from gitdag.runner.host import Host
@@ -23,7 +21,7 @@ from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.runner.turns import Turns
 from gitdag.text import listing
-from gitdag.workspace.base import Committed, Keep, Snapshot, Workspace
+from gitdag.workspace.base import Committed, Keep, Workspace
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.processes import reap
 
@@ -89,7 +87,7 @@ class BaseJob:
         return Cause(Reason.DISK_FULL, cause.detail) if is_fault and self.is_disk_full() else cause
 
     def require_space(self, failure: Failure) -> None:
-        """No further round or mender can mend what a full disk made red."""
+        """No further round or conflict agent can fix what a full disk made red."""
         if self.is_disk_full():
             raise Stop(Cause(Reason.DISK_FULL, failure.detail))
 
@@ -175,29 +173,6 @@ class BaseJob:
             why = "changes outside `paths`" if result.outside else "commits that it left behind"
             self.log.note(SetAside(self.id, result.set_aside, why))
         return result
-
-    def verify(self, commit: str) -> Failure | None:
-        """Run `verify` in the workspace, which is at `commit`."""
-        failure = self.turns.run_commands("verify", self.settings.verify)
-        if self.settings.verify:
-            self.retry_after_gc(lambda: self.clear_leftovers(commit, "`verify`"))
-        if failure:
-            self.require_space(failure)
-        return failure
-
-    def clear_leftovers(self, commit: str, source: str) -> None:
-        """Files that checks leave behind belong to no result, and hold the workflow."""
-        if not self.workspace.is_exclusive and self.inputs.definition.max_concurrency > 1:
-            return  # They cannot be told from another task's work.
-
-        def hold(found: Snapshot) -> None:
-            paths = self.repo.changed_paths(commit, found.tree)
-            left = listing(by_new_folder(self.repo, commit, paths), 5) or "commits"
-            detail = f"{source} of task {self.inputs.label} left {left} behind"
-            hint = "list such files in .gitignore or `allowDirty`"
-            self.log.emit(LeftOver(self.id, found.commit, f"{detail}; {hint}"))
-
-        self.workspace.clean(commit, hold)
 
     def snapshot(self) -> float:
         """Take a live snapshot if one is due. Returns the seconds until the next."""

@@ -6,6 +6,7 @@ from gitdag.model.records import Reason
 from gitdag.model.rules.attempt import Claimed
 from gitdag.model.rules.landing import HooksRan
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.jobs.check import check_out, clear_leftovers
 from gitdag.runner.state_client import TaskInput
 from gitdag.text import listing, one_line
 
@@ -22,15 +23,14 @@ class HooksJob(BaseJob):
         self.log.emit(Claimed(self.id, self.generation, self.recorded_path))
         commit = self.inputs.tip if task.job.retry or not task.landed else task.landed.after
         commit = workspace.starting_point(commit, "The checkout before its hooks")
-        if not workspace.is_at(commit):
-            workspace.reset(commit, self.set_aside("changes made after the review"))
+        check_out(self, commit)
         self.make_ready()
         failure = None
         for hook in self.settings.completion_hooks:
             if failure := self._run(hook, commit):
                 break
         else:
-            self.clear_leftovers(commit, "the hooks")
+            clear_leftovers(self, commit, "the hooks")
         self.log.emit(HooksRan(self.id, self.generation, failure))
 
     def _run(self, hook: str, commit: str) -> str | None:
