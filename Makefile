@@ -22,9 +22,10 @@ crash-test: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m bench $(ONLY)
 
-# Rewrites the generated parts of docs/ and the man page.
+# Rewrites the generated parts of docs/, the man page and the list of stored fields.
 docs: .venv/installed-dev
 	UPDATE_DOCS=1 $(BIN)/pytest -q tests/cli/test_help.py tests/config/test_schema.py tests/model/test_states_page.py
+	UPDATE_DOCS=1 $(BIN)/pytest -q tests/store/test_format.py -k stored_fields
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "git cdg needs Python 3.11 or later. Try: make PYTHON=python3.11")'

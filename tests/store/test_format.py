@@ -1,6 +1,7 @@
 """Each format stays readable: a saved repository, the stored fields, and the documented recipes."""
 
 import json
+import os
 import re
 from collections import Counter
 
@@ -44,9 +45,10 @@ def stored_fields():
 def test_the_stored_fields_and_their_defaults_are_those_of_the_current_format():
     # A default is not written, so changing one changes what every saved state means. An older
     # git cdg drops a field that it does not know, so a new one needs a new format too.
-    assert stored_fields() == json.loads(
-        (PROJECT / f"fixtures/format-{FORMAT}/fields.json").read_text()
-    )
+    listed = PROJECT / f"fixtures/format-{FORMAT}/fields.json"
+    if os.environ.get("UPDATE_DOCS") and not listed.with_name("repository.bundle").exists():
+        listed.write_text(json.dumps(stored_fields(), indent=1) + "\n")  # It is not released yet.
+    assert stored_fields() == json.loads(listed.read_text())
     assert record_path("tasks", "docs") == "tasks/b7/docs.toml"
 
 
