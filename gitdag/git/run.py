@@ -65,6 +65,10 @@ def clean_env() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
 
 
+def unattended_env() -> dict[str, str]:
+    return clean_env() | _UNATTENDED
+
+
 def start(
     cwd: Path,
     args: Sequence[str],
@@ -80,7 +84,7 @@ def start(
         return subprocess.Popen(
             ["git", *fixed, *args],
             cwd=cwd,
-            env={**clean_env(), **_UNATTENDED, **(env or {})},
+            env={**unattended_env(), **(env or {})},
             stdin=source,
             stdout=output,
             stderr=errors,

@@ -21,9 +21,8 @@ def main(patience: float, command: str) -> None:
     except subprocess.TimeoutExpired:
         print(f"notify was ended after {patience:g} s", file=sys.stderr, flush=True)
     finally:
-        os.killpg(0, signal.SIGKILL)
+        os.killpg(os.getpid(), signal.SIGKILL)  # The launcher gave it a group of its own.
 
 
 if __name__ == "__main__":
-    os.setsid()  # First, so that the group which is ended at the last is this one's own.
     main(float(sys.argv[1]), sys.argv[2])

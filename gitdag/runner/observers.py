@@ -1,6 +1,5 @@
 """What watches a run from the side. None of it can stop or slow the run."""
 
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
@@ -20,6 +19,7 @@ from gitdag.runner.start import runner_environment
 from gitdag.store import catalog
 from gitdag.store.store import Store
 from gitdag.text import listing
+from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import checkout_fingerprint, touched_paths
 
 _NOTIFY = (sys.executable, "-P", "-m", "gitdag.runner.notify")
@@ -91,12 +91,9 @@ class Notifier:
             payload.write(msgspec.json.encode({**fields, "task": None, "summary": None, **more}))
             payload.write(b"\n")
             payload.seek(0)
-            subprocess.Popen(
-                [*_NOTIFY, patience, self._command(state)],
-                cwd=self._checkout if self._checkout and self._checkout.is_dir() else None,
-                env=runner_environment(),
-                stdin=payload,
-            )
+            place = self._checkout if self._checkout and self._checkout.is_dir() else Path.cwd()
+            launcher = Launcher(place, runner_environment())
+            launcher.start([*_NOTIFY, patience, self._command(state)], stdin=payload)
 
 
 class CheckoutWatch:

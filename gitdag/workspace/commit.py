@@ -1,6 +1,7 @@
 """Turning whatever an agent left into one result that descends from its base."""
 
 import os
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from gitdag.git.worktree import Worktree
 from gitdag.store.hook_scripts import is_users_hook
 from gitdag.workspace import snapshot
 from gitdag.workspace.base import Committed, Workspace
+from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.record import editing
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -205,8 +207,11 @@ class Committer:
         args = [*(() if hooks else run.NO_HOOKS), "commit", *_COMMIT, *how]
         # A pipe would stay open for as long as anything that a hook leaves running.
         with tempfile.TemporaryFile() as output:
-            path, env = self._worktree.path, self._worktree.env
-            with run.start(path, args, env, output=output, errors=output) as process:
+            launcher = Launcher(self._worktree.path, run.unattended_env(), self._workspace.token)
+            argv = ["git", *run.FIXED, *args]
+            with launcher.start(
+                argv, stdin=subprocess.PIPE, stdout=output, stderr=output
+            ) as process:
                 process.communicate(message_bytes(self._message))
             if process.returncode == 0:
                 return None
