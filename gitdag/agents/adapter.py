@@ -25,7 +25,6 @@ class Adapter(ABC):
     is_person = False  # Its task needs no prompt, and no turn is started for it.
     has_sessions = False  # A turn can go on from the last, and its answer is `Ended.message`.
     has_hooks = False  # In `task view` it reports its turns, through `git cdg hook`.
-    reports_cost = False
     can_be_read_only = False  # It keeps to `Turn.read_only`.
     reviewer: str | None = None  # The agent that judges `acceptance`, if this one cannot.
     choices: Mapping[str, tuple[str, ...]] = {}  # For `mode` and `effort`, where they are fixed.

@@ -60,7 +60,7 @@ class MainScreen(Screen[None]):
         self.feeds = (self._states, self._panes)
         self._rereads = 0
         self._shown_view: object = None
-        self._trouble = ""
+        self._warning = ""
         self._surveyed = False
         if first:
             self.graph.unfolded[first] = True
@@ -90,8 +90,8 @@ class MainScreen(Screen[None]):
         return self.focused in self._tabs.values()
 
     def tell(self, text: str, style: str = "") -> None:
-        """Say something until the next key. Trouble with reading stays while it lasts."""
-        text, style = (text, style) if text else (self._trouble, "red")
+        """Say something until the next key. A warning about reading stays while it lasts."""
+        text, style = (text, style) if text else (self._warning, "red")
         self._message.display = bool(text)
         if text:
             self._message.update(Text(safe(text[:2000]), style))
@@ -103,9 +103,9 @@ class MainScreen(Screen[None]):
 
     def on_polled(self, message: Polled) -> None:
         overview = message.overview
-        trouble = "\n".join(overview.warnings) if overview else f"Not up to date: {message.problem}"
-        if trouble != self._trouble:
-            self._trouble = trouble
+        warning = "\n".join(overview.warnings) if overview else f"Not up to date: {message.problem}"
+        if warning != self._warning:
+            self._warning = warning
             self.tell("")
         if overview is None:
             return

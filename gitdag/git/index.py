@@ -15,7 +15,7 @@ from gitdag.git.run import fields, joined, options
 from gitdag.git.status import ABSENT, GITLINK, StatusEntry, pathspecs, read_status
 from gitdag.git.worktree import Worktree
 
-_PLACEHOLDER = ".git-cdg-placeholder"
+_PLACEHOLDER = ".placeholder-of-a-nested-repository"
 _MANY_FILES = 8  # From here on, one flush for all is quicker than one for each.
 
 
@@ -156,7 +156,7 @@ class Index:
     def scratch(self, tree: str | None) -> Iterator["Index"]:
         """A copy of the worktree's index, or else one that holds `tree`."""
         git_dir = self._worktree.git_dir
-        with tempfile.TemporaryDirectory(prefix="cdg-index-", dir=git_dir) as folder:
+        with tempfile.TemporaryDirectory(prefix="scratch-index-", dir=git_dir) as folder:
             file = Path(folder, "index")
             index = Index(self._worktree, self.excluded, self._ignored, file)
             if tree:

@@ -45,12 +45,6 @@ def merge_trees(repo: Repo, ours: str, theirs: str, base: str | None = None) -> 
     return Merge(tree, conflicts)
 
 
-def merging_runs_programs(repo: Repo) -> bool:
-    """Whether a merge may call a driver or a filter of the user's, which can take any time."""
-    drivers = (key.startswith("merge.") and key.endswith(".driver") for key in repo.settings.all())
-    return any(drivers) or repo.settings.is_on("merge.renormalize")
-
-
 def clean_merge(
     repo: Repo, tip: str, commit: str, message: str, base: str | None = None, trusted: bool = False
 ) -> str | None:

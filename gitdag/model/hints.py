@@ -19,7 +19,7 @@ _RECOVER = "task recover {task}"
 _DAG_RECOVER = "dag recover {dag}"
 _ACCEPT = "task review accept {task}"
 _CLEAR = "task review clear {task}"
-_MEND = (_RECOVER, _CLEAR)
+_RECOVER_OR_CLEAR = (_RECOVER, _CLEAR)
 HINTS: dict[R, Hint] = {
     R.DEPENDENCY_BLOCKED: Hint("a dependency has not landed", ()),
     R.QUEUED: Hint("it waits for a slot, a workspace or the queue", ()),
@@ -37,8 +37,8 @@ HINTS: dict[R, Hint] = {
     ),
     R.HOOK_FAILED: Hint("it landed, and a completion hook is red", (_RECOVER,), broken=True),
     R.WORKSPACE_DIRTY: Hint("its workspace holds changes that are no task's", (_RECOVER,)),
-    R.MERGE_CONFLICT: Hint("the result conflicts with the integration branch", _MEND),
-    R.MERGE_CHECK_FAILED: Hint("`verify` is red on the merged tree", _MEND),
+    R.MERGE_CONFLICT: Hint("the result conflicts with the integration branch", _RECOVER_OR_CLEAR),
+    R.MERGE_CHECK_FAILED: Hint("`verify` is red on the merged tree", _RECOVER_OR_CLEAR),
     R.UPSTREAM_HOLD: Hint("a decision upstream holds it", (_RECOVER,)),
     R.UPSTREAM_HOOK_FAILED: Hint("a dependency's completion hook is red", (_RECOVER,)),
     R.QUESTION: Hint("the agent asked a question", ("task answer {task} -m ANSWER",)),

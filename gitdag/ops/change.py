@@ -72,4 +72,4 @@ def changing(project: Project, wf: str | None) -> Iterator[Change]:
             advance_queue(project.repo)
         if moved:
             ensure_runner(store)
-        project.warnings += store.troubles
+        project.warnings += store.errors

@@ -133,8 +133,8 @@ def _restore(store: Store) -> list[Message]:
         tip = entry.tip
         if entry.owned:
             store.repair()
-            if store.troubles:
-                raise store.troubles[0]
+            if store.errors:
+                raise store.errors[0]
             return [RefsMatch(name)]
         state = verified(repo, name, tip)
         if tip != local_tip(repo, name):

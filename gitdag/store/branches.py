@@ -79,7 +79,7 @@ class Mover:
         self._left_at = local.WorkflowFiles(repo, state.name).folder / "integration-left-at"
         self.events: list[Event] = []
         self.postponed: list[str] = []  # To be moved once the events are recorded.
-        self.troubles: list[GitError] = []
+        self.errors: list[GitError] = []
 
     def move_all(self, moves: Iterable[Move]) -> None:
         for move in moves:
@@ -87,7 +87,7 @@ class Mover:
                 while not self._move(move):
                     pass
             except GitError as error:
-                self.troubles.append(error)
+                self.errors.append(error)
 
     def _move(self, move: Move) -> bool:
         """False if the branch moved meanwhile."""

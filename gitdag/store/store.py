@@ -31,7 +31,7 @@ class Store:
     def __init__(self, repo: Repo, name: str, *, batch_notes: bool = False) -> None:
         self.repo, self.name = repo, name
         self.files = local.WorkflowFiles(repo, name)
-        self.troubles: list[GitError] = []  # With derived refs. The state itself is safe.
+        self.errors: list[GitError] = []  # With derived refs. The state itself is safe.
         self.unnoted: set[str] = set()  # With `batch_notes`, what `write_notes` has to do.
         self.told: list[tuple[str | None, str]] = []  # What the last `apply` did, by task.
         self.previewed: list[Event] = []
@@ -148,7 +148,7 @@ class Store:
             stray = self._place_state()
             mover = branches.Mover(self.repo, state)
             mover.move_all(branches.moves_to_repair(self.repo, state))
-            self.troubles += mover.troubles
+            self.errors += mover.errors
             hook_markers.rebuild(self.repo, state)
             if tips.remembered(self.repo, self.name) != state.tip:
                 tips.remember(self.repo, self.name, state.tip)
@@ -171,7 +171,7 @@ class Store:
                 if self.unnoted:
                     notes.write(self.repo, self.read(), self.unnoted)
             except GitError as error:
-                self.troubles.append(error)
+                self.errors.append(error)
             self.unnoted = set()
 
     def _find_recorded(self) -> Stored | None:
@@ -237,12 +237,12 @@ class Store:
         assert self._state
         mover = branches.Mover(self.repo, self._state)
         mover.move_all(moves)
-        self.troubles += mover.troubles
+        self.errors += mover.errors
         if mover.events:
             try:
                 self.apply(*mover.events)
             except CdgError as error:  # The commits stay on the branches where they were found.
-                self.troubles.append(GitError(error.message, error.hint))
+                self.errors.append(GitError(error.message, error.hint))
                 return
             self._follow([move for move in moves if move.branch in mover.postponed])
 
@@ -287,7 +287,7 @@ class Store:
             elif objects.set_ref(branch, tip, current) and on_fallback:
                 objects.set_ref(fallback, None, on_fallback)
         except GitError as error:
-            self.troubles.append(error)
+            self.errors.append(error)
             return None
         if not current or not is_stray or is_checked_out:
             return None

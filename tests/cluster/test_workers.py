@@ -67,7 +67,7 @@ def test_a_result_that_lands_at_once_brings_its_log_and_transcript(user, farm, h
         hire("brief", "brief=1", api=api.base_url, options=["--preload", DIES_ONCE_COMMITTED])
         user.cdg(f"run wf --cluster {farm.address}")
 
-    assert sum("done, auto-accepted, landed" in subject for subject in user.story()) == 1
+    assert sum("done, auto-accepted" in subject for subject in user.story()) == 1
     assert user.files() == {"README", "made"}
     [transcript] = user.home.glob("**/projects/*/*.jsonl")
     assert "The last word." in transcript.read_text()

@@ -12,7 +12,6 @@ PRODUCT_WORD = re.compile(
     r"|seal(s|ed|ing)?|land(s|ed|ing)?|tenan(t|cy)|cdg|dag|claude|codex"
 )
 OTHERS_WORDS = re.compile(r"CdgError|ssh agents")
-NOT_YET = {"worktree.py", "index.py"}
 FILES = {path.name: path for path in sorted(Path(gitdag.git.__file__).parent.glob("*.py"))}
 
 
@@ -23,7 +22,4 @@ def product_words(path):
 
 @pytest.mark.parametrize("name", FILES)
 def test_no_product_word_is_in_it(name):
-    if name in NOT_YET:
-        assert product_words(FILES[name]), "It is clean now: take it out of NOT_YET."
-    else:
-        assert not product_words(FILES[name])
+    assert not product_words(FILES[name])

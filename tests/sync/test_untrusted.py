@@ -6,6 +6,7 @@ import pytest
 import tomli_w
 
 from gitdag.git.repo import Repo
+from gitdag.model.records import FORMAT
 from gitdag.store.formats.files import record_path
 
 WORKFLOW, TASK, SPEC = "workflow.toml", record_path("tasks", "1"), record_path("specs", "1")
@@ -66,7 +67,7 @@ def test_bad_states_are_refused_one_by_one(user, forger):
         "garbage": ({WORKFLOW: b"\xff\x00"}, "malformed"),
         "nested": ({TASK: b"a = " + b"[" * 100_000}, "malformed"),
         "dotted": ({TASK: b"a." * 200_000 + b"a = 1"}, "malformed"),
-        "newer": ({WORKFLOW: {"format": 2}}, "format 2"),
+        "newer": ({WORKFLOW: {"format": FORMAT + 1}}, f"format {FORMAT + 1}"),
         "large": ({WORKFLOW: b"#" * (9 << 20)}, "over the limit"),
         "renamed": ({WORKFLOW: {"name": "../../main"}}, "names another workflow"),
         "base": ({WORKFLOW: {"baseRef": "x" * 5000}}, "not the name of a ref"),

@@ -116,7 +116,7 @@ def test_a_plain_task_starts_few_processes(project, git_calls):
     result = space.commit_result(base, "Add")
     assert git_calls == [
         *("status", "checkout", "clean", "ls-tree"),
-        *("status", "update-index", "write-tree", "update-ref"),
+        *("status", "update-index", "write-tree", "commit-tree", "update-ref"),
     ]
     assert "new" in project.files(result.commit)
     assert project.sh("git fsck --strict --no-dangling; git status --porcelain", space) == ""

@@ -257,4 +257,7 @@ def test_quick_tasks_land_as_they_finish_and_need_no_spare_workspace(user, chain
     user.workflow(tasks, maxConcurrency=3)
     user.cdg("run wf")
     assert len({user.show(str(number)) for number in range(12)}) <= most
-    assert sum("auto-accepted, landed" in subject for subject in user.story()) == 12
+    assert (
+        sum(subject.endswith(": landed") or ": landed;" in subject for subject in user.story())
+        == 12
+    )

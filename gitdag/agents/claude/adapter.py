@@ -18,7 +18,7 @@ class ClaudeAdapter(ProgramAdapter):
     program = options.CLAUDE
     name = program.name
     how_to_ask = "If you cannot go on without a person's decision, use the AskUserQuestion tool."
-    has_hooks = reports_cost = can_be_read_only = True
+    has_hooks = can_be_read_only = True
     session_id = UUID
     choices: Mapping[str, tuple[str, ...]] = {
         "mode": (*_ASKING_MODES, "auto", "bypassPermissions", "dontAsk", "plan", "yolo"),

@@ -65,7 +65,7 @@ def _notes(task: TaskView, workflow: str) -> list[tuple[str, str]]:
 
 def _ending(summary: Summary) -> list[str]:
     workflow = summary.workflow
-    lines = [f"{dim('Workflow:')} {_standing(workflow)}"]
+    lines = [f"{dim('Workflow:')} {_workflow_status(workflow)}"]
     lines += workflow_note_lines(workflow, 0)
     if workflow.cost_usd:
         lines += labelled("Cost", dollars(workflow.cost_usd))
@@ -87,7 +87,7 @@ def _what_next(summary: Summary) -> list[str]:
     return labelled("Afterwards", f"follow it again with `git cdg run {workflow.name}`")
 
 
-def _standing(workflow: WorkflowView) -> str:
+def _workflow_status(workflow: WorkflowView) -> str:
     if workflow.result:
         words = workflow.result + (", and merged" if workflow.merged else "")
         return green(words) if workflow.result.accepts else words

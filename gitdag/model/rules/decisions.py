@@ -21,7 +21,9 @@ from gitdag.structs import replace
 
 def accept(draft: Draft, task: Task, review: Review) -> None:
     """Accept a task that is at `done`, which puts it in the merge queue."""
-    draft.move(replace(task, review=review, pending_review=None), S.LANDING, review.result.value)
+    # Its workspace is free for the next task. A landing that needs one takes any.
+    accepted = replace(task, review=review, pending_review=None, workspace=None)
+    draft.move(accepted, S.LANDING, review.result.value)
     if review.downstream == "hold":
         cause = Cause(Reason.UPSTREAM_HOLD, f"task {task.id} was accepted with --downstream hold")
         for other in draft.in_order():
