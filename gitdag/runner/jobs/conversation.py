@@ -62,7 +62,9 @@ class Conversation:
             log.note(TurnEnded(job.id, job.generation, log.redact(ended.message), ended.all_denied))
         if isinstance(then, Cause):
             if ended.how is How.CRASHED and self.is_command:
-                log.keep(Failure(then.detail, ended.output))
+                failure = Failure(then.detail, ended.output)
+                job.require_space(failure)  # At once: the space may be back in a moment.
+                log.keep(failure)
             raise Stop(then)
 
     def consult(self, prompt: str, role: str) -> tuple[Ended, Cause | None]:
