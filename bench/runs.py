@@ -7,13 +7,14 @@ from bench.tools import Row, alternate, ms, one_liners, ratio_row, scratch
 
 BY_HAND = str(Path(__file__).with_name("by-hand.sh"))
 TASKS = 50
+AFTER_DELETING = 6  # For five seconds, ext4 without a journal is slow to make new files.
 SHAPES = {"chain": 1, "fan-out of 4": 4}
 
 
 def ours(model, jobs, count=TASKS):
     with scratch(like=model) as place:
         place.workflow("wf", one_liners(count, chain=jobs == 1), maxConcurrency=jobs)
-        place.settle()
+        place.settle(AFTER_DELETING)
         seconds = place.time(["git", "cdg", "run", "wf"])
         landed = place.sh("git ls-tree --name-only cdg/wf/integration out/").split()
         assert len(landed) == count
@@ -22,7 +23,7 @@ def ours(model, jobs, count=TASKS):
 
 def by_hand(model, jobs, mode):
     with scratch(like=model) as place:
-        place.settle()
+        place.settle(AFTER_DELETING)
         return place.time(["bash", BY_HAND, mode, str(TASKS), str(jobs)])
 
 

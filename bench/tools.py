@@ -111,11 +111,12 @@ class Scratch:
             time.sleep(0.02)
         return found[0]
 
-    def settle(self):
+    def settle(self, seconds=0):
         """Wait for what a run left to finish, such as git's packing, and for the disk."""
         while self.processes():
             time.sleep(0.05)
         os.sync()
+        time.sleep(seconds)
 
 
 def _is_runner(process):

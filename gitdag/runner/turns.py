@@ -134,7 +134,6 @@ class Turns:
         finally:
             done.set()
             watcher.join()  # Or it could end the git that saves the work next.
-            reap(self._inputs.token)
 
     @contextmanager
     def _tidily(self) -> Iterator[None]:

@@ -213,6 +213,7 @@ class Committer:
                 argv, stdin=subprocess.PIPE, stdout=output, stderr=output
             ) as process:
                 process.communicate(message_bytes(self._message))
+            launcher.end_all()
             if process.returncode == 0:
                 return None
             output.seek(max(0, output.seek(0, os.SEEK_END) - _HOOK_OUTPUT_KEPT))

@@ -57,8 +57,11 @@ def _session_of(pid: int) -> int | None:
 
 def _marked(token: str) -> set[int]:
     found = {pid: _environment(pid) for pid in psutil.pids()}
-    # An environment also reads as empty for an instant during an exec.
-    if empty := [pid for pid, environment in found.items() if environment == {}]:
+    # An environment also reads as empty for an instant during an exec. The kernel's own threads
+    # have none, and no session either.
+    if empty := [
+        pid for pid, environment in found.items() if environment == {} and _session_of(pid)
+    ]:
         time.sleep(0.001)
         found |= {pid: _environment(pid) for pid in empty}
     return {pid for pid, environment in found.items() if (environment or {}).get(MARKER) == token}

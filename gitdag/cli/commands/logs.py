@@ -52,7 +52,7 @@ def _print_logs(
 ) -> None:
     from gitdag.ops.logs import read_logs
 
-    entries = read_logs(get_project(quick=True), workflow, ids, lines, follow)
+    entries = read_logs(get_project(quick=not follow), workflow, ids, lines, follow)
     if as_json and not follow:
         print_json([{"task": task_id, "line": line} for task_id, line in entries])
         return

@@ -47,7 +47,7 @@ def run(
     from gitdag.cli.follow import follow
     from gitdag.ops import run as ops
 
-    project = get_project(quick=True)
+    project = get_project()
     check_naming(as_name, again)
     prepared = ops.prepare(project, workflow, as_name, again, cluster)
     name = prepared.name
@@ -81,7 +81,7 @@ def run(
 def wait(workflow: str | None, as_json: bool) -> None:
     from gitdag.cli.follow import wait_for_rest
 
-    project = get_project(quick=True)
+    project = get_project()
     name = project.name(workflow)
     wait_for_rest(project, name)
     _end_with_summary(project, name, as_json)

@@ -50,9 +50,7 @@ class BaseJob:
     def __call__(self) -> None:
         with self._held:
             self.host.logs.mkdir(parents=True, exist_ok=True)
-            if self.generation and self.host.is_owner:  # A runner may have died and left an agent.
-                for job_id in {self.inputs.job, self.inputs.label}:
-                    reap(names.process_token(self.inputs.owner, self.inputs.workflow, job_id))
+            self._end_what_a_dead_runner_left()
             try:
                 self.work()
             except Refusal:
@@ -60,6 +58,14 @@ class BaseJob:
             except Exception as error:
                 with suppress(Refusal):
                     self.retry_after_gc(partial(self.stop, error))
+
+    def _end_what_a_dead_runner_left(self) -> None:
+        """Once for each job id: what this runner starts, it ends itself."""
+        inputs, seen = self.inputs, self.host.job_ids_seen
+        for job_id in {inputs.job, inputs.label} - seen:
+            if self.generation and self.host.is_owner:
+                reap(names.process_token(inputs.owner, inputs.workflow, job_id))
+            seen.add(job_id)
 
     def work(self) -> None:
         raise NotImplementedError
