@@ -8,6 +8,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from threading import Lock, Thread, Timer
 
+from gitdag.workspace import session_leaders
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.processes import end_session
 
@@ -27,6 +28,8 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_output else subprocess.PIPE,
         )
+        if launcher.token:
+            session_leaders.remember(launcher.token, self._process.pid, launcher.cwd)
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
         self._timer: Timer | None = None
         self._lock = Lock()

@@ -11,7 +11,8 @@ from gitdag.git.errors import GitError
 from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
 from gitdag.store import local
-from gitdag.workspace.pool import Pool, data_folder
+from gitdag.workspace.places import data_folder
+from gitdag.workspace.pool import Pool
 
 _TIPS, _WORK, _UNSENT = "refs/cdg/tips/", "refs/cdg/work/", "refs/cdg/unsent/"
 _MAX_TIPS = 50

@@ -36,8 +36,10 @@ def _wait_for_gc(repo: Repo) -> Mark:
 def _is_under_way(repo: Repo) -> bool:
     import psutil
 
+    from gitdag.git.process_list import UNREADABLE
+
     pid = (read_text(repo.common_dir / "gc.pid") or "").partition(" ")[0]
-    with suppress(psutil.Error, ValueError):
+    with suppress(*UNREADABLE, ValueError):
         words = psutil.Process(int(pid)).cmdline()
         values = [repo.config("gc.pruneExpire"), *(word.partition("=")[2] for word in words)]
         return "gc" in words and any(value in _PRUNE_AT_ONCE for value in values)

@@ -1,13 +1,16 @@
 """Adding, removing and repairing linked worktrees."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from gitdag.git import run
+from gitdag.git.errors import GitError
 from gitdag.git.files import delete, read_text
 from gitdag.git.repo import Repo
+
+_CRYPT_KEYS = "git-crypt/keys"
 
 
 @contextmanager
@@ -15,10 +18,49 @@ def temporary_worktree(repo: Repo, path: Path, branch_or_commit: str) -> Iterato
     """A worktree for the length of one command. The caller holds a lock on `path`."""
     drop_worktree(repo, path)
     try:
-        repo.git(*run.NO_HOOKS, "worktree", "add", "--quiet", "--", str(path), branch_or_commit)
+        add_worktree(repo, path, branch_or_commit)
         yield path
     finally:
         drop_worktree(repo, path)
+
+
+def add_worktree(
+    repo: Repo, path: Path, start: str, *how: str, env: Mapping[str, str] | None = None
+) -> Path:
+    """As `git worktree add`, with `equip` before the checkout. Returns its git directory."""
+    plain = (*run.NO_HOOKS, *run.options("core.logAllRefUpdates=true"))
+    how = ("--quiet", "--no-checkout", *how)
+    repo.git(*plain, "worktree", "add", *how, "--", str(path), start, env=env)
+    git_dir = (path / (read_text(path / ".git") or "").removeprefix("gitdir: ")).resolve()
+    try:
+        equip(repo, git_dir, path)
+        run.git(path, *plain, "reset", "--quiet", "--hard", env=env)
+    except GitError:
+        drop_worktree(repo, path)
+        raise
+    return git_dir
+
+
+@run.file_errors()
+def equip(repo: Repo, git_dir: Path, path: Path) -> None:
+    """Give a linked worktree what git leaves out, and without which git fails there."""
+    if repo.settings.is_on("extensions.worktreeConfig"):  # Then it heeds the shared values too.
+        settings, own = repo.settings_of(git_dir), ("config", f"--file={git_dir}/config.worktree")
+        if settings.is_on("core.bare"):
+            repo.bare_git(*own, "core.bare", "false")
+        if settings.get("core.worktree") not in (None, str(path)):
+            repo.bare_git(*own, "core.worktree", str(path))
+    # git-crypt looks for keys in each worktree's own git directory. With a link to each, a `lock`
+    # in the checkout leaves no copy behind, and one here deletes no key.
+    if not any(key.startswith("filter.git-crypt") for key in repo.settings.all()):
+        return
+    for source in (repo.git_dir, repo.common_dir, *repo.common_dir.glob("worktrees/*")):
+        for key in (source / _CRYPT_KEYS).glob("*"):
+            link = git_dir / _CRYPT_KEYS / key.name
+            if key.exists() and not link.exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(key.resolve())
 
 
 def drop_worktree(repo: Repo, path: Path) -> None:

@@ -73,14 +73,15 @@ def _clear_if_stale(lock: Path, places: Sequence[Path]) -> bool:
 
 
 def may_be_held(lock: Path, made: float, places: Sequence[Path]) -> bool:
-    import psutil
+    from gitdag.git.process_list import UNREADABLE, all_processes
 
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
+    for process in all_processes():
+        with suppress(*UNREADABLE):
             if process.create_time() > made + _CLOCK_SLACK:
                 continue
-            if any(file.path == str(lock) for file in process.open_files()):
-                return True
+            with suppress(*UNREADABLE):
+                if any(file.path == str(lock) for file in process.open_files()):
+                    return True
             # Git closes a lock file long before it lets go of it.
             if process.name() == "git" and _subcommand(process.cmdline()) not in _READERS:
                 cwd = Path(process.cwd())

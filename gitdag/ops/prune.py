@@ -36,6 +36,7 @@ from gitdag.workspace.removal import (
     registrations,
     remove_workspace,
 )
+from gitdag.workspace.shared_setup import pointers_into_pool
 
 
 class Doomed(Struct, rename="camel"):
@@ -55,6 +56,7 @@ class PrunePlan(Struct):
     workflows: list[Doomed] = []
     workspaces: list[str] = []
     kept: list[Kept] = []
+    pointers: list[str] = []  # Hooks and settings that lead into a workspace.
 
 
 def plan_pruning(project: Project, given: Sequence[str], *, force: bool, remote: bool) -> PrunePlan:
@@ -73,6 +75,7 @@ def plan_pruning(project: Project, given: Sequence[str], *, force: bool, remote:
         leaving = [w for w in catalog.owned_workflows(repo) if w.name in doomed]
         plan.workspaces = [str(path) for path in _workspaces(Pool(repo), leaving, named)]
         plan.workspaces += [] if named else map(str, _from_before_a_move(Pool(repo), doomed))
+    plan.pointers = [f"{found.problem}. {found.fix}" for found in pointers_into_pool(repo)]
     return plan
 
 

@@ -1,6 +1,7 @@
 """The runner's process: `python -m gitdag.runner WORKFLOW LOCK`, with the lock already held."""
 
 import os
+import resource
 import sys
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -13,6 +14,16 @@ from gitdag.runner.loop import Runner, log_error
 from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
 from gitdag.store.store import Store
 
+_OPEN_FILES = 10_240  # The most that macOS grants. Its default of 256 is too few for 40 tasks.
+
+
+def _allow_more_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
 
 def _on_cluster(store: Store, host: Host, address: str) -> Executor:
     from gitdag.cluster.executor import ClusterExecutor  # Dask is an optional extra.
@@ -22,6 +33,7 @@ def _on_cluster(store: Store, host: Host, address: str) -> Executor:
 
 def main(name: str, lock: int) -> None:
     os.set_inheritable(lock, False)
+    _allow_more_open_files()
     repo = Repo.discover()
     del os.environ["GIT_DIR"]
     store = Store(repo, name, batch_notes=True)

@@ -26,6 +26,7 @@ from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import restore_stash, stash_entries
 from gitdag.workspace.ports import port_block
 from gitdag.workspace.processes import MARKER, reap
+from gitdag.workspace.shared_setup import changes_since, read_shared
 
 _HOOK_CHECK = 0.5
 
@@ -96,7 +97,7 @@ class Turns:
             redact=self._log.redact,
             snapshot=self._snapshot,
         )
-        with self._workspace.in_use(), self._tidily():
+        with self._workspace.in_use(), self._watching_shared_setup(), self._tidily():
             ended = supervisor.run(agent, turn)
         self.seconds_used += supervisor.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
@@ -128,7 +129,8 @@ class Turns:
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
         try:
-            yield
+            with self._watching_shared_setup():
+                yield
         except GitError as error:
             raise stops[0] if stops else error from None
         finally:
@@ -146,6 +148,19 @@ class Turns:
             for entry in restore_stash(repo, stash):
                 text = f"a stash entry vanished while it ran, and was put back: {entry}"
                 self._log.notice(text)
+
+    @contextmanager
+    def _watching_shared_setup(self) -> Iterator[None]:
+        repo = self._host.repo
+        before = read_shared(repo)
+        try:
+            yield
+        finally:
+            # A worker's are its own copies.
+            for change, undo in changes_since(repo, before) if self._host.is_owner else ():
+                self._log.notice(
+                    f"{change} while it ran, for your checkout too\nTo put it back: {undo}"
+                )
 
     @cached_property
     def _port(self) -> int:

@@ -65,11 +65,11 @@ def end_runner(store: Store) -> None:
     """Kill the runner that has this clone's lock. To the state that is a crash like any other."""
     if not store.files.runner_alive():
         return
-    import psutil
+    from gitdag.git.process_list import UNREADABLE, all_processes
 
     lock = str(store.files.runner_lock)
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
+    for process in all_processes():
+        with suppress(*UNREADABLE):
             if process.pid != os.getpid() and "gitdag.runner" in process.cmdline():
                 if any(file.path == lock for file in process.open_files()):
                     process.kill()

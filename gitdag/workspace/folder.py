@@ -7,9 +7,9 @@ from pathlib import Path
 from gitdag.git import submodules
 from gitdag.git.errors import GitError
 from gitdag.git.files import delete, read_text
-from gitdag.git.linked_worktrees import linked_git_dir, registrations_of
+from gitdag.git.linked_worktrees import add_worktree, linked_git_dir, registrations_of
 from gitdag.git.repo import Repo
-from gitdag.git.run import NO_HOOKS, file_errors, options
+from gitdag.git.run import file_errors
 from gitdag.store import local
 from gitdag.store.local import WORKSPACE_RECORD
 from gitdag.workspace import record
@@ -43,11 +43,8 @@ def create(repo: Repo, path: Path, commit: str, env: Mapping[str, str]) -> None:
             raise GitError(f"The workspace {path} already exists.", "Try again.")
         _delete(repo, path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        how = ("--quiet", "--detach", "--lock", f"--reason={_LOCK_REASON}")
-        logged = options("core.logAllRefUpdates=true")
-        repo.git(*NO_HOOKS, *logged, "worktree", "add", *how, str(path), commit, env=env)
-        if not (git_dir := linked_git_dir(repo, path)):
-            raise not_a_workspace(path)
+        how = ("--detach", "--lock", f"--reason={_LOCK_REASON}")
+        git_dir = add_worktree(repo, path, commit, *how, env=env)
         submodules.update(path, repo.main_checkout, env)
         record.replace(git_dir, WorkspaceRecord(base=commit, resetting=True))
 

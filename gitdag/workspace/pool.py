@@ -8,20 +8,16 @@ from contextlib import suppress
 from itertools import chain, count, islice
 from pathlib import Path
 
-import platformdirs
-
 from gitdag.errors import CdgError
+from gitdag.git.linked_worktrees import registrations_of
 from gitdag.git.repo import Repo
 from gitdag.model.situations import workspace_mark
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 from gitdag.workspace.folder import is_foreign
+from gitdag.workspace.places import pool_folders
 
 _SLOT = re.compile(r"w[1-9][0-9]{0,5}")
-
-
-def data_folder() -> Path:
-    return platformdirs.user_data_path("git-cdg")
 
 
 class Lease:
@@ -56,7 +52,8 @@ class Pool:
         assert clone
         label = re.sub(r"[^A-Za-z0-9_-]+", "-", Path(clone.path).name).strip("-")[:40]
         # Outside the repository, as Claude Code asks before every edit under `.git`.
-        self.root = (data_folder() / "workspaces" / f"{label}-{clone.id}").resolve()
+        self.roots = [(folder / f"{label}-{clone.id}").resolve() for folder in pool_folders()]
+        self.root = self.roots[0]
         self.repo, self._store = repo, store
         self._locks = local.home(repo) / "workspaces"
         self._is_kept = is_kept or self.is_kept_by
@@ -64,7 +61,7 @@ class Pool:
     def owns(self, path: str | None) -> bool:
         """Whether a recorded path is one of this pool's. Nothing else is ever reset or deleted."""
         place = Path(path or "")
-        inside = place.parent == self.root and _SLOT.fullmatch(place.name)
+        inside = place.parent in self.roots and _SLOT.fullmatch(place.name)
         return bool(inside) and not place.is_symlink()
 
     def lease(
@@ -81,7 +78,7 @@ class Pool:
             known = self.slots()
             # A session remembers paths, so a task gets its last workspace back if it can.
             last = [path for path in known if self._last_task(path) == task]
-            numbered = (self.root / f"w{number}" for number in count(1))
+            numbered = (self._slot(f"w{number}") for number in count(1))
             first = islice(filter(self._is_usable, numbered), limit or len(known) + 1)
             for path in chain(filter(self._is_usable, last), first):
                 if lease := self._take_if_free(path, task):
@@ -95,8 +92,15 @@ class Pool:
     def slots(self) -> list[Path]:
         """Every workspace that has been handed out."""
         with suppress(FileNotFoundError):
-            return [self.root / name for name in os.listdir(self._locks) if _SLOT.fullmatch(name)]
+            return [self._slot(name) for name in os.listdir(self._locks) if _SLOT.fullmatch(name)]
         return []
+
+    def _slot(self, name: str) -> Path:
+        """One in an earlier place stays there until it is removed."""
+        earlier = (root / name for root in self.roots[1:])
+        return next(
+            (path for path in earlier if registrations_of(self.repo, path)), self.root / name
+        )
 
     def is_kept_by(self, workflow: str, path: Path) -> bool:
         mark, store = workspace_mark(str(path)), self._store

@@ -9,6 +9,7 @@ from gitdag.git import gc, submodules
 from gitdag.git.diff import blob_at, is_reachable
 from gitdag.git.errors import GitError
 from gitdag.git.files import delete
+from gitdag.git.linked_worktrees import equip
 from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
 from gitdag.git.worktree import Worktree
@@ -186,6 +187,7 @@ class PooledWorkspace(Workspace):
 
     def reset(self, commit: str, keep: Keep) -> None:
         if self.exists():
+            equip(self.repo, self.worktree.git_dir, self.path)
             self._save_all(self._at_risk, keep)
             reset.check_out(self, commit)
         else:

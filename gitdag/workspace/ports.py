@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gitdag.errors import CdgError
 from gitdag.store import local
-from gitdag.workspace.pool import data_folder
+from gitdag.workspace.places import data_folder
 
 _FIRST, _BLOCKS, _SIZE = 20000, 1000, 10  # Below the ports that systems hand out by themselves.
 

@@ -6,13 +6,14 @@ from contextlib import suppress
 
 import psutil
 
+from gitdag.git.process_list import UNREADABLE, all_processes
+
 
 class ProcessTree:
     """Remembers its members and their sessions, so that an orphan stays one of them."""
 
     def __init__(self) -> None:
-        me = psutil.Process()
-        self._spared = {me.pid, *(parent.pid for parent in me.parents())}
+        self._spared = _self_and_ancestors()
         self._members: set[psutil.Process] = set()  # These compare by pid and start time.
         self._sessions: set[int] = set()
 
@@ -45,13 +46,22 @@ class ProcessTree:
         return alive
 
 
+def _self_and_ancestors() -> set[int]:
+    found, pid = {os.getpid()}, os.getppid()
+    with suppress(*UNREADABLE):
+        while pid and pid not in found:
+            found.add(pid)
+            pid = psutil.Process(pid).ppid()
+    return found
+
+
 def _living() -> dict[int, tuple[psutil.Process, int, int]]:
     """Every process that we may signal and that is no zombie, with its parent and session."""
     living = {}
-    for pid in filter(None, psutil.pids()):
-        with suppress(psutil.Error, OSError):
+    for process in all_processes():
+        with suppress(*UNREADABLE):
+            pid = process.pid
             os.kill(pid, 0)
-            process = psutil.Process(pid)
             with process.oneshot():
                 if process.status() != psutil.STATUS_ZOMBIE:
                     living[pid] = (process, process.ppid(), os.getsid(pid))
@@ -62,5 +72,5 @@ def _has_ended(pid: int) -> bool:
     try:
         # A session that was opened outside our pid namespace has the id 0.
         return pid > 0 and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
+    except UNREADABLE as error:
         return isinstance(error, psutil.NoSuchProcess)

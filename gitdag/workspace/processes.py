@@ -3,12 +3,15 @@
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import psutil
 
+from gitdag.git.process_list import UNREADABLE
+from gitdag.workspace import session_leaders
 from gitdag.workspace.process_tree import ProcessTree
+from gitdag.workspace.session_leaders import Leader
 
 MARKER = "CDG_RUN"
 
@@ -19,7 +22,11 @@ _TIMEOUT = 10.0  # A process stuck in the kernel outlasts SIGKILL, and runs no m
 def reap(token: str) -> None:
     """End every process marked with `token`, with its descendants and its session."""
     if token:
-        _end(lambda: _marked(token))
+        leaders = session_leaders.recorded(token)
+        _end(lambda: _marked(token) | _led_by(leaders.values()))
+        for file in leaders:
+            with suppress(OSError):
+                file.unlink()
 
 
 def end_session(leader: int) -> None:
@@ -55,6 +62,12 @@ def _session_of(pid: int) -> int | None:
         return None
 
 
+def _led_by(leaders: Collection[Leader]) -> set[int]:
+    sessions = {leader.pid: leader for leader in leaders}
+    members = ((pid, sessions.get(_session_of(pid) or 0)) for pid in psutil.pids() if sessions)
+    return {pid for pid, leader in members if leader and leader.owns(pid)}
+
+
 def _marked(token: str) -> set[int]:
     found = {pid: _environment(pid) for pid in psutil.pids()}
     # An environment also reads as empty for an instant during an exec. The kernel's own threads
@@ -70,5 +83,5 @@ def _marked(token: str) -> set[int]:
 def _environment(pid: int) -> dict[str, str] | None:
     try:
         return psutil.Process(pid).environ()
-    except (psutil.Error, OSError):  # It has gone, or is another user's.
+    except UNREADABLE:  # It has gone, or is another user's.
         return None

@@ -20,11 +20,11 @@ def registrations(pool: Pool) -> dict[Path, Path]:
 
 def left_behind(pool: Pool) -> dict[Path, Path]:
     """The same for its pools from before a move. A copy also lists the original's: not those."""
-    repo = pool.repo
+    repo, pools = pool.repo, [root.parent for root in pool.roots]
     return {
         folder: git_dir
         for git_dir, folder in repo.worktrees().items()
-        if folder.parent != pool.root and folder.parent.parent == pool.root.parent
+        if folder.parent not in pool.roots and folder.parent.parent in pools
         if has_lost_its_repository(git_dir, folder) or not is_foreign(repo, folder)
     }
 

@@ -4,6 +4,7 @@ import os
 
 from gitdag.git import submodules
 from gitdag.git.files import delete, inside
+from gitdag.git.linked_worktrees import equip
 from gitdag.git.run import fields, file_errors, options
 from gitdag.git.worktree import Worktree
 from gitdag.workspace.base import Workspace
@@ -26,6 +27,7 @@ def check_out(workspace: Workspace, commit: str) -> None:
         if path := inside(worktree.path, os.fsdecode(name)):
             delete(path)
     _restore_sparse_files(worktree, known.sparse_files)
+    equip(worktree.repo, worktree.git_dir, worktree.path)
     worktree.end_operations()
     if known.set_aside:
         worktree.unpin()

@@ -26,7 +26,7 @@ FULL = HOME / "full"
 AUDIT = Audit(HOME)
 FAULT, STEP, OCCURRENCE = (HOME / "plan").read_text().split("\n")
 NO_SPACE = os.strerror(errno.ENOSPC)
-CHECKOUTS = {"worktree", "checkout", "read-tree", "merge"}
+CHECKOUTS = {"worktree", "checkout", "read-tree", "reset", "merge"}
 # Every other git command is a step. `gc --auto` finds nothing to do in so small a repository.
 READERS = {
     *("cat-file", "check-attr", "check-ignore", "config", "diff-files", "diff-index", "diff-tree"),
@@ -114,7 +114,7 @@ class Child(Popen):
             options["preexec_fn"] = size_limit(0, signal.SIG_IGN)
         elif self.fault == "torn":
             if kind == "worktree":  # It would outlive its own child, and tidy up.
-                Popen([*argv[:-2], "--no-checkout", *argv[-2:]], **options).wait()
+                Popen(argv, **options).wait()
                 argv = ["git", "-C", argv[-2], "reset", "--hard"]
             options["preexec_fn"] = size_limit(HALF * (kind in CHECKOUTS), signal.SIG_DFL)
         elif self.fault == "orphan" and kind:  # It is still at work when the recovery begins.

@@ -184,15 +184,36 @@ def test_clones_with_a_part_of_the_history(user, options):
     whole_run(user, clone)
 
 
-@pytest.mark.parametrize("bare", [False, True], ids=["linked", "of-a-bare-repository"])
+@pytest.mark.parametrize("bare", [False, True, "with worktreeConfig"])
 def test_a_worktree_as_the_users_checkout(user, bare):
     source = user.clone(folder="bare.git", options="--bare") if bare else user
     place = Clone(user, user.root / "topic")
     source.git(f"worktree add -q -b topic {place.path}")
+    if bare == "with worktreeConfig":
+        source.git("config extensions.worktreeConfig true")
+        place.git("config --worktree core.bare false")
     place.commit({**FILES, ".cdg/config.toml": 'copy = ["here.log"]'})
     place.write("here.log", "only in this worktree\n")
     whole_run(user, place, sees="test -e here.log")
     assert place.json("dag status wf")["baseRef"] == "topic"
+
+
+def test_git_crypt_files_are_plain_in_a_workspace_and_encrypted_in_the_result(user):
+    require_program("git-crypt")
+    user.sh("git-crypt init")
+    user.commit({".gitattributes": "*.key filter=git-crypt\n", "old.key": "plain\n"})
+    user.workflow(["grep plain old.key > new.key"])
+    user.cdg("run wf")
+    user.cdg("finish wf --merge")
+    assert user.sh("cat new.key; git cat-file blob HEAD:new.key | head -c9 | tail -c8").split() == [
+        *("plain", "GITCRYPT")
+    ]
+    assert not user.json("doctor")["findings"]
+
+    user.sh("mv .git/git-crypt ../lost")
+    [finding] = user.json("doctor", code=1)["findings"]
+    assert "no workspace can be made" in finding["problem"] and "git-crypt" in finding["problem"]
+    assert "doctor" not in user.git("worktree list")
 
 
 def test_hostile_git_settings_in_a_path_that_needs_quoting(tmp_path):

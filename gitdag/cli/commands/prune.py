@@ -39,6 +39,7 @@ def prune(workflows: tuple[str, ...], force: bool, remote: bool, yes: bool, as_j
         lines += [f"  (keeping {name}, which is yours now)" for name in doomed.kept_branches]
     if plan.workspaces:
         lines += ["Idle workspaces:", *(f"  {path}" for path in plan.workspaces)]
+    lines += [f"Warning: {pointer}" for pointer in plan.pointers]
     if not plan.workflows and not plan.workspaces:
         print_lines(map(safe, [*lines, "There is nothing to prune."]))
         return

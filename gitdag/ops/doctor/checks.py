@@ -1,6 +1,7 @@
 """`doctor`: checking git, the agents, the hooks and the workspaces, and repairing without loss."""
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ from gitdag.config import files
 from gitdag.config.load import load, load_defaults
 from gitdag.errors import CdgError
 from gitdag.git.broken_refs import damaged_refs, stale_locks
+from gitdag.git.errors import GitError
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
 from gitdag.git.run import require_version
@@ -25,11 +27,15 @@ from gitdag.ops.messages import CommitsSaved, RepairFailed
 from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
+from gitdag.workspace import folder
+from gitdag.workspace.places import pool_folders
 from gitdag.workspace.pool import Pool
 from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.removal import is_idle, registrations, remove_workspace
+from gitdag.workspace.shared_setup import pointers_into_pool
 
 _OUR_REFS = ("refs/heads/cdg", "refs/cdg", "refs/notes/cdg")
+_TRY_BY_HAND = "Correct it, until this works: git worktree add --detach ../trial"
 _ROUNDS = 3  # One repair can bring to light what needs the next.
 
 
@@ -56,6 +62,10 @@ def examine(project: Project, fix: bool) -> Diagnosis:
     fixed = [finding for finding in dict.fromkeys(seen) if finding not in checkup.findings]
     with checkup.checking("git"):
         require_version()
+    with checkup.checking("workspaces"):
+        for pointer in pointers_into_pool(repo):
+            checkup.found("workspaces", *pointer)
+        _try_a_workspace(repo, checkup)
     _check_agents(repo, checkup)
     return Diagnosis(
         list(dict.fromkeys(checkup.findings)), fixed, list(dict.fromkeys(checkup.notes))
@@ -100,6 +110,24 @@ def _check_pool(project: Project, pool: Pool, checkup: Checkup) -> None:
         elif path in registered:
             problem = f"{path} {'was only half made' if path.exists() else 'has been deleted'}"
             checkup.fixable("workspaces", problem, partial(_remove, project, pool, path))
+
+
+def _try_a_workspace(repo: Repo, checkup: Checkup) -> None:
+    """Beside the pools, so that it is on their disk and no task can be given it."""
+    if not (commit := repo.resolve("HEAD")):
+        return
+    name = f"doctor-{zlib.crc32(bytes(repo.common_dir)):08x}"
+    path = pool_folders()[0].resolve() / name
+    with local.locked(local.home(repo) / "doctor.lock"):
+        folder.remove(repo, path)  # What an interrupted try left.
+        try:
+            folder.create(repo, path, commit, {})
+            PooledWorkspace(repo, path).dirty_paths()
+        except GitError as error:
+            problem = f"no workspace can be made, so every task would fail: {error.message}"
+            checkup.found("workspaces", problem, error.hint or _TRY_BY_HAND)
+        finally:
+            folder.remove(repo, path)
 
 
 def _is_linked(path: Path) -> bool:

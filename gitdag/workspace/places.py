@@ -1,0 +1,18 @@
+"""Where things are kept outside the repository."""
+
+from pathlib import Path
+
+import platformdirs
+
+
+def data_folder() -> Path:
+    return platformdirs.user_data_path("git-cdg")
+
+
+def pool_folders() -> list[Path]:
+    """The folder for new pools, and then any that release 0.1 used."""
+    usual = data_folder() / "workspaces"
+    if "Application Support" not in usual.parts:
+        return [usual]
+    # That is macOS's, and its space breaks many a Makefile and script.
+    return [Path.home() / ".local/share/git-cdg/workspaces", usual]
