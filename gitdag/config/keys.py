@@ -84,6 +84,7 @@ GLOBS = _list_of("globs", Kind("glob", values.inside_path, _STRING))
 ID = Kind("number or name", values.identifier, _ID)
 IDS = Kind("ids", values.identifiers, _list_of("ids", ID).schema)
 POLICY = _one_of("always", "none")
+SWITCH = Kind("`true` or `false`", values.switch, {"type": "boolean"})
 RESOURCES = Kind(
     "table of numbers, or names",
     values.resources,
@@ -199,6 +200,13 @@ SETTING_KEYS = (
     Key(
         "allowDirty", GLOBS, "Bookkeeping files that are neither committed nor counted as changes."
     ),
+    Key(
+        "commitMessage",
+        Kind("template", values.message_template, _STRING),
+        "What commits say, such as `feat: {title}`. It may use `{title}`, `{id}` and `{workflow}`.",
+        "the title",
+    ),
+    Key("signOff", SWITCH, "Whether commits get your `Signed-off-by` line.", "`false`"),
 )
 
 CONFIG_KEYS = (

@@ -20,6 +20,10 @@ CONFIG = """\
 # What your tests leave behind and .gitignore does not list. It is never committed.
 # allowDirty = ["**/__pycache__"]
 
+# What commits say, if your hooks or your team have rules for that.
+# commitMessage = "feat: {title}"
+# signOff = true
+
 # Agent time per attempt, and the turns that it gets to make verify pass.
 # timeout = "2h"
 # maxRounds = 3

@@ -10,6 +10,7 @@ from typing import TypeVar
 from gitdag.config.problems import Fault, Speller, quote
 from gitdag.config.tree import Bare, Value, is_boolean, is_null
 from gitdag.model import names
+from gitdag.model.commit_messages import PLACEHOLDER, PLACEHOLDERS
 from gitdag.text import listing
 
 T = TypeVar("T")
@@ -31,6 +32,9 @@ _NUMBER = re.compile(r"\+?(?:\d++(?:_\d++)*+\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?")
 _DURATION_PART = re.compile(r"(\d++(?:\.\d++)?|\.\d++)\s*+([a-z]++)\s*+")
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?", re.ASCII)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_SWITCHES = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(
+    ("false", "no", "off"), False
+)
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -88,6 +92,25 @@ def choice(value: Value, choices: Sequence[str]) -> str:
     nearest = Speller().nearest(given, choices)
     guess = f"did you mean {quote(nearest)}? The choices are" if nearest else "use one of"
     raise Fault(f"{quote(given)} is not a valid value", f"{guess} {listing(choices)}")
+
+
+def switch(value: Value) -> bool:
+    given = value.strip().lower() if isinstance(value, str) else ""
+    if given not in _SWITCHES:
+        raise Fault(f"must be true or false, not {describe(value)}", "write true or false")
+    return _SWITCHES[given]
+
+
+def message_template(value: Value) -> str:
+    given = "\n".join(line.rstrip() for line in word(value).splitlines())
+    known = listing([f"{{{name}}}" for name in PLACEHOLDERS])
+    if found := re.search(r"\$\{\s*\w+\s*\}|\{\{\s*\w+\s*\}\}", given):
+        raise Fault(f"{quote(found[0])} is not a placeholder", f"write them like this: {known}")
+    for found in PLACEHOLDER.finditer(given):
+        if found[1].lower() not in PLACEHOLDERS:
+            raise Fault(f"{quote(found[0])} is not a placeholder", f"use one of {known}")
+    subject, _, body = PLACEHOLDER.sub(lambda found: found[0].lower(), given).partition("\n")
+    return "\n\n".join(filter(None, [subject, body.strip("\n")]))
 
 
 def count(value: Value) -> int:

@@ -23,5 +23,9 @@ class HookRefused(GitError):
     """One of the repository's commit hooks said no."""
 
 
+class MessageRefused(HookRefused):
+    """The hooks took the files, and not the message."""
+
+
 class Unsavable(GitError):
     """A commit cannot hold this work faithfully."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from gitdag.git import run
-from gitdag.git.errors import CommitRejected
+from gitdag.git.errors import CommitRejected, GitError
 from gitdag.git.object_store import message_bytes
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, printable
@@ -78,9 +78,21 @@ def signed_commit(
         args.append("-S")
     result = repo.try_git("commit-tree", *args, tree, input=message_bytes(message), env=env)
     if result.status:
-        hint = "Set user.name and user.email, and make sure that signing works without a terminal."
-        raise failure(f"Git could not make the commit: {result.err}", CommitRejected, hint)
+        raise _rejected(result)
     return result.out
+
+
+def committer(repo: Repo) -> str:
+    """`Name <address>`, as `git commit --signoff` writes it."""
+    result = repo.try_git("var", "GIT_COMMITTER_IDENT")
+    if result.status:
+        raise _rejected(result)
+    return printable(result.out.rsplit(" ", 2)[0])
+
+
+def _rejected(result: run.Completed) -> GitError:
+    hint = "Set user.name and user.email, and make sure that signing works without a terminal."
+    return failure(f"Git could not make the commit: {result.err}", CommitRejected, hint)
 
 
 def conflict_markers(repo: Repo, tree_or_commit: str, parents: Sequence[str]) -> list[str]:

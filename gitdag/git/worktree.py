@@ -120,8 +120,9 @@ class Worktree:
         return [oid for oid in (*found, read_text(self.git_dir / "MERGE_AUTOSTASH")) if oid]
 
     def commits_made(self) -> set[str]:
-        """Those made here since the reflog was cleared, on whatever branch."""
-        return {oid for oid, action in self._reflog() if action.startswith(_MAKES_COMMITS)}
+        """Since the reflog was cleared. A fast-forward or the start of a rebase makes none."""
+        made = ((oid, how) for oid, how in self._reflog() if how.startswith(_MAKES_COMMITS))
+        return {oid for oid, how in made if "Fast-forward" not in how and "(start)" not in how}
 
     def commits_left(self) -> list[str]:
         """Those of them that a checkout, a reset or an abort took HEAD away from."""

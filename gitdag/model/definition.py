@@ -30,6 +30,8 @@ class Settings(Record, frozen=True):
     setup: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     allow_dirty: tuple[str, ...] = ()
+    commit_message: str | None = None
+    sign_off: bool = False
 
 
 class AgentSetup(Record, frozen=True):

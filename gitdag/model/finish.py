@@ -3,7 +3,10 @@
 import re
 
 from gitdag.errors import Refusal
-from gitdag.model.records import Phase, State
+from gitdag.model.commit_messages import CommitMessage, fill, of_result, reworded
+from gitdag.model.definition import Settings
+from gitdag.model.names import integration_branch
+from gitdag.model.records import Phase, State, Task
 from gitdag.model.situations import Outcome, describe
 from gitdag.model.summary import Summary
 
@@ -42,18 +45,44 @@ def result_to_finish(state: State) -> str:
     return workflow.integration
 
 
-def title(summary: Summary) -> str:
-    done = [task.title for task in summary.tasks if task.outcome is Outcome.DONE]
-    name = summary.workflow.name
-    if len(done) == 1:
-        return _line(done[0], 72) or name
-    return _line(f"{name}: {'; '.join(done)}", 72)
+def title(state: State, summary: Summary) -> str:
+    return _squash_text(state, summary).partition("\n")[0]
 
 
-def commit_message(summary: Summary, squash: bool, given: str | None) -> str:
-    name = summary.workflow.name
-    subject = given or (title(summary) if squash else f"Merge workflow {name}")
-    return "\n\n".join([subject.strip(), "\n".join(_account(summary)), f"Cdg-Workflow: {name}\n"])
+def commit_message(
+    state: State, summary: Summary, given: str | None, *, squash: bool, linted: bool
+) -> CommitMessage:
+    """`linted`: a hook reads the message, and skips only a merge that has git's own subject."""
+    name = state.name
+    settings = [state.definition.settings, *map(state.settings, _done(state, summary))]
+    text = given or _squash_text(state, summary)
+    if not (given or squash or _speaker(state, summary)[1].commit_message):
+        text = f"Merge branch '{integration_branch(name)}'" if linted else f"Merge workflow {name}"
+    # A template's trailers must stay last.
+    subject, _, rest = (text.strip(), "", "") if given else text.strip().partition("\n")
+    body = "\n\n".join([subject, "\n".join(_account(summary)), rest.strip()])
+    return CommitMessage(body, f"Cdg-Workflow: {name}", any(each.sign_off for each in settings))
+
+
+def _done(state: State, summary: Summary) -> list[Task]:
+    return [state.task(task.id) for task in summary.tasks if task.outcome is Outcome.DONE]
+
+
+def _speaker(state: State, summary: Summary) -> tuple[Task | None, Settings]:
+    """The task whose commit stands for the workflow's, if it is the only one, and the settings."""
+    done = _done(state, summary)
+    return (
+        (done[0], state.settings(done[0])) if len(done) == 1 else (None, state.definition.settings)
+    )
+
+
+def _squash_text(state: State, summary: Summary) -> str:
+    task, settings = _speaker(state, summary)
+    if task:
+        return reworded(task, of_result(state.name, task, settings)).text
+    titles = "; ".join(task.title for task in _done(state, summary))
+    words = titles if settings.commit_message and titles else f"{state.name}: {titles}"
+    return fill(settings, _line(words, 72), state.name, state.name)
 
 
 def request_body(summary: Summary) -> str:
@@ -68,7 +97,8 @@ def _account(summary: Summary) -> list[str]:
     rows = []
     for task in summary.tasks:
         aside = "" if task.outcome is Outcome.DONE else f" ({task.outcome}: {task.reason})"
-        rows.append(f"- {_line(f'task {task.id}: {task.title}', 120)}{aside}")
+        # Commit linters take 100 columns.
+        rows.append(f"- {_line(f'task {task.id}: {task.title}', 98 - len(aside))}{aside}")
     return [summary.headline, "", *_capped(rows)]
 
 

@@ -50,7 +50,9 @@ HINTS: dict[R, Hint] = {
     R.USAGE_LIMIT: Hint("the agent is at a usage limit; it resumes at the reset", (_RECOVER,)),
     R.BUDGET: Hint("`budgetUsd` is spent; raise it in the file first", ("dag amend {dag}",)),
     R.AGENT_UNAVAILABLE: Hint("the agent is missing, logged out or too old", (_RECOVER,)),
-    R.COMMIT_REJECTED: Hint("git could not sign or make the result commit", (_RECOVER,)),
+    R.COMMIT_REJECTED: Hint(
+        "git could not sign or commit, or a hook refused the message", (_RECOVER,)
+    ),
     R.BRANCH_CONFLICT: Hint("its `branchName` is taken; rename one of the two", (_RECOVER,)),
     R.DISK_FULL: Hint("the disk is full; free some space first", (_RECOVER,)),
     R.WORKER_LOST: Hint("its cluster worker or scheduler is missing", (_RECOVER,)),

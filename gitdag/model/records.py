@@ -197,6 +197,8 @@ class Entry(Record, frozen=True, kw_only=True):
     workspace: str | None = None
     base: Oid | None = None
     result: Result | None = None
+    # For each message that a hook refused, the agent's that it took; empty if there was none.
+    reworded: dict[str, str] = {}
 
     @property
     def task_id(self) -> str | None:

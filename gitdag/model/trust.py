@@ -47,6 +47,7 @@ def _agent(name: str | None, mode: str | None) -> str:
 
 def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
     lists = {
+        "signOff": ("commits get your Signed-off-by line",) * settings.sign_off,
         "setup": settings.setup,
         "copy": settings.copy,
         "allowedTools": settings.allowed_tools,

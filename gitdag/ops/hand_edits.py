@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from gitdag.errors import Refusal
-from gitdag.git.errors import HookRefused
+from gitdag.git.errors import HookRefused, MessageRefused
 from gitdag.model import refs
 from gitdag.model.draft import Event
 from gitdag.model.records import Code, Entry, State, Task
@@ -12,7 +12,7 @@ from gitdag.model.rules.attempt import Noticed, SetAside
 from gitdag.model.rules.review import ResultReplaced, found_in_workspace, hand_edits
 from gitdag.model.rules.session import WorkspaceAssigned
 from gitdag.runner.host import local_host
-from gitdag.runner.prompts import commit_message
+from gitdag.runner.messages import result_message, spelled
 from gitdag.runner.state_client import task_input
 from gitdag.store.store import Store
 from gitdag.text import listing
@@ -68,9 +68,16 @@ class HandEdits:
         if not workspace or not task.base or workspace.is_at(task.commit or task.base):
             return
         brief = task_input(state, task)
-        message = commit_message(brief, "Revise: ")
+        message = spelled(self._store.repo, result_message(brief), task)
         try:
             result = workspace.commit_result(task.base, message, brief.spec.paths)
+        except MessageRefused as refusal:
+            raise Refusal(
+                f"A commit hook refused the message for the edits in {workspace.path}:\n"
+                f"{refusal.message}",
+                "Commit them there yourself, or set `commitMessage` or `signOff` and run "
+                f"`git cdg dag amend {state.name}`. Then run the command again.",
+            ) from None
         except HookRefused as refusal:
             raise Refusal(
                 f"A commit hook refused the edits in {workspace.path}:\n{refusal.message}",

@@ -7,6 +7,7 @@ from pathlib import Path
 from gitdag.errors import Refusal
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.model import queue
+from gitdag.model.commit_messages import of_revert
 from gitdag.model.conflict_agent import resolver
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
@@ -36,6 +37,7 @@ from gitdag.ops.hand_edits import HandEdits, set_aside, visiting
 from gitdag.ops.messages import WaitingForLanding, WaitingForTurns
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.ops.results import TaskReviewResult, WorkflowReviewResult
+from gitdag.runner.messages import spelled
 from gitdag.store import catalog
 from gitdag.text import listing
 
@@ -155,8 +157,8 @@ def _revert(change: Change, state: State, landings: list[tuple[str, str, str]]) 
                 "Clear those later tasks together with it, "
                 f"or the whole workflow: git cdg dag review clear {state.name}",
             )
-        message = f"Revert task {task_id}\n\nCdg-Task: {state.name}/{task_id}\n"
-        tip = signed_commit(repo, merge.tree, [tip], message)
+        message = of_revert(state.name, state.task(task_id), state.spec(task_id).settings)
+        tip = signed_commit(repo, merge.tree, [tip], spelled(repo, message))
     return tip
 
 

@@ -1,4 +1,4 @@
-"""What agents are told, and what result commits say."""
+"""What agents are told."""
 
 from collections.abc import Sequence
 
@@ -13,11 +13,6 @@ _INTERRUPTED = (
     "Go on with the task where you left off."
 )
 FIX_IT = "Your work cannot land as it is. Fix the cause, and it will be checked again."
-
-
-def commit_message(inputs: JobInput, lead: str = "") -> str:
-    subject = one_line(lead + inputs.entry.title) or f"Task {inputs.label}"
-    return f"{subject}\n\nCdg-Task: {inputs.workflow}/{inputs.label}\n"
 
 
 def opening(inputs: TaskInput, task: Task, told: str) -> str:
@@ -107,6 +102,21 @@ def resolving(inputs: JobInput, problem: str, remedy: str) -> str:
         f"{remedy} Keep the intent of both sides.",
         f"Beyond conflicted files, change only: {', '.join(paths)}" if paths else "",
         "Do not commit and do not abort the merge; what you leave is committed for you.",
+    )
+
+
+def rewording(inputs: JobInput, message: str, answer: str, subjects: Sequence[str]) -> str:
+    prompt = inputs.spec.prompt if isinstance(inputs, TaskInput) else ""
+    return _paragraphs(
+        "A commit hook of this repository took some finished work, and refused its commit "
+        "message. Write a message that it will take. Change no file, and do not commit.",
+        prompt and f"The work, which is done, was asked for as follows:\n{prompt[:MAX_DIFF]}",
+        f"The refused message:\n{message.strip()}",
+        f"The hook's answer:\n{answer.strip()[-8000:]}",
+        "\n".join(["The repository's recent subjects:", *subjects]) if subjects else "",
+        "End your reply with a line that starts with `MESSAGE:`, followed by the subject and, on "
+        "further lines, any body. Leave out Cdg-Task and Signed-off-by lines. If the hook wants "
+        "a sign-off, or a fact that you do not have, such as a ticket number, give no message.",
     )
 
 

@@ -51,6 +51,7 @@ class JobInput(Struct, frozen=True):
 
 class UpdateInput(JobInput, frozen=True):
     update: Update
+    base_ref: str = ""
 
     @property
     def entry(self) -> Update:
@@ -79,7 +80,7 @@ def input_for(state: State, job_id: str, entry: Entry) -> JobInput:
     if isinstance(entry, Task):
         return replace(task_input(state, entry), job=job_id)
     assert isinstance(entry, Update)
-    return UpdateInput(job_id, *_about_workflow(state), entry)
+    return UpdateInput(job_id, *_about_workflow(state), entry, state.workflow.base_ref or "")
 
 
 def task_input(state: State, task: Task) -> TaskInput:

@@ -85,7 +85,7 @@ class Turns:
             session=session,
             allowed=state.allowed,
             budget_usd=entry.job.granted_usd,
-            read_only=role == "reviewer",
+            read_only=role in ("reviewer", "message"),
             hooks=own and self._host.is_owner,
         )
         supervisor = Supervisor(

@@ -35,6 +35,7 @@ class Committed(Snapshot, frozen=True):
     set_aside: str | None = None  # A commit with what stayed out, which needs a ref too.
 
 
+Follows = Callable[[str], bool]  # Whether a commit with this message may stay in a result.
 Keep = Callable[[Snapshot], object]  # Puts a snapshot on a ref, or raises.
 
 
@@ -185,7 +186,9 @@ class Workspace(ABC):
         """What checks or hooks have changed since the files were those of `commit`."""
 
     @abstractmethod
-    def commit_result(self, base: str, message: str, paths: Sequence[str] = ()) -> Committed:
+    def commit_result(
+        self, base: str, message: str, paths: Sequence[str] = (), follows: Follows | None = None
+    ) -> Committed:
         """The work as one result that descends from `base`."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gitdag.git import gc, run, submodules
-from gitdag.git.errors import HookRefused, Unsavable
+from gitdag.git.errors import HookRefused, MessageRefused, Unsavable
 from gitdag.git.files import delete, inside
 from gitdag.git.index import Difference
 from gitdag.git.merge import merge_trees, signed_commit
@@ -16,8 +16,9 @@ from gitdag.git.status import ABSENT, StatusEntry, pathspecs
 from gitdag.git.worktree import Worktree
 from gitdag.store.hook_scripts import is_users_hook
 from gitdag.workspace import snapshot
-from gitdag.workspace.base import Committed, Workspace
+from gitdag.workspace.base import Committed, Follows, Workspace
 from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.own_commits import uncommit_unless
 from gitdag.workspace.record import editing
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -61,10 +62,11 @@ class Committer:
         if self._theirs and not self._store.is_ancestor(self._theirs[0], base):
             merge = merge_trees(workspace.repo, base, self._theirs[0])
             self._reference, self._conflicts = merge.tree, merge.conflicts
+        self._message_file = self._worktree.git_dir / "COMMIT_EDITMSG"
         self._outside: list[Difference] = []
         self._whole_tree: str | None = None
 
-    def run(self) -> Committed:
+    def run(self, follows: Follows | None = None) -> Committed:
         worktree = self._worktree
         worktree.clear_locks()
         self._refuse_unsavable()
@@ -72,6 +74,9 @@ class Committer:
         changes = self._stage(suspect=suspect)
         if self._repair_head():
             changes, suspect = self._stage(suspect=True), True
+        if follows and self._head != self._base:
+            uncommit_unless(self._workspace, follows, self._base)
+            self._head = self._workspace.head()
         result = self._head
         self._unstage_outside_paths()
         if changes or suspect or worktree.merge_heads():
@@ -198,13 +203,16 @@ class Committer:
                 break
         # Hooks that pass but change a file every time do not get the last word.
         if refusal is not None or (refusal := self._try_commit(*amend, hooks=False)) is not None:
+            # Git writes the message to this file once `pre-commit` has passed.
+            kind = MessageRefused if self._message_file.exists() else HookRefused
             # Git exits alike for every refusal, so see whether a commit with no hook fails too.
             self._sign(offered, [])
-            raise run.failure(refusal or "A commit hook refused, and gave no reason.", HookRefused)
+            raise run.failure(refusal or "A commit hook refused, and gave no reason.", kind)
 
     def _try_commit(self, *how: str, hooks: bool = True) -> str | None:
         """None if the commit was made, else what git and its hooks said."""
         args = [*(() if hooks else run.NO_HOOKS), "commit", *_COMMIT, *how]
+        delete(self._message_file)
         # A pipe would stay open for as long as anything that a hook leaves running.
         with tempfile.TemporaryFile() as output:
             launcher = Launcher(self._worktree.path, run.unattended_env(), self._workspace.token)

@@ -14,7 +14,7 @@ from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
 from gitdag.git.worktree import Worktree
 from gitdag.workspace import folder, record, reset, setup
-from gitdag.workspace.base import Committed, Keep, Snapshot, Workspace, not_a_workspace
+from gitdag.workspace.base import Committed, Follows, Keep, Snapshot, Workspace, not_a_workspace
 from gitdag.workspace.commit import Committer, merge_into_head
 from gitdag.workspace.record import WorkspaceRecord, editing
 from gitdag.workspace.snapshot import take_snapshot, uncommit
@@ -126,9 +126,11 @@ class PooledWorkspace(Workspace):
         return None if self._is_clean_at(commit) else self.snapshot("Files left by checks or hooks")
 
     @file_errors()
-    def commit_result(self, base: str, message: str, paths: Sequence[str] = ()) -> Committed:
+    def commit_result(
+        self, base: str, message: str, paths: Sequence[str] = (), follows: Follows | None = None
+    ) -> Committed:
         """Commit as the user would, with their hooks, identity and signing."""
-        return Committer(self, base, message, paths).run()
+        return Committer(self, base, message, paths).run(follows)
 
     @file_errors()
     def forget_pruned(self) -> None:

@@ -9,7 +9,7 @@ from gitdag.git.linked_worktrees import linked_git_dir
 from gitdag.git.repo import Repo
 from gitdag.git.worktree import Worktree
 from gitdag.model.records import State
-from gitdag.workspace.base import Committed, Keep, Snapshot, Workspace, not_a_workspace
+from gitdag.workspace.base import Committed, Follows, Keep, Snapshot, Workspace, not_a_workspace
 from gitdag.workspace.snapshot import take_snapshot
 
 
@@ -56,7 +56,9 @@ class SharedWorkspace(Workspace):
         now = self.work_since(commit, "Files left by checks or hooks")
         return None if now.commit == commit else now
 
-    def commit_result(self, base: str, message: str, paths: Sequence[str] = ()) -> Committed:
+    def commit_result(
+        self, base: str, message: str, paths: Sequence[str] = (), follows: Follows | None = None
+    ) -> Committed:
         now = self.work_since(base, message.strip())
         outside = paths_outside(self.repo, base, now.commit, paths) if paths else []
         return Committed(now.commit, now.tree, now.head, tuple(outside))

@@ -172,7 +172,7 @@ def test_request_changes_and_rework_of_commands(user):
         branch = f"cdg/wf/task/{number}"
         assert words in user.show("told", branch)
         assert user.files(branch) == {"README", "told", "attempt-1", "by-hand"}
-        assert ("Revise: " in user.git(f"log --format=%s {branch}")) == by_itself
+        assert user.git(f"rev-list --count main..{branch}") == ("3" if by_itself else "2")
     assert "Start over" in user.show("told", "cdg/wf/task/3")
     for number in "345":
         assert user.files(f"cdg/wf/task/{number}") == {"README", "told", "attempt-2"}

@@ -211,6 +211,18 @@ class ResultCommitted(JobEvent, frozen=True):
             _finish(draft, task)
 
 
+class Reworded(JobEvent, frozen=True):
+    """An agent was asked for a message in place of one that a hook refused."""
+
+    refused: str
+    taken: str
+
+    def apply(self, draft: Draft) -> None:
+        entry = self.entry(draft)
+        draft.put(replace(entry, reworded=entry.reworded | {self.refused: self.taken}))
+        draft.say(self.task, "commit message reworded" if self.taken else "commit message refused")
+
+
 class CheckPassed(JobEvent, frozen=True):
     tree: str
 

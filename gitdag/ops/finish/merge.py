@@ -19,6 +19,7 @@ from gitdag.ops import status
 from gitdag.ops.change import changing
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergeKind, MergeResult, NothingToDeliver
+from gitdag.runner.messages import spelled
 from gitdag.runner.start import resolve_base
 from gitdag.store import local
 from gitdag.text import listing
@@ -46,7 +47,9 @@ def finish(
         elif (tree := _merged_tree(repo, state.workflow, branch, tip, result)) == present:
             commit, how = tip, "up-to-date"
         else:
-            text = commit_message(status.summary(project, name), squash, message)
+            summary, linted = status.summary(project, name), _has_message_hook(repo)
+            words = commit_message(state, summary, message, squash=squash, linted=linted)
+            text = spelled(repo, words)
             with _worktree_of(repo, branch, spare) as path:
                 commit = _commit(UserMerge(repo, path, tip, result, tree), text, squash)
             how = "squashed" if squash else "merged"
@@ -55,6 +58,11 @@ def finish(
             return MergeResult(name, how, branch, commit, unmerged_base=state.workflow.base_ref)
         change.apply(Merged(result, commit, project.user))
     return MergeResult(name, how, branch, commit, unmerged_base=None)
+
+
+def _has_message_hook(repo: Repo) -> bool:
+    hook = repo.git("rev-parse", "--path-format=absolute", "--git-path", "hooks/commit-msg")
+    return Path(hook).is_file()
 
 
 def accepted_result(repo: Repo, state: State) -> str:

@@ -51,7 +51,7 @@ def open_request(
             "Fix what git reports above, then run the command again.",
         )
     summary = status.summary(project, name)
-    title = " ".join((title or finish.title(summary)).split())
+    title = " ".join((title or finish.title(state, summary)).split())
     fork = source if source != target else None
     request = PullRequest(target, fork, base, head, title, finish.request_body(summary), draft)
     opened = create_request(forge, request, place)

@@ -19,6 +19,7 @@ from gitdag.config.load import Loaded, load, load_defaults
 from gitdag.config.problems import Invalid
 from gitdag.config.tree import MAX_BYTES
 from gitdag.errors import CdgError, Refusal
+from gitdag.git.history import recent_subjects
 from gitdag.git.linked_worktrees import temporary_worktree
 from gitdag.model import names
 from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
@@ -81,8 +82,10 @@ def plan(
         project.progress(PlanStarted(name, settings.agent))
         session = _Session(adapter, settings, place, folder / "log", project.progress)
         draft = folder / f"{name}.toml"
+        subjects = recent_subjects(repo, repo.resolve("HEAD") or "HEAD")
+        brief = prompts.brief(goal, defaults, settings.agent, subjects)
         try:
-            _negotiate(session, prompts.brief(goal, defaults, settings.agent), draft, checkout)
+            _negotiate(session, brief, draft, checkout)
             path = _publish(draft, checkout / files.DAGS)
         except CdgError as error:
             kept = f"The last draft is {draft}" if session.drafted else None

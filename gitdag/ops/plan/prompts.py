@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ from gitdag.agents.registry import BUILT_IN
 from gitdag.config import keys
 from gitdag.config.values import fold
 from gitdag.model.definition import Definition
+from gitdag.text import one_line
 
 _OFFERED = (
     *("maxConcurrency", "id", "title", "prompt", "dependencies", "command", "paths"),
@@ -31,7 +32,8 @@ that do not depend on each other run side by side, and their results are merged.
 needs before they pass. A worktree has no ignored or uncommitted files.
 - Use a `command` task where no judgement is needed.
 - Set `autoAccepted = "none"` on a task that a person should review before others build on it.
-- Give `allowedTools` narrow rules only. Do not set `mode`, `executionMode` or `agents`.
+- Give `allowedTools` narrow rules only. Do not set `mode`, `executionMode`, `agents` or \
+`signOff`.
 
 The keys; those of the workflow go above the first [[tasks]] and apply to every task:
 {keys}
@@ -64,7 +66,7 @@ _SAFE_MODES = {fold(mode) for adapter in BUILT_IN.values() for mode in adapter.s
 _FILLERS = {"a", "an", "the", "to", "of", "for", "in", "on", "and", "with", "please"}
 
 
-def brief(goal: str, defaults: Definition, agent: str) -> str:
+def brief(goal: str, defaults: Definition, agent: str, subjects: Sequence[str]) -> str:
     known = {key.name: key for scope in (keys.WORKFLOW, keys.TASK) for key in scope.keys}
     table = [f"- {name} ({known[name].kind.label}): {known[name].meaning}" for name in _OFFERED]
     settings = defaults.settings
@@ -76,6 +78,16 @@ def brief(goal: str, defaults: Definition, agent: str) -> str:
     ]
     if agent != settings.agent:
         fixed.append(f'Set agent = "{agent}" for the workflow.\n')
+    if subjects:
+        template = settings.commit_message
+        how = (
+            f"is put into the commit message {template!r}" if template else "is a commit's subject"
+        )
+        fixed.append(
+            f"\nEach `title` {how}. Write titles so that the subjects are in the style of this "
+            "repository's recent ones (prefix, case, mood, length). Invent no ticket number:\n"
+            + "".join(f"  {one_line(subject, 120)}\n" for subject in subjects)
+        )
     return _BRIEF.format(keys="\n".join(table), fixed="".join(fixed), goal=goal)
 
 
@@ -120,6 +132,8 @@ def overreach(text: str) -> list[str]:
 def _overreach_in(table: dict[str, Any]) -> Iterator[str]:
     if "mode" in table and fold(str(table["mode"])) not in _SAFE_MODES:
         yield f"A plan may not grant itself the mode {table['mode']!r}. Remove `mode`."
+    if str(table.get(fold("signOff"), False)).lower() not in ("false", "no", "off"):
+        yield "A plan may not sign off for the user. Remove `signOff`."
     rules = table.get(fold("allowedTools"), [])
     for rule in rules if isinstance(rules, list) else [rules]:
         if _ANY_COMMAND.search(str(rule)):

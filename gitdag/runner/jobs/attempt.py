@@ -29,8 +29,10 @@ from gitdag.runner.host import Host
 from gitdag.runner.jobs.acceptance import judge
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.jobs.check import check
+from gitdag.runner.jobs.commit import commit_work
 from gitdag.runner.jobs.conversation import Conversation
 from gitdag.runner.limits import limit_elsewhere
+from gitdag.runner.messages import result_message
 from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
@@ -148,9 +150,12 @@ class AttemptJob(BaseJob):
 
     def _commit(self) -> None:
         self._require_own_branch(self.log.task)
-        message = prompts.commit_message(self.inputs)
+        message, by_person = result_message(self.inputs), self.log.task.in_person
+        agent = None if self.spec.command or self.spec.is_manual else self.settings
         try:
-            result = self.commit_result(self.base, message, self.spec.paths)
+            result = commit_work(
+                self, self.base, message, self.spec.paths, agent=agent, by_person=by_person
+            )
         except HookRefused as refused:
             self._left_out = ()
             with ExitStack() as saving:

@@ -21,7 +21,7 @@ from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.runner.turns import Turns
 from gitdag.text import listing
-from gitdag.workspace.base import Committed, Keep, Workspace
+from gitdag.workspace.base import Committed, Follows, Keep, Workspace
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.processes import reap
 
@@ -168,10 +168,12 @@ class BaseJob:
             log.notice(warning)
         workspace.mark_ready()
 
-    def commit_result(self, base: str, message: str, paths: Sequence[str]) -> Committed:
+    def commit_result(
+        self, base: str, message: str, paths: Sequence[str], follows: Follows | None
+    ) -> Committed:
         """Commit the workspace. What stays out of the commit rides on the next transition."""
         with self.turns.committing():
-            result = self.workspace.commit_result(base, message, paths)
+            result = self.workspace.commit_result(base, message, paths, follows)
         if result.outside:
             fate = ", which were set aside" if result.set_aside else ""
             self.log.notice(f"changes outside `paths`{fate}: {listing(result.outside)}")

@@ -10,11 +10,11 @@ from gitdag.model.landing import Landing, LandingStep, hold_cause, next_step
 from gitdag.model.records import Cause, Reason
 from gitdag.model.rules.landing import CannotLand, Landed
 from gitdag.model.turns import Failure
-from gitdag.runner import prompts
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.jobs.check import check
 from gitdag.runner.jobs.resolve import Resolution
+from gitdag.runner.messages import landing_message, result_message, spelled
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
@@ -26,8 +26,7 @@ class LandJob(BaseJob):
     ) -> None:
         super().__init__(host, inputs, client)
         self._tip, self._objects = inputs.tip, self.repo.objects
-        self._message = prompts.commit_message(inputs, "Land: ")
-        self._resolution = Resolution(self, resolver, self._message)
+        self._resolution = Resolution(self, resolver)
         self._landing = Landing(tries_left=self.settings.max_rounds if resolver else 0)
 
     def work(self) -> None:
@@ -66,9 +65,8 @@ class LandJob(BaseJob):
             candidate = self._resolution.result = self._on_its_own()
         landing = replace(landing, candidate=candidate)
         is_update = self.id is None  # The user's own commits, whatever they look like.
-        merged = clean_merge(
-            self.repo, self._tip, candidate, self._message, self._base(), is_update
-        )
+        message = spelled(self.repo, landing_message(self.inputs), self.inputs.entry)
+        merged = clean_merge(self.repo, self._tip, candidate, message, self._base(), is_update)
         return replace(landing, merged=merged) if merged else self._resolution.begin(landing)
 
     def _base(self) -> str | None:
@@ -88,7 +86,7 @@ class LandJob(BaseJob):
                     continue
                 if merge.tree == self._objects.tree_of(parent):
                     return parent
-                message = prompts.commit_message(self.inputs)
+                message = spelled(self.repo, result_message(self.inputs), self.inputs.entry)
                 return signed_commit(self.repo, merge.tree, [parent], message)
         return result
 

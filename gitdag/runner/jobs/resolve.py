@@ -15,7 +15,9 @@ from gitdag.model.turns import Failure
 from gitdag.runner import prompts
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.jobs.check import check_out
+from gitdag.runner.jobs.commit import commit_work
 from gitdag.runner.jobs.conversation import Conversation
+from gitdag.runner.messages import landing_message
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
 from gitdag.text import listing
@@ -24,8 +26,8 @@ from gitdag.workspace.pooled import PooledWorkspace
 
 
 class Resolution:
-    def __init__(self, job: BaseJob, resolver: Resolver | None, message: str) -> None:
-        self._job, self._log, self._resolver, self._message = job, job.log, resolver, message
+    def __init__(self, job: BaseJob, resolver: Resolver | None) -> None:
+        self._job, self._log, self._resolver = job, job.log, resolver
         self._tip, self._objects = job.inputs.tip, job.repo.objects
         self.result = job.inputs.entry.commit or ""  # What the merge must come to hold.
         self.is_begun = False  # Whether the workspace holds the merge.
@@ -103,7 +105,7 @@ class Resolution:
             return Landing(landing.tries_left, False, landing.candidate, landing.merged)
         # The agent may change what the task could, and a person anything.
         paths = () if landing.resume else self._job.inputs.paths
-        commit = self._unresolved() or self._commit(landing.uncommitted_on, paths)
+        commit = self._unresolved() or self._commit(landing.uncommitted_on, paths, landing.resume)
         if isinstance(commit, MergeProblem):
             return replace(landing, problem=commit, edited=False)
         if not self._objects.is_ancestor(self.result, commit):
@@ -115,9 +117,12 @@ class Resolution:
             self._log.emit(SetAside(self._job.id, commit, why))
         return Landing(landing.tries_left, candidate=commit)
 
-    def _commit(self, base: str, paths: tuple[str, ...]) -> str | MergeProblem:
+    def _commit(self, base: str, paths: tuple[str, ...], by_person: bool) -> str | MergeProblem:
+        job, resolver = self._job, self._resolver
+        agent = resolver.settings if resolver and not resolver.command else None
+        message = landing_message(job.inputs)
         try:
-            committed = self._job.commit_result(base, self._message, paths)
+            committed = commit_work(job, base, message, paths, agent=agent, by_person=by_person)
         except HookRefused as refused:
             return merge_problems.refused(self._log.refusal(refused))
         self._has_edits = True

@@ -66,6 +66,7 @@ def test_drafts_go_back_to_one_read_only_session_until_one_can_be_used(user):
     assert "Read" in offered and not offered & {"Write", "Edit", "Bash"}
     told = json.dumps(last.body["messages"])
     assert "did you mean 'api'" in told and "may not grant itself the mode 'yolo'" in told
+    assert re.search(r"in the style of [^:]*:\\n  First", told)
     assert "Read: README" in done.stderr and "Draft 2 has 1 problem" in done.stderr
     for shown in ("2 tasks", "(you review it)", "(after api)", "task docs: make docs"):
         assert shown in done.stdout

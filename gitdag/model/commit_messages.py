@@ -1,0 +1,110 @@
+"""What the commits that can reach the user's branch say."""
+
+import re
+
+from msgspec import Struct
+
+from gitdag.model import names
+from gitdag.model.definition import Settings
+from gitdag.model.records import Entry, Task
+from gitdag.text import one_line
+
+PLACEHOLDERS = ("title", "id", "workflow")
+PLACEHOLDER = re.compile(r"\{\s*(\w*)\s*\}")
+SIGN_OFF = "Signed-off-by"
+_TASK = "Cdg-Task"
+_TRAILER = re.compile(r"[\w-]+: \S.*")
+# An agent may neither sign off for the user nor write the trailers that we act on.
+_NOT_AN_AGENTS = re.compile(rf"\s*(```|~~~|{SIGN_OFF}:|Cdg-\w+:)", re.IGNORECASE)
+_OFFER = re.compile(r"^[*_` ]*MESSAGE:[*_]*", re.MULTILINE)
+_MAX_OFFER = 4000
+
+
+class CommitMessage(Struct, frozen=True):
+    text: str
+    trailer: str
+    sign_off: bool
+
+    def spell(self, signer: str | None) -> str:
+        trailers = [self.trailer, *([f"{SIGN_OFF}: {signer}"] if signer else [])]
+        lines = [line for line in self.text.strip().split("\n") if line not in trailers]
+        _, gap, last = "\n".join(lines).strip().rpartition("\n\n")
+        # Git reads trailers only in the last paragraph, so ours join those of a template.
+        joins = gap and all(map(_TRAILER.fullmatch, last.split("\n")))
+        return "\n".join(["\n".join(lines).strip(), *([] if joins else [""]), *trailers, ""])
+
+
+def fill(settings: Settings, title: str, task_id: str, workflow: str) -> str:
+    """`commitMessage` with its placeholders replaced, or with no template the title."""
+    known = {"title": title, "id": task_id, "workflow": workflow}
+    template = settings.commit_message or "{title}"
+    return PLACEHOLDER.sub(lambda found: known.get(found[1], found[0]), template)
+
+
+def of_result(workflow: str, entry: Entry, settings: Settings) -> CommitMessage:
+    title = one_line(entry.title) or f"Task {names.label(entry.task_id)}"
+    return _about(workflow, entry, settings, title if entry.task_id else f"merge {title}")
+
+
+def of_landing(workflow: str, entry: Entry, settings: Settings, base_ref: str) -> CommitMessage:
+    """With no template it has git's own subject, which commit linters skip."""
+    if settings.commit_message:
+        return of_result(workflow, entry, settings)
+    into = names.integration_branch(workflow)
+    if isinstance(entry, Task):
+        branch = entry.branch_name or names.task_branch(workflow, entry.id)
+    else:  # The base's commits, or else those that a person made on the branch itself.
+        branch = base_ref if entry.title.endswith(f" {base_ref}") else into
+    subject = f"Merge branch '{branch.removeprefix(names.HEADS)}' into {into}"
+    text = f"{subject}\n\n{one_line(entry.title)}"
+    return CommitMessage(text, _trailer(workflow, entry), settings.sign_off)
+
+
+def of_revert(workflow: str, task: Task, settings: Settings) -> CommitMessage:
+    verb = "revert" if settings.commit_message else "Revert"
+    return _about(workflow, task, settings, f'{verb} "{one_line(task.title, 63)}"')
+
+
+def _about(workflow: str, entry: Entry, settings: Settings, title: str) -> CommitMessage:
+    text = fill(settings, title, entry.task_id or workflow, workflow)
+    return CommitMessage(text, _trailer(workflow, entry), settings.sign_off)
+
+
+def _trailer(workflow: str, entry: Entry) -> str:
+    return f"{_TASK}: {workflow}/{names.label(entry.task_id)}"
+
+
+def reworded(entry: Entry, message: CommitMessage) -> CommitMessage:
+    """The message that the hooks took in its place, if there is one."""
+    text = entry.reworded.get(message.text) or message.text
+    return CommitMessage(text, message.trailer, message.sign_off)
+
+
+def may_ask_for_better(entry: Entry, message: CommitMessage) -> bool:
+    """Once for a message, and never after an agent has failed at it: then a person decides."""
+    return message.text not in entry.reworded and all(entry.reworded.values())
+
+
+def offered_in(answer: str) -> str:
+    """The message that an agent's answer ends with, or nothing."""
+    *before, offer = _OFFER.split(answer)
+    lines = [line for line in offer[:_MAX_OFFER].splitlines() if not _NOT_AN_AGENTS.match(line)]
+    subject, _, body = "\n".join(one_line(line, 400) for line in lines).strip().partition("\n")
+    if quoted := re.fullmatch(r"`([^`]+)`|\"([^\"]+)\"", subject):
+        subject = quoted[1] or quoted[2]
+    return f"{subject}\n\n{body.strip()}".strip() if before else ""
+
+
+def follows(settings: Settings, message: str) -> bool:
+    """Whether a commit that is in a workspace already may stay as it is."""
+    signed = not settings.sign_off or f"\n{SIGN_OFF}: " in message
+    return signed and (not settings.commit_message or f"\n{_TASK}: " in message)
+
+
+def refusal_detail(message: CommitMessage, answer: str, workflow: str) -> str:
+    subject = one_line(message.text.partition("\n")[0], 200)
+    return (
+        f"a commit hook refused the message '{subject}': {one_line(answer, 300)}\n"
+        'Set `commitMessage`, as in commitMessage = "feat: {title}", or `signOff = true`, '
+        f"then run: git cdg dag amend {workflow}"
+    )

@@ -1,0 +1,73 @@
+"""Committing a job's workspace. A message that a hook refuses is no fault in the work."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gitdag.git.errors import CommitRejected, MessageRefused
+from gitdag.git.history import recent_subjects
+from gitdag.model import commit_messages
+from gitdag.model.commit_messages import CommitMessage
+from gitdag.model.definition import Settings
+from gitdag.model.rules.attempt import Reworded, must_stop
+from gitdag.runner import prompts
+from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.jobs.conversation import Conversation
+from gitdag.runner.messages import spelled
+from gitdag.runner.supervise import Stop
+from gitdag.structs import replace
+from gitdag.workspace.base import Committed
+
+
+def commit_work(
+    job: BaseJob,
+    base: str,
+    message: CommitMessage,
+    paths: Sequence[str],
+    *,
+    agent: Settings | None,
+    by_person: bool,
+) -> Committed:
+    """`agent` may be asked for a better message. A person's own commits stay as they are."""
+    log, settings = job.log, job.settings
+    has_rules = (settings.commit_message or settings.sign_off) and not by_person
+    follows = partial(commit_messages.follows, settings) if has_rules else None
+
+    def commit(text: CommitMessage) -> Committed | str:
+        """The result, or else what the hook said of the message."""
+        whole = spelled(job.repo, text)
+        try:
+            return job.commit_result(base, whole, paths, follows)
+        except MessageRefused as refused:
+            log.say(f"a commit hook refused this message:\n{whole}It said:\n{refused.message}")
+            return refused.message
+
+    tried = commit_messages.reworded(log.entry, message)
+    outcome = commit(tried)
+    if isinstance(outcome, str) and agent and not by_person:
+        if commit_messages.may_ask_for_better(log.entry, message):
+            if better := _ask(job, agent, spelled(job.repo, message), outcome):
+                tried = replace(message, text=better)
+                outcome = commit(tried)
+            log.emit(
+                Reworded(
+                    job.id, job.generation, message.text, "" if isinstance(outcome, str) else better
+                )
+            )
+    if isinstance(outcome, str):
+        workflow = job.inputs.workflow
+        raise CommitRejected(commit_messages.refusal_detail(tried, log.redact(outcome), workflow))
+    return outcome
+
+
+def _ask(job: BaseJob, agent: Settings, message: str, answer: str) -> str:
+    if must_stop(job.log.entry):
+        raise Stop
+    job.log.say(f"asking for a better commit message: {agent.agent}")
+    subjects = recent_subjects(job.repo, job.inputs.tip)
+    conversation = Conversation(job, agent)
+    prompt = prompts.rewording(job.inputs, message, answer, subjects)
+    ended, cause = conversation.consult(prompt, "message")
+    if cause and cause.until is not None:  # It can be asked once its usage limit has ended.
+        raise Stop(cause)
+    said = ended.output if conversation.is_command else ended.message
+    return "" if cause else job.log.redact(commit_messages.offered_in(said))
