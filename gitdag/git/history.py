@@ -52,6 +52,11 @@ def merge_base(repo: Repo, one: str, other: str) -> str | None:
     return repo.try_git("merge-base", one, other).out or None
 
 
+def fork_point(repo: Repo, ref: str, commit: str) -> str | None:
+    """The latest commit under `commit` that `ref` has been at, going by its reflog."""
+    return repo.try_git("merge-base", "--fork-point", ref, commit).out or None
+
+
 def own_commits(repo: Repo, tip: str, known: str) -> list[str]:
     """The commits made on a branch itself that `known` does not lead to."""
     return repo.bare_git("rev-list", "--first-parent", tip, f"^{known}", "--").split()

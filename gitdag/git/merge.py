@@ -45,22 +45,16 @@ def merge_trees(repo: Repo, ours: str, theirs: str, base: str | None = None) -> 
     return Merge(tree, conflicts)
 
 
-def clean_merge(
-    repo: Repo, tip: str, commit: str, message: str, base: str | None = None, trusted: bool = False
-) -> str | None:
+def clean_merge(repo: Repo, tip: str, commit: str, message: str, *, trusted: bool) -> str | None:
     """A commit that holds both, or None for a conflict, or for markers that are not `trusted`."""
     objects = repo.objects
     ancestor = objects.merge_base(tip, commit)
     if ancestor == commit:
         return tip
-    own = objects.tree_of(commit)
-    if base is None and ancestor == tip:
-        merge = Merge(own, ())
-    else:
-        merge = merge_trees(repo, tip, commit, base)
+    merge = Merge(objects.tree_of(commit), ()) if ancestor == tip else merge_trees(repo, tip, commit)
     if merge.conflicts or conflict_markers(repo, merge.tree, [tip, commit] if trusted else [tip]):
         return None
-    if ancestor == tip and merge.tree == own:
+    if ancestor == tip:
         return commit
     return signed_commit(repo, merge.tree, [tip, commit], message)
 

@@ -209,8 +209,20 @@ class Entry(Record, frozen=True, kw_only=True):
         return self.result.commit if self.result else None
 
 
+class BaseTip(Record, frozen=True):
+    ref: str
+    commit: Oid
+
+
 class Update(Entry, frozen=True, kw_only=True):
-    """Commits from outside the tasks: the base branch's, or a person's own."""
+    """Commits from outside the tasks: the base branch's, or a person's own.
+
+    A replay goes the other way: its result is the integration branch, which lands on `onto`.
+    """
+
+    to: BaseTip | None = None  # The workflow's base, once this has landed.
+    onto: Oid | None = None
+    fork: Oid | None = None  # Where the changes that are replayed begin.
 
 
 class Task(Entry, frozen=True, kw_only=True):
@@ -326,6 +338,8 @@ class Workflow(Record, frozen=True):
     pending_review: Review | None = None  # An acceptance that waits for its tasks to land.
     base_ref: str | None = None
     base: Oid | None = None
+    updated_to: Oid | None = None  # The last commit of the base that an update brought in.
+    replays: tuple[CommitRange, ...] = ()  # What each replay copied. These keep no commit alive.
     integration: Oid | None = None
     result: Oid | None = None
     merged: Oid | None = None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gitdag.model import names
-from gitdag.model.records import Entry, State, Task, Workflow
+from gitdag.model.records import Entry, State, Task, Update, Workflow
 from gitdag.model.schedule import agent_name
 from gitdag.model.situations import RUNNING
 
@@ -63,7 +63,8 @@ def latest_work(task: Task) -> str | None:
 
 def entry_commits(entry: Entry | None) -> list[str]:
     if not isinstance(entry, Task):
-        return [*filter(None, (entry.base, entry.commit))] if entry else []
+        onto = entry.onto if isinstance(entry, Update) else None
+        return [*filter(None, (entry.base, entry.commit, onto))] if entry else []
     landed = (entry.landed.before, entry.landed.after) if entry.landed else ()
     named = (entry.base, entry.work, entry.commit, *landed)
     return [*filter(None, named), *(snapshot.commit for snapshot in entry.snapshots)]

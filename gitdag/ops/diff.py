@@ -3,9 +3,10 @@
 import math
 
 from gitdag.errors import Refusal
-from gitdag.model import names, refs
+from gitdag.model import refs
 from gitdag.model.records import State, Task
 from gitdag.model.rules.commands import refusal
+from gitdag.ops.base import own_start
 from gitdag.ops.hand_edits import own_workspace
 from gitdag.ops.project import Project, resolve_ids
 from gitdag.store import catalog
@@ -30,15 +31,7 @@ def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
         tasks = sorted(state.in_order(), key=lambda task: task.stopped_at or math.inf, reverse=True)
         works = filter(None, (_latest_work(store, state, task) for task in tasks))
         return workflow.base, next(works, workflow.base)
-    # What an update brought in from the base branch is not the workflow's change.
-    base = store.repo.objects.ref(f"{names.HEADS}{workflow.base_ref}")
-    if base and not workflow.merged:
-        common = store.repo.try_git("merge-base", base, workflow.integration).out
-        if common not in ("", workflow.integration) and store.repo.objects.is_ancestor(
-            workflow.base, common
-        ):
-            return common, workflow.integration
-    return workflow.base, workflow.integration
+    return own_start(store.repo, state), workflow.integration
 
 
 def _latest_work(store: Store, state: State, task: Task) -> str | None:

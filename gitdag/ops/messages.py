@@ -46,6 +46,7 @@ class WaitingForLanding(Struct):
 
 class LandingUpdate(Struct):
     base_ref: str | None
+    replays: bool
 
 
 class KeptDefinition(Struct):

@@ -62,6 +62,9 @@ class UpdateResult(Struct):
     workflow: str
     base_ref: str | None
     landed: bool  # Otherwise there was nothing new.
+    is_new_base: bool = False
+    replayed: bool = False
+    old_tip: str | None = None  # The snapshot branch that keeps what was replayed.
 
 
 class NothingToDeliver(Struct):

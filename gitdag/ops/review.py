@@ -6,12 +6,14 @@ from pathlib import Path
 
 from gitdag.errors import Refusal
 from gitdag.git.merge import merge_trees, signed_commit
+from gitdag.git.replay import Replay
 from gitdag.model import queue
 from gitdag.model.commit_messages import of_revert
 from gitdag.model.conflict_agent import resolver
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
 from gitdag.model.records import Code, Downstream, State
+from gitdag.model.rules.base import upstreams
 from gitdag.model.rules.review import (
     ClearTasks,
     ReviewTasks,
@@ -148,7 +150,10 @@ def _revert(change: Change, state: State, landings: list[tuple[str, str, str]]) 
     repo, tip = change.store.repo, state.workflow.integration
     if not tip or not landings:
         return tip
-    latest_first = sorted(landings, key=lambda landing: repo.count(landing[2], tip or ""))
+    head = tip  # Landings from before a replay are not under it, and have more of their own.
+    latest_first = sorted(
+        landings, key=lambda it: (repo.count(it[2], head), -repo.count(head, it[2]))
+    )
     for task_id, before, after in latest_first:
         merge = merge_trees(repo, tip, before, base=after)
         if merge.conflicts:
@@ -198,9 +203,9 @@ def _require_mergeable(project: Project, state: State) -> None:
     for task in state.in_order():
         if not tip or state.workflow.shared or task.review or not task.work:
             continue
-        merge = merge_trees(repo, tip, task.work)
+        merge = Replay(repo, tip, upstreams(state, task)).merge(task.work)
         if not merge.conflicts:
-            tip = repo.objects.commit_tree(merge.tree, [tip, task.work], "A trial merge\n")
+            tip = repo.objects.commit_tree(merge.tree, [tip], "A trial merge\n")
         elif not resolver(state, task):
             raise Refusal(
                 f"Task {task.id} conflicts in {listing(merge.conflicts)}, "

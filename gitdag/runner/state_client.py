@@ -11,6 +11,7 @@ from gitdag.model.definition import Definition, Settings, TaskSpec
 from gitdag.model.draft import Event
 from gitdag.model.records import Entry, State, Task, Update
 from gitdag.model.rules.attempt import needs_judging
+from gitdag.model.rules.base import lands_on, upstreams
 from gitdag.model.schedule import allowance
 from gitdag.store.store import Store
 from gitdag.structs import replace
@@ -24,9 +25,10 @@ class JobInput(Struct, frozen=True):
     job: str
     workflow: str
     definition: Definition
-    tip: str  # Of the integration branch.
+    tip: str  # Of the integration branch; for a replay, what that is to land on.
     owner: str  # The clone's id.
     checkout: str | None  # In shared-workspace mode.
+    upstreams: tuple[str, ...]  # Commits that the entry may be built on, and that are not its own.
 
     @property
     def entry(self) -> Entry:
@@ -80,18 +82,21 @@ def input_for(state: State, job_id: str, entry: Entry) -> JobInput:
     if isinstance(entry, Task):
         return replace(task_input(state, entry), job=job_id)
     assert isinstance(entry, Update)
-    return UpdateInput(job_id, *_about_workflow(state), entry, state.workflow.base_ref or "")
+    return UpdateInput(job_id, *_about(state, entry), entry, state.workflow.base_ref or "")
 
 
 def task_input(state: State, task: Task) -> TaskInput:
     upstream = tuple(state.task(other) for other in task.dependencies[:_UPSTREAM_SHOWN])
-    return TaskInput(task.id, *_about_workflow(state), task, state.spec(task.id), upstream)
+    return TaskInput(task.id, *_about(state, task), task, state.spec(task.id), upstream)
 
 
-def _about_workflow(state: State) -> tuple[str, Definition, str, str, str | None]:
-    workflow = state.workflow
-    assert workflow.integration
-    return state.name, state.definition, workflow.integration, workflow.owner.id, workflow.checkout
+def _about(
+    state: State, entry: Entry
+) -> tuple[str, Definition, str, str, str | None, tuple[str, ...]]:
+    workflow, tip = state.workflow, lands_on(state.workflow, entry)
+    assert tip
+    under = upstreams(state, entry)
+    return state.name, state.definition, tip, workflow.owner.id, workflow.checkout, under
 
 
 class JobState(Struct, frozen=True):

@@ -6,15 +6,25 @@ from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_result
 
 
-@click.command(epilog=examples("git cdg dag update feature", "git cdg dag update --abort feature"))
+@click.command(
+    epilog=examples(
+        "git cdg dag update feature",
+        "git cdg dag update --onto main feature",
+        "git cdg dag update --abort feature",
+    )
+)
 @common.workflow_argument
+@click.option("--onto", metavar="BRANCH", help="Make this branch the workflow's base.")
 @click.option("--abort", is_flag=True, help="Give up an update that could not land.")
-def update(workflow: str | None, abort: bool) -> None:
+def update(workflow: str | None, onto: str | None, abort: bool) -> None:
     """Land the base branch's new commits on the integration branch.
 
     They land as a task's result does: a conflict goes to `mergeConflictAgent`, and the merged
-    tree must pass `verify`.
+    tree must pass `verify`. If the base lacks commits that the workflow was built on, as after
+    an amend or a rebase, the workflow's own changes are replayed on it instead.
     """
     from gitdag.ops import update as ops
 
-    print_result(ops.update(get_project(), workflow, abort=abort))
+    if abort and onto is not None:
+        raise click.UsageError("Give only one of --onto and --abort.", click.get_current_context())
+    print_result(ops.update(get_project(), workflow, abort=abort, onto=onto))

@@ -34,10 +34,8 @@ def result_lines(result: r.Result) -> list[str]:
             return [f"Submitted {name}: {plural(count, 'task')}."]
         case r.AmendResult():
             return _amend_lines(result)
-        case r.UpdateResult(base_ref=base_ref, landed=True):
-            return [f"{name}: the integration branch now has all of {base_ref}"]
-        case r.UpdateResult(base_ref=base_ref):
-            return [f"{name} already has all of {base_ref}."]
+        case r.UpdateResult():
+            return _update_lines(result)
         case r.NothingToDeliver():
             return [f"{name} changed no file, so there is nothing to deliver."]
         case r.MergeResult():
@@ -99,6 +97,18 @@ def _amend_lines(result: r.AmendResult) -> list[str]:
         commands = [f"git cdg dag status {result.workflow}"]
     headline = f"Amended {result.workflow}" + (f" (tasks: {tasks})." if tasks else ".")
     return [headline, *(f"Next: {command}" for command in commands)]
+
+
+def _update_lines(result: r.UpdateResult) -> list[str]:
+    name, base = result.workflow, result.base_ref
+    if result.replayed:
+        lines = [f"{name}: the integration branch is now {base} with the workflow's own changes"]
+    elif result.landed:
+        lines = [f"{name}: the integration branch now has all of {base}"]
+    else:
+        lines = [f"{name} already has all of {base}."]
+    lines += [f"Its base is now {base}."] * result.is_new_base
+    return lines + ([f"{result.old_tip} keeps the old tip."] if result.old_tip else [])
 
 
 def _merge_lines(result: r.MergeResult) -> list[str]:

@@ -4,6 +4,7 @@ from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
 from gitdag.model.names import label
 from gitdag.model.records import (
+    BaseTip,
     Cause,
     CommitRange,
     Phase,
@@ -17,6 +18,7 @@ from gitdag.model.records import (
 )
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import JobEvent, StaleEvent
+from gitdag.model.rules.base import lands_on, update_landed
 from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
 from gitdag.model.situations import describe
 from gitdag.structs import replace
@@ -28,8 +30,11 @@ class Landed(JobEvent, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         entry, workflow = self.entry(draft, S.LANDING), draft.workflow
-        if workflow.integration != self.onto:
+        if lands_on(workflow, entry) != self.onto:
             raise StaleEvent("The integration branch moved during the landing.")
+        if isinstance(entry, Update):
+            update_landed(draft, entry, self.tip)
+            return
         if self.tip != self.onto:
             draft.workflow = replace(workflow, integration=self.tip, merged=None)
         if isinstance(entry, Task):
@@ -37,9 +42,6 @@ class Landed(JobEvent, frozen=True):
             task = replace(entry, landed=CommitRange(self.onto, self.tip), job=job)
             has_hooks = draft.settings(task).completion_hooks
             draft.move(task, S.HOOKS if has_hooks else S.LANDED, "landed")
-        else:
-            draft.say(None, "outside commits landed")
-            draft.remove(entry)
 
 
 class CannotLand(JobEvent, frozen=True):
@@ -87,35 +89,48 @@ def takes_updates(workflow: Workflow) -> bool:
     return open_ and workflow.integration is not None and not workflow.shared
 
 
+def require_takes_update(workflow: Workflow) -> None:
+    name = workflow.name
+    if not takes_updates(workflow):
+        raise Refusal(
+            f"{name} has no integration branch to update.",
+            "Only a workflow of isolated branches that has begun, and is open or accepted, "
+            f"has one. See: git cdg dag status {name}",
+        )
+    if workflow.update:
+        raise Refusal(
+            f"An earlier update of {name} is {describe(workflow.update)}.",
+            f"Let it land (git cdg dag recover {name}), "
+            f"or give it up: git cdg dag update --abort {name}",
+        )
+
+
 class UpdateArrived(Event, frozen=True):
     """Commits of the base branch, or a person's own, are to land."""
 
     commit: str
     title: str
+    to: BaseTip | None = None
+    fork: str | None = None  # With it, `commit` is the integration branch, to replay on the base.
 
     def apply(self, draft: Draft) -> None:
         workflow = draft.workflow
-        if not takes_updates(workflow):
-            raise Refusal(
-                f"{draft.name} has no integration branch to update.",
-                "Only a workflow of isolated branches that has begun, and is open or accepted, "
-                f"has one. See: git cdg dag status {draft.name}",
-            )
-        if workflow.update:
-            raise Refusal(
-                f"An earlier update of {draft.name} is {describe(workflow.update)}.",
-                f"Let it land (git cdg dag recover {draft.name}), "
-                f"or give it up: git cdg dag update --abort {draft.name}",
-            )
+        require_takes_update(workflow)
         update = Update(
             title=self.title,
             situation=S.LANDING,
             generation=workflow.serial,
-            base=workflow.base,
+            base=self.fork or workflow.base,
             result=Result(self.commit),
+            to=self.to,
+            onto=self.to.commit if self.to and self.fork else None,
+            fork=self.fork,
         )
         draft.put(update)
-        draft.say(None, f"outside commits up to {self.commit[:7]} are to land")
+        if update.onto:
+            draft.say(None, f"to be replayed on {update.onto[:7]}")
+        else:
+            draft.say(None, f"outside commits up to {self.commit[:7]} are to land")
 
 
 class UpdateDropped(Event, frozen=True):
@@ -131,7 +146,8 @@ class UpdateDropped(Event, frozen=True):
 def drop_update(draft: Draft) -> None:
     update = draft.workflow.update
     if update and update.commit:
-        draft.snapshot(None, update.commit, "an update that did not land")
+        if not update.onto or not update.to or update.onto != update.to.commit:
+            draft.snapshot(None, update.onto or update.commit, "an update that did not land")
         draft.remove(update)
         draft.say(None, "update given up")
 

@@ -105,7 +105,7 @@ def _abandon(draft: Draft, review: Review, code: Code) -> None:
             if workflow.result:
                 draft.snapshot(None, workflow.result, "an earlier result")
             draft.workflow = replace(draft.workflow, result=workflow.integration)
-    draft.workflow = replace(draft.workflow, integration=workflow.base)
+    draft.workflow = replace(draft.workflow, integration=workflow.base, updated_to=None)
     conclude(draft, review)
 
 
@@ -123,7 +123,13 @@ def _clear(draft: Draft) -> None:
         if tip and tip != workflow.base:
             draft.snapshot(None, tip, "cleared")
     draft.workflow = replace(
-        draft.workflow, base=None, integration=None, result=None, allowed=(), notices=()
+        draft.workflow,
+        base=None,
+        updated_to=None,
+        integration=None,
+        result=None,
+        allowed=(),
+        notices=(),
     )
     reopen(draft)
 

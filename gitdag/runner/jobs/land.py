@@ -2,8 +2,8 @@
 
 from contextlib import nullcontext
 
-from gitdag.git.history import merge_base
-from gitdag.git.merge import clean_merge, merge_trees, signed_commit
+from gitdag.git.merge import clean_merge
+from gitdag.git.replay import Replay
 from gitdag.model import merge_problems
 from gitdag.model.conflict_agent import Resolver
 from gitdag.model.landing import Landing, LandingStep, hold_cause, next_step
@@ -45,9 +45,10 @@ class LandJob(BaseJob):
         while (step := next_step(self._landing)) is not LandingStep.LAND:
             self._landing = steps[step](self._landing)
         assert self._landing.merged
+        merged = self._replay().resolved_copy(self._landing.merged)
         resolved = self._resolution.snapshot()
         with self.workspace.saving(resolved) if resolved else nullcontext():
-            self.log.emit(Landed(self.id, self.generation, self._tip, self._landing.merged))
+            self.log.emit(Landed(self.id, self.generation, self._tip, merged))
 
     def _begin(self) -> Landing:
         entry, tries = self.inputs.entry, self._landing.tries_left
@@ -60,35 +61,22 @@ class LandJob(BaseJob):
         return Landing(tries, resume=entry.job.retry)
 
     def _merge(self, landing: Landing) -> Landing:
-        candidate = landing.candidate
-        if not candidate:
-            candidate = self._resolution.result = self._on_its_own()
+        replay, original = self._replay(), landing.candidate or self._resolution.result
+        if not (candidate := replay.clean_copy(original)):
+            return self._resolution.begin(
+                replace(landing, candidate=original), replay.graft(original)
+            )
+        if candidate != original:
+            self._resolution.result = candidate
         landing = replace(landing, candidate=candidate)
         is_update = self.id is None  # The user's own commits, whatever they look like.
         message = spelled(self.repo, landing_message(self.inputs), self.inputs.entry)
-        merged = clean_merge(self.repo, self._tip, candidate, message, self._base(), is_update)
+        merged = clean_merge(self.repo, self._tip, candidate, message, trusted=is_update)
         return replace(landing, merged=merged) if merged else self._resolution.begin(landing)
 
-    def _base(self) -> str | None:
-        """The result's own base, if the branch has since been taken back behind it."""
-        entry = self.inputs.entry
-        if self._resolution.result != entry.commit or not entry.base:
-            return None
-        return None if self._objects.is_ancestor(entry.base, self._tip) else entry.base
-
-    def _on_its_own(self) -> str:
-        """The result, or a copy without the landings under it that the branch no longer has."""
-        result = self._resolution.result
-        if base := self._base():
-            for parent in filter(None, [self._tip, merge_base(self.repo, self._tip, base)]):
-                merge = merge_trees(self.repo, parent, result, base)
-                if merge.conflicts:
-                    continue
-                if merge.tree == self._objects.tree_of(parent):
-                    return parent
-                message = spelled(self.repo, result_message(self.inputs), self.inputs.entry)
-                return signed_commit(self.repo, merge.tree, [parent], message)
-        return result
+    def _replay(self) -> Replay:
+        """What the branch has dropped since the result was begun must not come back with it."""
+        return Replay(self.repo, self._tip, () if self.inputs.checkout else self.inputs.upstreams)
 
     def _check(self, landing: Landing) -> Landing:
         commit, result = landing.merged, self.inputs.entry.result

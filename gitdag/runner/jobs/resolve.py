@@ -50,11 +50,12 @@ class Resolution:
         check_out(self._job, commit)
         self.is_begun = True
 
-    def begin(self, landing: Landing) -> Landing:
+    def begin(self, landing: Landing, graft: str | None = None) -> Landing:
         """Merge the candidate in the workspace, and leave its conflicts there."""
         assert landing.candidate
+        start = graft or self._tip
         self._take_workspace()
-        self._workspace.reset(self._tip, self._job.set_aside("an unfinished merge"))
+        self._workspace.reset(start, self._job.set_aside("an unfinished merge"))
         self._has_edits = self.is_begun = False
         try:
             if landing.tries_left:  # Before the merge, as `setup` may read a conflicted file.
@@ -62,7 +63,7 @@ class Resolution:
         finally:
             self._workspace.begin_merge(landing.candidate)
             self.is_begun = True  # Not before: unless its conflicts are noted, no edit ends them.
-        return replace(landing, uncommitted_on=self._tip)
+        return replace(landing, uncommitted_on=start)
 
     def resume(self, landing: Landing) -> Landing:
         """Go on with what a person made of the held merge, unless they gave it up."""

@@ -1,0 +1,138 @@
+"""Copying commits onto another history, without the commits under them that it lacks.
+
+As with `git rebase --rebase-merges --onto`, but with no worktree and at most one conflict: each
+copy is the commit's whole difference from its upstream, merged into `onto`.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from gitdag.git import run
+from gitdag.git.merge import Merge, merge_trees, signed_commit
+from gitdag.git.repo import Repo
+
+_FORMAT = "%H%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00"
+
+
+class _Original(NamedTuple):
+    commit: str
+    parents: str
+    name: str
+    email: str
+    date: str
+    message: str
+
+
+class Replay:
+    """What `upstreams` lead to and `onto` does not is dropped, and no copy leads to it."""
+
+    def __init__(self, repo: Repo, onto: str, upstreams: Iterable[str | None]) -> None:
+        self._repo, self._objects, self._onto = repo, repo.objects, onto
+        self._upstreams = [
+            commit
+            for commit in upstreams
+            if commit and self._objects.is_commit(commit) and not self._is_kept(commit)
+        ]
+        self._copies: dict[str, str] = {}
+
+    def _is_kept(self, commit: str) -> bool:
+        return self._objects.is_ancestor(commit, self._onto)
+
+    def base_of(self, commit: str) -> str | None:
+        """Where a commit's own changes begin, or None if it leads to nothing that is dropped."""
+        objects = self._objects
+        bases = list(filter(None, (objects.merge_base(up, commit) for up in self._upstreams)))
+        if all(map(self._is_kept, bases)):
+            return None
+        bases = [*filter(None, [objects.merge_base(self._onto, commit)]), *bases]
+        return next(
+            b for b in bases if not any(b != o and objects.is_ancestor(b, o) for o in bases)
+        )
+
+    def merge(self, commit: str) -> Merge:
+        """The files of `onto` with the commit's own changes."""
+        if self._objects.is_ancestor(self._onto, commit) and self.base_of(commit) == self._onto:
+            return Merge(self._objects.tree_of(commit), ())
+        return merge_trees(self._repo, self._onto, commit, self.base_of(commit))
+
+    def graft(self, commit: str) -> str:
+        """A stand-in for `onto`, in which `git merge` takes only the commit's own changes."""
+        parents = [self._onto, *filter(None, [self.base_of(commit)])]
+        return self._objects.commit_tree(self._objects.tree_of(self._onto), parents, "Graft\n")
+
+    def clean_copy(self, commit: str) -> str | None:
+        """None if its changes conflict."""
+        if not self.base_of(commit):
+            return commit
+        merge = self.merge(commit)
+        return None if merge.conflicts else self.copy(commit, merge.tree)
+
+    def resolved_copy(self, merged: str) -> str:
+        """A merge that was made in a `graft`, with the same files and nothing that is dropped."""
+        if not self.base_of(merged):
+            return merged
+        tree = self._objects.tree_of(merged)
+        return self.copy(merged, tree, exact=True)
+
+    def copy(self, commit: str, resolved: str, *, exact: bool = False) -> str:
+        """A file that conflicts is taken from the tree `resolved`. With `exact`, all of them."""
+        for original in self._originals(commit):
+            if original.commit not in self._copies:
+                tree = resolved if exact and original.commit == commit else None
+                self._copies[original.commit] = self._copy_one(original, resolved, tree)
+        return self._stand_in(commit)
+
+    def _originals(self, commit: str) -> Iterator[_Original]:
+        if commit in self._copies:
+            return
+        how = ("--topo-order", "--reverse", "--no-commit-header", "--date=raw", "--encoding=UTF-8")
+        others = (commit, "--not", self._onto, *self._upstreams, "--")
+        words = self._repo.bare_git("rev-list", *how, f"--format={_FORMAT}", *others).split("\0")
+        size = len(_Original._fields)
+        for at in range(0, len(words) - size + 1, size):
+            yield _Original(words[at].strip(), *words[at + 1 : at + size])
+
+    def _stand_in(self, commit: str) -> str:
+        return self._copies.get(commit) or (commit if self._is_kept(commit) else self._onto)
+
+    def _copy_one(self, original: _Original, resolved: str, tree: str | None) -> str:
+        objects, commit = self._objects, original.commit
+        if not self.base_of(commit):
+            return commit
+        was, *merged = original.parents.split()
+        first = self._stand_in(was)
+        others = [p for p in map(self._stand_in, merged) if not objects.is_ancestor(p, first)]
+        if not tree:
+            merge = self.merge(commit)
+            tree = _settled(self._repo, merge, resolved) if merge.conflicts else merge.tree
+        if not others and tree == objects.tree_of(first):
+            return first
+        if others == [self._onto] and tree == objects.tree_of(self._onto) and self._is_kept(first):
+            return self._onto
+        author = {"NAME": original.name, "EMAIL": original.email, "DATE": f"@{original.date}"}
+        env = {f"GIT_AUTHOR_{key}": value for key, value in author.items() if original.name}
+        return signed_commit(self._repo, tree, [first, *others], original.message, env)
+
+
+def _settled(repo: Repo, merge: Merge, resolved: str) -> str:
+    """The merged tree, with each file that conflicts as `resolved` has it."""
+    if "." in merge.conflicts:
+        return resolved
+    raw = run.fields(repo.bare_git("diff-tree", "-r", "-z", "--no-renames", merge.tree, resolved))
+    entries = [
+        f"{sides.split()[1]} {sides.split()[3]}\t{path}"
+        for sides, path in zip(raw[::2], raw[1::2], strict=True)
+        if run.printable(path) in merge.conflicts
+    ]
+    return _with_entries(repo, merge.tree, entries) if entries else merge.tree
+
+
+def _with_entries(repo: Repo, tree: str, entries: Sequence[str]) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        env = {**repo.bare_env, "GIT_INDEX_FILE": f"{folder}/index"}
+        plain = (*run.NO_HOOKS, *run.options("core.splitIndex=false", "index.sparse=false"))
+        run.git(repo.common_dir, *plain, "read-tree", tree, env=env)
+        update = ("update-index", "-z", "--replace", "--index-info")
+        run.git(repo.common_dir, *plain, *update, input=run.joined(entries), env=env)
+        return run.git(repo.common_dir, *plain, "write-tree", env=env)

@@ -1,0 +1,50 @@
+"""Which changes are a workflow's own, and whether its base still has what they were built on."""
+
+from gitdag.git.history import fork_point, merge_base
+from gitdag.git.repo import Repo
+from gitdag.model.names import HEADS
+from gitdag.model.records import State, Workflow
+from gitdag.model.rules.base import built_on
+
+
+def base_branch(repo: Repo, workflow: Workflow) -> tuple[str, str] | None:
+    """The full name and tip of the base, if that is a local or remote-tracking branch."""
+    found = repo.objects.refs(*_spellings(workflow))
+    return next(((ref, found[ref]) for ref in _spellings(workflow) if ref in found), None)
+
+
+def _spellings(workflow: Workflow) -> list[str]:
+    name = workflow.base_ref or ""
+    if name.startswith((HEADS, "refs/remotes/")):
+        return [name]
+    return [HEADS + name, f"refs/remotes/{name}"]
+
+
+def own_start(repo: Repo, state: State) -> str:
+    """The commit from which `dag diff` shows the integration branch, and `finish` delivers it."""
+    workflow, objects = state.workflow, repo.objects
+    start, integration = built_on(workflow), workflow.integration
+    assert start and integration and workflow.base
+    if start == integration:
+        return workflow.base if workflow.merged else start
+    if not (branch := base_branch(repo, workflow)):
+        return start
+    # A person or an agent may have merged the base by hand. If the base has dropped those commits
+    # since, only its reflog knows that they were its own.
+    ref, tip = branch
+    former = fork_point(repo, ref, integration)
+    if former not in (None, start, tip) and _holds_a_result(repo, state, start, former):
+        former = None
+    for commit in (former, merge_base(repo, tip, integration)):
+        if commit and commit != integration and objects.is_ancestor(start, commit):
+            start = commit
+    return start
+
+
+def _holds_a_result(repo: Repo, state: State, start: str, commit: str | None) -> bool:
+    """Then the workflow was merged into the base, and that was undone."""
+    commits = set(repo.bare_git("rev-list", f"{start}..{commit}", "--").split())
+    if any(task.commit in commits and not task.zero_output for task in state.tasks.values()):
+        return True
+    copies = ("-1", "--fixed-strings", f"--grep=Cdg-Task: {state.name}/", f"{start}..{commit}")
+    return bool(repo.bare_git("rev-list", *copies, "--"))
