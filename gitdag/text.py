@@ -1,8 +1,18 @@
 """Short forms of text, for a message."""
 
+import re
 from collections.abc import Sequence
 
 PROGRAM = "git cdg"  # As a person types it.
+# Control characters but tab and newline, and the marks that reorder or break a line.
+UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+
+
+def safe(text: str) -> str:
+    """The text with its control characters spelt out, so that nothing in it acts or hides."""
+    if text.isprintable():
+        return text
+    return re.sub(UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int = 72) -> str:
@@ -12,7 +22,7 @@ def one_line(text: str, width: int = 72) -> str:
 
 def listing(paths: Sequence[str], most: int = 10) -> str:
     more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
-    return ", ".join(paths[:most]) + more
+    return ", ".join(paths[:most]).replace("\n", "\\n") + more
 
 
 def span(seconds: float) -> str:

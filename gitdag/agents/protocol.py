@@ -17,6 +17,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     launcher: Launcher
     log: Path  # Readable output is appended here as it happens.
     settings: Settings
+    root: Path | None = None  # Of the workspace. The agent may use all of it, wherever it starts.
     session: str | None = None  # The session to go on with; None opens one.
     allowed: tuple[str, ...] = ()  # Rules that a person has approved for the whole workflow.
     budget_usd: float | None = None  # What this turn may still spend.
@@ -26,6 +27,10 @@ class Turn(Struct, frozen=True, kw_only=True):
     @property
     def cwd(self) -> Path:
         return self.launcher.cwd
+
+    @property
+    def beyond_cwd(self) -> Path | None:
+        return self.root if self.root != self.cwd else None
 
     @property
     def env(self) -> Mapping[str, str]:

@@ -9,8 +9,8 @@ from functools import partial
 import click
 from rich.cells import cell_len
 
-# Control characters but tab and newline, and the marks that reorder or break a line.
-_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+from gitdag.text import UNSAFE
+from gitdag.text import safe as safe
 
 Style = Callable[[str], str]
 bold = partial(click.style, bold=True)
@@ -22,20 +22,13 @@ cyan = partial(click.style, fg="cyan")
 magenta = partial(click.style, fg="magenta")
 
 
-def safe(text: str) -> str:
-    """The text with its control characters spelt out, so that nothing in it acts or hides."""
-    if text.isprintable():
-        return text
-    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
 def one_line(text: str) -> str:
     return " ".join(safe(text).split())
 
 
 def escape_in_json(document: str) -> str:
     """JSON allows some of these characters bare, and a terminal would obey them."""
-    return re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", document)
+    return re.sub(UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", document)
 
 
 def is_terminal(*, err: bool = False) -> bool:

@@ -24,6 +24,7 @@ _EVENTS: dict[type[Event], str | None] = {
     attempt.TurnEnded: None,
     attempt.Asked: None,
     attempt.ResultCommitted: "commit",
+    attempt.IgnoredFound: None,
     attempt.Reworded: None,
     attempt.CheckPassed: None,
     attempt.CheckFailed: "work",

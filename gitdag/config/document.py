@@ -16,15 +16,16 @@ _SAVE_AS_UTF8 = "save it as UTF-8"
 class Document:
     def __init__(self, path: Path, checkout: Path | None) -> None:
         inside = checkout is not None and path.is_relative_to(checkout)
-        self.file = str(path.relative_to(checkout) if checkout and inside else path)
+        self.file = os.path.relpath(path) if inside else str(path)
         self.path = path
+        self.is_yaml = path.suffix.lower() in (".yaml", ".yml", ".json")
         self.speller = Speller()
         self.root: Value | None = None  # None if the file could not be parsed.
         self._errors: list[tuple[int, Problem]] = []
         self._warnings: list[tuple[int, Problem]] = []
         try:
             self._text = _read(path)
-            if path.suffix.lower() in (".yaml", ".yml", ".json"):
+            if self.is_yaml:
                 self._parse_yaml()
             else:
                 self.root = toml_tree.parse(self._text)

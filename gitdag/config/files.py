@@ -2,6 +2,8 @@
 
 import os
 import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from gitdag.errors import CdgError
@@ -49,19 +51,26 @@ def locate(checkout: Path | None, name_or_path: str) -> tuple[str, Path]:
 def _files(checkout: Path | None) -> list[tuple[str, Path]]:
     if checkout is None:
         return []
-    root = checkout / DAGS
-    paths: list[Path] = []
-    seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        seen.add(os.path.realpath(folder))
-        folders[:] = [
-            name
-            for name in folders
-            if name[0] != "." and os.path.realpath(Path(folder, name)) not in seen
-        ]
-        # Hidden files are editors' locks and backups.
-        paths += (Path(folder, name) for name in names if name[0] != "." and _has_suffix(name))
-    return sorted((_name(path.relative_to(root).as_posix()), path) for path in paths)
+    here, found = Path.cwd(), list[tuple[str, Path]]()
+    below = [folder for folder in (here, *here.parents) if checkout in folder.parents]
+    for root in (folder / DAGS for folder in (*below, checkout)):  # The nearest of a name wins.
+        taken = {name.casefold() for name, _ in found}
+        named = ((_name(path.relative_to(root).as_posix()), path) for path in _under(root))
+        found += [(name, path) for name, path in named if name.casefold() not in taken]
+    return sorted(found)
+
+
+def _under(root: Path) -> Iterator[Path]:
+    folders, seen = [root], set()
+    while folders:
+        folder = folders.pop()
+        with suppress(OSError):
+            if (identity := os.stat(folder)[1:3]) not in seen:  # A link may lead back.
+                seen.add(identity)
+                # Hidden files are editors' locks and backups.
+                paths = sorted(path for path in folder.iterdir() if path.name[0] != ".")
+                folders += filter(Path.is_dir, reversed(paths))
+                yield from (path for path in paths if _has_suffix(path.name) and not path.is_dir())
 
 
 def _find(files: list[tuple[str, Path]], given: str) -> tuple[str, Path | None]:

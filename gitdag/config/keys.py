@@ -83,6 +83,7 @@ COMMANDS = _list_of("commands", TEXT)
 GLOBS = _list_of("globs", Kind("glob", values.inside_path, _STRING))
 ID = Kind("number or name", values.identifier, _ID)
 IDS = Kind("ids", values.identifiers, _list_of("ids", ID).schema)
+CRITERIA = Kind("text, or a list", values.criteria, _list_of("", TEXT).schema)
 POLICY = _one_of("always", "none")
 SWITCH = Kind("`true` or `false`", values.switch, {"type": "boolean"})
 RESOURCES = Kind(
@@ -142,6 +143,8 @@ WORKFLOW_KEYS = (
     ),
     Key("budgetUsd", Kind("number", values.dollars, _POSITIVE), "Spending cap, in US dollars."),
     Key("queue", NAME, "The queue it waits in. Queues run side by side.", "`default`"),
+    Key("name", TEXT, "A title for people. Commands know a workflow by its file's name."),
+    Key("description", PROSE, "What it is for, in words."),
     Key("metadata", Kind("anything", values.json_text, {}), "Your own data, kept with the run."),
     Key("excludeWorkspaces", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
     AGENTS_KEY,
@@ -167,7 +170,7 @@ TASK_KEYS = (
         "`cdg/WF/task/ID`",
     ),
     Key("paths", GLOBS, "What the task may change. Other changes go to a snapshot.", "all"),
-    Key("acceptance", TEXT, "Criteria in words, judged by a reviewing agent."),
+    Key("acceptance", CRITERIA, "Criteria in words, judged by a reviewing agent."),
     Key("command", SCRIPT, "A shell command that does the task in place of an agent."),
     Key("resources", RESOURCES, "What a cluster worker must offer. A name alone means 1."),
     Key("type", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
@@ -194,6 +197,12 @@ SETTING_KEYS = (
         _list_of("durations", WAIT),
         "The wait before each retry of a passing API error; `[]` for no retries.",
         "`5s`, `15s`, `45s`",
+    ),
+    Key(
+        "cwd",
+        Kind("folder", values.folder, _STRING),
+        "Where agents and commands run. Globs still start at the root.",
+        "the repository's root",
     ),
     Key("setup", COMMANDS, "Ready a workspace; run for every task."),
     Key("copy", GLOBS, "Files copied in from your checkout, such as `.env`. They reach no ref."),
@@ -241,6 +250,22 @@ LOOKALIKES = {
     **dict.fromkeys(("cmd", "run", "script"), "command"),
     **dict.fromkeys(("description", "instructions"), "prompt"),
     **dict.fromkeys(("jobs", "steps"), "tasks"),
+    **dict.fromkeys(("check", "checks", "test", "tests", "validate", "validation"), "verify"),
+    **dict.fromkeys(("concurrency", "maxparallel", "parallel", "parallelism"), "maxConcurrency"),
+    **dict.fromkeys(("dir", "directory", "workdir", "workingdir", "workingdirectory"), "cwd"),
+    **dict.fromkeys(("acceptancecriteria", "criteria"), "acceptance"),
+    **dict.fromkeys(("base", "basebranch"), "baseRef"),
+    **dict.fromkeys(("attempts", "maxretries", "retries"), "maxRounds"),
+    **dict.fromkeys(("approval", "requirereview", "review"), "autoAccepted"),
+    "files": "paths",
     "name": "title",
+    "title": "name",
     "permissionmode": "mode",
+}
+# Where the other tool's value would not do either.
+ADVICE = {
+    "autoAccepted": 'to review a task yourself, set autoAccepted = "none" on it, or '
+    'taskAutoAccepted = "none" at the top for all; for a review by an agent, set acceptance',
+    "maxConcurrency": "tasks run side by side unless they have dependencies; "
+    "maxConcurrency, at the top of the file, says how many at once",
 }

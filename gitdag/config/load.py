@@ -20,7 +20,6 @@ from gitdag.text import listing
 
 _NESTED = ("agents", "merge_conflict_agent")
 _PLAIN_FIELDS = tuple(name for name in Definition.__struct_fields__ if name not in _NESTED)
-_ADD_TASKS = "start each task with [[tasks]] in TOML, or with '- id:' under 'tasks:' in YAML"
 
 
 class Loaded(Struct, frozen=True):
@@ -111,12 +110,14 @@ def _define(levels: list[Section]) -> tuple[Definition, Layer]:
 
 def _task_sections(workflow: Section) -> list[Section]:
     tables = workflow.values.get("tasks")
+    start = "'- id:' under 'tasks:'" if workflow.document.is_yaml else "[[tasks]]"
+    fix = f"start each task with {start}"
     if not tables:
         if workflow.document.root is not None and "tasks" not in workflow.faulty:
-            workflow.error(None, "has no tasks", _ADD_TASKS)
+            workflow.error(None, "has no tasks", fix)
         return []
     if not isinstance(tables, list):
-        workflow.error("tasks", f"must be a list of tasks, not {describe(tables)}", _ADD_TASKS)
+        workflow.error("tasks", f"must be a list of tasks, not {describe(tables)}", fix)
         return []
     if len(tables) > MAX_TASKS:
         workflow.reject("tasks", too_many_tasks())

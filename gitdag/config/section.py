@@ -80,12 +80,14 @@ class Section:
 
     def _unknown(self, spelling: str) -> tuple[str, str]:
         folded = fold(spelling)
-        for scope in (keys.WORKFLOW, keys.TASK, keys.CONFIG, keys.AGENT):
-            if folded in scope.spellings:
-                return "this key does not belong here", f"move it to {scope.home}"
         names = [key.name for key in self._scope.keys if not key.ignored]
         nearest = keys.LOOKALIKES.get(folded)
+        if nearest in keys.ADVICE:
+            return "unknown key", keys.ADVICE[nearest]
         if nearest not in names:
+            for scope in (keys.WORKFLOW, keys.TASK, keys.CONFIG, keys.AGENT):
+                if folded in scope.spellings:
+                    return "this key does not belong here", f"move it to {scope.home}"
             nearest = self.document.speller.nearest(spelling, names)
         if nearest is None:
             return "unknown key", f"remove it, or use one of {listing(names, 30)}"

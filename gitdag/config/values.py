@@ -58,7 +58,7 @@ def describe(value: Value) -> str:
 
 def any_text(value: Value) -> str:
     if not isinstance(value, str):
-        fix = "give one value; put text that holds ': ' or starts with [ or { in quotes"
+        fix = "give one value, in quotes"
         raise Fault(f"must be text, not {describe(value)}", fix)
     if found := _UNSTORABLE.search(value):
         raise Fault(f"holds {found[0]}, which is not a character of text", "remove that escape")
@@ -222,6 +222,19 @@ def inside_path(value: Value) -> str:
     if re.search(r"\\(\w|\*\*|\*\.)", given):
         raise Fault(f"{quote(given)} has a backslash between folders", "use / instead")
     return re.sub("/+", "/", "/".join(parts)).lstrip("/") or "."
+
+
+def folder(value: Value) -> str:
+    given = inside_path(value).rstrip("/")
+    if "*" in given:
+        raise Fault(f"{quote(given)} is a glob", "name one folder, such as packages/api")
+    return given
+
+
+def criteria(value: Value) -> str:
+    if not isinstance(value, list):
+        return phrase(value)
+    return "\n".join(f"- {item.strip()}" for item in each(phrase, value))
 
 
 def resources(value: Value) -> dict[str, float]:

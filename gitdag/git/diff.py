@@ -1,5 +1,6 @@
 """Differences between trees, whatever the user's settings for `git diff` are."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -32,6 +33,15 @@ def paths_outside(repo: Repo, old: str, new: str, globs: Sequence[str]) -> list[
 def paths_altered(repo: Repo, old: str, new: str) -> list[str]:
     """Files that `old` has and `new` changes or lacks."""
     return _names(repo, "--diff-filter=a", old, new, "--")
+
+
+def new_case_twins(repo: Repo, old: str, new: str) -> list[str]:
+    """Files whose names differ only in case, where `old` lacks at least one of them."""
+    added = {path.casefold() for path in _names(repo, "--diff-filter=A", old, new, "--")}
+    listing = repo.bare_git("ls-tree", "-r", "-t", "-z", "--name-only", new) if added else ""
+    alike = [path for path in map(run.printable, run.fields(listing)) if path.casefold() in added]
+    counts = Counter(path.casefold() for path in alike)
+    return [path for path in alike if counts[path.casefold()] > 1]
 
 
 def _names(repo: Repo, *args: str) -> list[str]:

@@ -1,9 +1,10 @@
 """Small file operations, for a git directory or a worktree."""
 
 import os
-import shutil
 import stat
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 Stamp = tuple[int, int, int]
@@ -49,10 +50,37 @@ def size_and_time(path: Path) -> tuple[int, int]:
         status = path.lstat()
         if not stat.S_ISDIR(status.st_mode):
             return status.st_size, status.st_mtime_ns
-        inside = [size_and_time(child) for child in path.iterdir() if child.name != ".git"]
+        found = walk(path, lambda folder: folder.name != ".git")
+        files = [f.stat(follow_symlinks=False) for f in found if not f.is_dir(follow_symlinks=False)]
     except OSError:
         return -1, -1
-    return sum(size for size, _ in inside), max((time for _, time in inside), default=0)
+    return sum(f.st_size for f in files), max((f.st_mtime_ns for f in files), default=0)
+
+
+def walk(
+    top: Path, enters: Callable[[os.DirEntry[str]], bool] = bool
+) -> Iterator[os.DirEntry[str]]:
+    """All that is under a folder, each folder before what is in it. No link is followed.
+
+    Python's own walks recurse, and fail on folders nested a thousand deep.
+    """
+    folders = [str(top)]
+    while folders:
+        for found in list(os.scandir(folders.pop())):
+            if found.is_dir(follow_symlinks=False) and enters(found):
+                folders.append(found.path)
+            yield found
+
+
+def folds_case(existing: Path) -> bool:
+    """Whether its disk takes names that differ only in case for one."""
+    return existing.with_name(existing.name.swapcase()).exists()
+
+
+def disk_time(file: Path) -> int:
+    """Now, as the file's disk would put it on a change. It touches the file."""
+    os.utime(file)
+    return file.stat().st_ctime_ns
 
 
 def inside(top: Path, name: str) -> Path | None:
@@ -63,15 +91,20 @@ def inside(top: Path, name: str) -> Path | None:
 
 def delete(path: Path) -> None:
     """Remove a file, link or folder, read-only parts included. No link is followed."""
-    if path.is_symlink() or path.is_file():
-        path.unlink(missing_ok=True)
-    elif path.is_dir():
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(path)
+    if path.is_symlink() or not path.is_dir():
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+        return
+    path.chmod(0o700)
+    folders = [str(path)]
+    for found in walk(path):
+        if found.is_dir(follow_symlinks=False):
+            os.chmod(found.path, 0o700)
+            folders.append(found.path)
+        else:
+            os.unlink(found.path)
+    for folder in reversed(folders):
+        os.rmdir(folder)
 
 
 def is_disk_full(path: Path) -> bool:

@@ -4,13 +4,13 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from gitdag.git import submodules
-from gitdag.git.files import size_and_time
+from gitdag.git.files import folds_case
 from gitdag.git.run import fields, joined, options
 from gitdag.git.status import ABSENT, GITLINK, StatusEntry, pathspecs, read_status
 from gitdag.git.worktree import Worktree
@@ -28,16 +28,16 @@ class Difference(NamedTuple):
 
 
 class Index:
-    """Changes to `excluded` globs do not count, nor do new files as they are in `ignored`."""
+    """Changes to `excluded` globs do not count, nor do the new files that `is_ignored`."""
 
     def __init__(
         self,
         worktree: Worktree,
         excluded: Sequence[str],
-        ignored: Mapping[bytes, tuple[int, int]],  # By path, the size and time.
+        is_ignored: Callable[[str], bool] | None,
         scratch: Path | None = None,
     ) -> None:
-        self._worktree, self.excluded, self._ignored = worktree, list(excluded), ignored
+        self._worktree, self.excluded, self._ignored = worktree, list(excluded), is_ignored
         self._env = {"GIT_INDEX_FILE": str(scratch)} if scratch else {}
         # Splitting a scratch index would expire the shared file that the real one needs.
         self._options = options("core.splitIndex=false") if scratch else ()
@@ -57,7 +57,19 @@ class Index:
 
     def changes(self, *, untracked: bool = True) -> list[StatusEntry]:
         found = read_status(self.git, self.excluded, untracked=untracked)
+        if untracked and folds_case(self._worktree.path / ".git"):
+            found = list({c.path: c for c in (*found, *self._renames_of_case())}.values())
         return [change for change in found if self._counts(change)]
+
+    def _renames_of_case(self) -> Iterator[StatusEntry]:
+        """On such a disk, git finds the file under its old name and sees no change."""
+        how = ("-z", "-t", "--cached", "--others", "--exclude-standard", "--")
+        exact, specs = options("core.ignoreCase=false"), pathspecs(self.excluded, exclude=True)
+        listing = fields(self.git(*exact, "ls-files", *how, *specs))
+        tracked = {entry[2:].casefold(): entry[2:] for entry in listing if entry[0] == "H"}
+        for new in (entry[2:] for entry in listing if entry[0] == "?"):
+            if old := tracked.get(new.casefold()):
+                yield from (StatusEntry(old, ".", "D", False), StatusEntry(new, "?", "?", False))
 
     def _counts(self, change: StatusEntry) -> bool:
         worktree = self._worktree
@@ -74,8 +86,7 @@ class Index:
             return True
 
     def _is_ignored(self, path: str) -> bool:
-        seen = self._ignored.get(os.fsencode(path))
-        return seen is not None and seen == size_and_time(self._worktree.path / path)
+        return bool(self._ignored and self._ignored(path))
 
     def hidden(self) -> list[str]:
         """Paths that git was told not to look at, other than by a sparse checkout."""

@@ -1,6 +1,7 @@
 """Reading `git status`, and the globs that narrow it."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -31,6 +32,10 @@ def pathspecs(globs: Iterable[str], *, exclude: bool = False) -> list[str]:
         elif tidy.split("/")[0] != "..":
             specs += [magic + tidy, f"{magic}{tidy}/**"]
     return specs
+
+
+def literal_glob(path: str) -> str:
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 def read_status(

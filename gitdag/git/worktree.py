@@ -9,6 +9,7 @@ from gitdag.git import run
 from gitdag.git.files import Stamp, delete, read_text, stamp
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
+from gitdag.git.status import pathspecs
 from gitdag.text import PROGRAM
 
 _OPERATIONS = {
@@ -96,6 +97,14 @@ class Worktree:
     def unmerged_paths(self) -> set[str]:
         entries = run.fields(self.git("ls-files", "--unmerged", "-z"))
         return {run.printable(entry.partition("\t")[2]) for entry in entries}
+
+    def ignored_paths(self, but: Sequence[str] = ()) -> list[str]:
+        """Those that are here, other than the globs `but`. An ignored folder ends in a slash."""
+        how = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
+        paths = run.fields(self.git("ls-files", *how, "--", *pathspecs(but, exclude=True)))
+        # Git also lists a folder that only happens to hold nothing else.
+        pairs = itertools.pairwise([*sorted(paths), ""])
+        return [path for path, then in pairs if not (path[-1] == "/" and then.startswith(path))]
 
     def rebase_file(self, name: str) -> str | None:
         folders = ("rebase-merge", "rebase-apply")

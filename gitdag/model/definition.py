@@ -30,6 +30,7 @@ class Settings(Record, frozen=True):
     setup: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     allow_dirty: tuple[str, ...] = ()
+    cwd: str | None = None
     commit_message: str | None = None
     sign_off: bool = False
 
@@ -79,6 +80,8 @@ class Definition(Record, frozen=True):
     merge_conflict_agent: ConflictAgent | None = None
     budget_usd: float | None = None
     queue: str = "default"
+    name: str | None = None  # For people. Commands use the name of its file.
+    description: str | None = None
     metadata: str | None = None  # As JSON, since TOML has no null.
     max_workspaces: int = 16
     notify: str | None = None

@@ -52,6 +52,15 @@ def own_markers(paths: Sequence[str]) -> MergeProblem:
     )
 
 
+def case_twins(paths: Sequence[str]) -> MergeProblem:
+    return MergeProblem(
+        Reason.MERGE_CONFLICT,
+        f"{listing(paths)} differ only in case, and are one file on this disk",
+        "Keep one name: `git rm --cached` the other, and put into the file what both should "
+        "hold (`git show HEAD:PATH`, `git show MERGE_HEAD:PATH`).",
+    )
+
+
 def red(failure: Failure) -> MergeProblem:
     problem = f"on the merged tree, {failure.detail}"
     return MergeProblem(Reason.MERGE_CHECK_FAILED, problem, _MAKE_IT_PASS, failure.output)

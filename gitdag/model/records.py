@@ -251,6 +251,7 @@ class Task(Entry, frozen=True, kw_only=True):
 
     work: Oid | None = None  # The latest saved work, be it the result or not.
     side_ref: SideRef | None = None  # The branch that holds `work`.
+    ignored: str | None = None  # New files that look like work, and that git kept out of it.
     landed: CommitRange | None = None  # How it moved the integration branch.
     snapshots: tuple[SnapshotRecord, ...] = ()
     notices: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from gitdag.model.hints import HINTS
 from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import Outcome
-from gitdag.model.views import TaskView, View, WorkflowView
+from gitdag.model.views import TaskView, View, WorkflowView, task_notices
 
 EXIT_BROKEN = 3
 EXIT_NOT_ACCEPTED = 4
@@ -72,7 +72,7 @@ def notices(state: State) -> list[str]:
     if workflow.update and workflow.update.cause:
         found.append(f"{workflow.update.title} have not landed ({workflow.update.cause.reason})")
     for task in state.in_order():
-        own = [*task.notices, *_snapshot_notices(state, task)]
+        own = [*task_notices(task), *_snapshot_notices(state, task)]
         if task.situation in (S.UNLANDABLE, S.SHELVED) and (
             branch := refs.task_branch(workflow, task)
         ):

@@ -178,8 +178,13 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
         stopped_at=task.stopped_at,
         last_message=task.last_message,
         snapshots=list(refs.snapshot_branches(workflow, task)),
-        notices=task.notices,
+        notices=task_notices(task),
     )
+
+
+def task_notices(task: Task) -> tuple[str, ...]:
+    ignored = f"git ignores new files that look like work, so its result lacks them: {task.ignored}"
+    return (*task.notices, ignored) if task.ignored else task.notices
 
 
 def update_view(state: State, update: Entry) -> TaskView:

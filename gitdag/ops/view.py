@@ -69,10 +69,11 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
             "CDG_ATTEMPT": str(task.attempt),
             "CDG_ROLE": "view",
             "CDG_GIT_DIR": str(store.repo.common_dir),
+            "CDG_ROOT": str(workspace.path),
             "CDG_SESSION": session or "",
             "CDG_PORT": str(held.enter_context(port_block(workspace.path))),
         }
-        launcher = Launcher(workspace.path, env, view_token(state, task))
+        launcher = Launcher(workspace.folder(state.settings(task).cwd), env, view_token(state, task))
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)  # They are the session's to act on.
         try:

@@ -18,7 +18,7 @@ from gitdag.model.views import Surroundings, task_view, update_view, workflow_vi
 from gitdag.runner.start import runner_environment
 from gitdag.store import catalog
 from gitdag.store.store import Store
-from gitdag.text import listing
+from gitdag.text import listing, safe
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import checkout_fingerprint, touched_paths
 
@@ -84,7 +84,7 @@ class Notifier:
                     self._send(state, "needs_person", words)
 
     def _send(self, state: State, event: str, message: str, **more: Any) -> None:
-        fields = {"event": event, "workflow": state.name, "message": message}
+        fields = {"event": event, "workflow": state.name, "message": safe(message)}
         seconds = self._store.repo.config("cdg.notifySeconds") or ""
         patience = seconds if seconds.isdecimal() else "30"
         with tempfile.TemporaryFile() as payload:

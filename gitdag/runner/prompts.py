@@ -31,6 +31,9 @@ def opening(inputs: TaskInput, task: Task, told: str) -> str:
     preamble = [
         f"You are doing task {spec.id} ({one_line(spec.title)}) of the workflow {inputs.workflow}.",
         place,
+        f"You start in its folder {cwd}, and checks run there. Paths below start at the root."
+        if (cwd := spec.settings.cwd) not in (None, ".")
+        else "",
         *map(_upstream_line, inputs.upstream),
         f"Change only: {', '.join(spec.paths)}" if spec.paths else "",
         f"These must pass afterwards: {'; '.join(spec.settings.verify)}"
@@ -101,6 +104,7 @@ def resolving(inputs: JobInput, problem: str, remedy: str) -> str:
         f"It cannot land yet: {problem}",
         f"{remedy} Keep the intent of both sides.",
         f"Beyond conflicted files, change only: {', '.join(paths)}" if paths else "",
+        f"`verify` runs in the folder {inputs.settings.cwd}." if inputs.settings.cwd else "",
         "Do not commit and do not abort the merge; what you leave is committed for you.",
     )
 

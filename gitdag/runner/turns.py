@@ -75,11 +75,12 @@ class Turns:
         """Run an agent or command to its end. Raises `Stop` if it had to be stopped."""
         state = self._client.state()
         entry, own = require_entry(state, self._inputs.entry.generation), role == "task"
+        # A conflict can be anywhere in the tree.
+        cwd = self._workspace.folder(None if role == "mender" else self._settings.cwd)
         turn = Turn(
             prompt=prompt,
-            launcher=Launcher(
-                self._workspace.path, self._environment(entry, role), self._inputs.token
-            ),
+            launcher=Launcher(cwd, self._environment(entry, role), self._inputs.token),
+            root=self._workspace.path,
             log=self._log.path,
             settings=settings or self._settings,
             session=session,
@@ -169,7 +170,7 @@ class Turns:
     def _environment(self, entry: Entry, role: str) -> dict[str, str]:
         attempt, round_ = (entry.attempt, entry.round) if isinstance(entry, Task) else (1, 1)
         return clean_env() | {
-            "PWD": str(self._workspace.path),
+            "CDG_ROOT": str(self._workspace.path),
             "CDG_WORKFLOW": self._inputs.workflow,
             "CDG_TASK": self._inputs.label,
             "CDG_ATTEMPT": str(attempt),

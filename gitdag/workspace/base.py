@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
 
 from msgspec import Struct
 
+from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
 from gitdag.git.index import Index
 from gitdag.git.repo import Repo
@@ -127,7 +129,9 @@ class Workspace(ABC):
     def index(self) -> Index:
         known = self.record
         excluded = [*self._private, *known.private, *self._allow_dirty, *known.allow_dirty]
-        return Index(self.worktree, list(dict.fromkeys(excluded)), known.setup_output)
+        old = partial(known.was_here_before, self.path)
+        has_old = known.setup_output or known.ignored
+        return Index(self.worktree, list(dict.fromkeys(excluded)), old if has_old else None)
 
     def scratch_index(self, tree: str | None = None) -> AbstractContextManager[Index]:
         """A copy of the index, or else one that holds `tree`."""
@@ -162,6 +166,19 @@ class Workspace(ABC):
     def after_setup(self) -> list[str]:
         """Keep what `setup` did out of the task's work. Returns the tracked files put back."""
         return []
+
+    def folder(self, cwd: str | None) -> Path:
+        """Where a task with this `cwd` runs. It may be the one to bring that folder in."""
+        place = self.path / (cwd or "")
+        with suppress(OSError):
+            if place.resolve().is_relative_to(self.path.resolve()):
+                if cwd:
+                    place.mkdir(parents=True, exist_ok=True)
+                return place
+        raise CdgError(
+            f"`cwd` is {cwd}, which is a file or leads out of the repository.",
+            "Name a folder in it, and run `git cdg dag amend`.",
+        )
 
     def hooks_warning(self) -> str | None:
         return None

@@ -4,9 +4,15 @@ from pathlib import Path
 
 import platformdirs
 
+from gitdag.git.files import folds_case
+
 
 def data_folder() -> Path:
     return platformdirs.user_data_path("git-cdg")
+
+
+def pools_fold_case() -> bool:
+    return folds_case(pool_folders()[0])
 
 
 def pool_folders() -> list[Path]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from gitdag.git import gc, submodules
 from gitdag.git.diff import blob_at, is_reachable
 from gitdag.git.errors import GitError
-from gitdag.git.files import delete
+from gitdag.git.files import delete, disk_time, folds_case
+from gitdag.git.index import Index
+from gitdag.git.status import literal_glob
 from gitdag.git.linked_worktrees import equip
 from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
@@ -191,18 +193,18 @@ class PooledWorkspace(Workspace):
         if self.exists():
             equip(self.repo, self.worktree.git_dir, self.path)
             self._save_all(self._at_risk, keep)
-            reset.check_out(self, commit)
+            ignored = reset.check_out(self, commit)
         else:
             folder.create(self.repo, self.path, commit, self.env)
-        self._assign(restoring=True)
+            ignored = []
+        self._assign(ignored, restoring=True)
 
     def clean(self, commit: str, keep: Keep) -> None:
         if found := self.leftovers(commit):
             with self.saving(found):
                 keep(found)
             self._save_all(self._at_risk, keep)
-            reset.check_out(self, commit)
-            self._assign(restoring=False)
+            self._assign(reset.check_out(self, commit), restoring=False)
 
     def remove(self, keep: Keep) -> None:
         """Remove it, or what is left of it. Anything else at its path is an error."""
@@ -231,25 +233,39 @@ class PooledWorkspace(Workspace):
         return found if found and not is_recorded(self.repo, found.commit) else None
 
     @file_errors()
-    def _assign(self, *, restoring: bool) -> None:
+    def _assign(self, ignored: Sequence[str], *, restoring: bool) -> None:
         """End a reset: from here on, the files are the task's."""
         worktree, commit = self.worktree, self.head()
+        known, misspelt = self.record, self._case_twins()
         worktree.clear_reflog()
         head, merging, abandoned = uncommit(worktree, commit) if restoring else (commit, None, [])
         fresh = WorkspaceRecord(
             task=self.task,
             base=head,
-            sparse_files=self.record.sparse_files or reset.sparse_files(worktree),
+            sparse_files=known.sparse_files or reset.sparse_files(worktree),
+            checked_out=commit,
+            checked_out_at=disk_time(self.path / ".git"),
             index=worktree.index_stamp() if head == commit else None,
-            allow_dirty=list(self._allow_dirty),
+            allow_dirty=[*self._allow_dirty, *misspelt],
             private=list(self._private),
             saved_head=head,
             saved_tree=self.repo.objects.tree_of(commit),
             abandoned=abandoned,
             merging=merging,
         )
+        if known.task == self.task and known.began_at:  # Newer ignored files are its own.
+            fresh.ignored, fresh.began_at = known.ignored, known.began_at
+        else:
+            setup.note_ignored(self, fresh, ignored)
         record.replace(worktree.git_dir, fresh)
         self.is_fresh = True
+
+    def _case_twins(self) -> list[str]:
+        """Globs for what differs right after a checkout, as the disk has one name for two."""
+        if not folds_case(self.path / ".git"):
+            return []
+        changes = Index(self.worktree, [], None).changes()
+        return [literal_glob(change.path) for change in changes if change.unstaged != "D"]
 
     # Merging
 

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from gitdag.git.files import Stamp, read_text, write_record
+from gitdag.git.files import Stamp, read_text, size_and_time, write_record
 from gitdag.git.run import file_errors
 from gitdag.store.local import WORKSPACE_RECORD
 
@@ -26,6 +26,8 @@ class WorkspaceRecord(Struct):
     base: str | None = None  # Where the reset left HEAD.
     resetting: bool = False  # A reset has begun and not ended, so the files are nobody's work.
     sparse_files: dict[str, bytes | None] = {}  # As git made them. They outlast a reset.
+    checked_out: str | None = None  # The commit whose files the reset wrote,
+    checked_out_at: int = 0  # and the disk's time afterwards.
     index: Stamp | None = None  # The index as we left it: clean, with nothing hidden.
 
     # What is not the task's work.
@@ -33,6 +35,8 @@ class WorkspaceRecord(Struct):
     private: list[str] = []
     copied: list[bytes] = []
     setup_output: dict[bytes, tuple[int, int]] = {}
+    ignored: list[bytes] = []  # What was here, and ignored, at the disk's time `began_at`.
+    began_at: int = 0
     ready: bool = False  # `copy` and `setup` have run.
 
     # What was here when it was last saved, and a snapshot that is on its way to the state.
@@ -50,6 +54,18 @@ class WorkspaceRecord(Struct):
     conflicted_tree: str | None = None  # As git left it.
     unmerged: dict[str, str | None] = {}  # Its conflicts' blobs, as a gc can take that tree.
     held_result: str | None = None  # The result whose held landing left it here for a person.
+
+    def was_here_before(self, top: Path, path: str) -> bool:
+        """Whether an untracked file is as `setup` or an earlier task left it."""
+        name = os.fsencode(path)
+        if name in self.setup_output:
+            return self.setup_output[name] == size_and_time(top / path)
+        with suppress(OSError):
+            was_ignored = any(
+                (name + b"/").startswith(each.rstrip(b"/") + b"/") for each in self.ignored
+            )
+            return was_ignored and (top / path).lstat().st_ctime_ns < self.began_at
+        return False
 
 
 def read(git_dir: Path) -> WorkspaceRecord:

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from gitdag.git.files import delete, inside, size_and_time
+from gitdag.git.files import delete, disk_time, inside, size_and_time
 from gitdag.git.run import fields, file_errors, git, joined, printable
 from gitdag.git.status import pathspecs, read_status
 from gitdag.workspace.base import Workspace
-from gitdag.workspace.record import editing
+from gitdag.workspace.record import WorkspaceRecord, editing
+
+_CLOCK_TICK = 0.01  # Files that are written within one get the same time.
 
 
 @file_errors()
@@ -27,7 +30,17 @@ def exclude_output(workspace: Workspace) -> list[str]:
     output = {os.fsencode(path): size_and_time(worktree.path / path) for path in made}
     with editing(worktree.git_dir) as known:
         known.setup_output = output
+        if known.began_at >= known.checked_out_at:  # Or the task has files of its own among them.
+            note_ignored(workspace, known, worktree.ignored_paths())
     return sorted(map(printable, edited))
+
+
+def note_ignored(workspace: Workspace, known: WorkspaceRecord, ignored: Sequence[str]) -> None:
+    """These do not become the task's work if it stops ignoring them."""
+    if ignored:
+        time.sleep(_CLOCK_TICK)
+    known.ignored = list(map(os.fsencode, ignored))
+    known.began_at = disk_time(workspace.path / ".git")
 
 
 @file_errors()

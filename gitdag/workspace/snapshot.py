@@ -9,7 +9,7 @@ from gitdag.git import submodules
 from gitdag.git.errors import GitError
 from gitdag.git.index import Difference, Index
 from gitdag.git.merge import merge_trees
-from gitdag.git.run import file_errors
+from gitdag.git.run import fields, file_errors
 from gitdag.git.status import GITLINK, StatusEntry, pathspecs
 from gitdag.git.worktree import Worktree
 from gitdag.workspace.base import Snapshot, Workspace
@@ -152,16 +152,17 @@ def missing_from(workspace: Workspace, tip: str) -> list[str]:
 
 
 def leaks(workspace: Workspace, tips: Sequence[str], base: str) -> bool:
-    """Whether a commit since `base` touches a private file."""
-    specs = pathspecs(workspace.private)
-    if not specs or set(tips) == {base}:
+    """Whether a commit since `base` touches a private file, or adds one from before the task."""
+    if set(tips) == {base}:
         return False
-    known = filter(None, [base, workspace.record.merging])
-    return bool(
-        workspace.worktree.git(
-            "rev-list", "-1", "--full-history", *tips, "--not", *known, "--", *specs
-        )
-    )
+    worktree, known = workspace.worktree, workspace.record
+    commits = (*tips, "--not", *filter(None, [base, known.merging]), "--")
+    specs = pathspecs(workspace.private)
+    if specs and worktree.git("rev-list", "-1", "--full-history", *commits, *specs):
+        return True
+    how = ("--format=", "--name-only", "-z", "--no-renames", "--diff-filter=A")
+    added = fields(worktree.git("log", *how, *commits)) if known.ignored else []
+    return any(known.was_here_before(workspace.path, path) for path in added)
 
 
 def without_private(workspace: Workspace, commit: str, base: str) -> str:

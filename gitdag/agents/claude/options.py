@@ -42,6 +42,8 @@ NESTING_VARIABLES = (
 def headless_arguments(turn: Turn, session: str) -> list[str]:
     arguments = [*_STREAM.split(), "--permission-prompt-tool=stdio", *_model(turn.settings)]
     arguments.append(f"--resume={session}" if turn.session else f"--session-id={session}")
+    if turn.beyond_cwd:
+        arguments.append(f"--add-dir={turn.beyond_cwd}")
     if turn.budget_usd is not None:  # The CLI counts it from this process's start.
         arguments.append(f"--max-budget-usd={max(turn.budget_usd, 1e-6):.6f}")
     if turn.read_only:  # The user's hooks are commands too, and may write.

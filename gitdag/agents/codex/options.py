@@ -43,6 +43,8 @@ def headless_arguments(turn: Turn) -> list[str]:
     arguments.append("--config=features.unbounded_connection_retries=false")
     if turn.read_only:
         arguments += _nothing_outside_the_sandbox(turn.env)
+    elif turn.beyond_cwd:
+        arguments.append(f"--add-dir={turn.beyond_cwd}")
     return [*arguments, "resume", "--", turn.session, "-"] if turn.session else [*arguments, "-"]
 
 

@@ -1,6 +1,7 @@
 """What a runner reports while it takes a task through start, work, commit and check."""
 
 from gitdag.errors import Refusal
+from gitdag.model.definition import TaskSpec
 from gitdag.model.draft import Draft, Event
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import label
@@ -209,6 +210,27 @@ class ResultCommitted(JobEvent, frozen=True):
         draft.say(task.id, f"committed {self.commit[:7]}")
         if not draft.spec(task.id).settings.verify and not needs_judging(draft, task):
             _finish(draft, task)
+
+
+def is_told_of_ignored(spec: TaskSpec, task: Task, files: str | None) -> bool:
+    """An agent gets one turn for them, and that uses no round."""
+    has_agent = not (spec.command or task.in_person or task.pending_review)
+    return bool(files) and has_agent and not task.ignored
+
+
+class IgnoredFound(JobEvent, frozen=True):
+    files: str | None
+
+    def apply(self, draft: Draft) -> None:
+        task = self.held(draft, *RUNNING)
+        if is_told_of_ignored(draft.spec(task.id), task, self.files):
+            prompt = (
+                f"Git ignores these new files, so they are not part of your result: {self.files}.\n"
+                "If they belong to it, narrow the rule or move them. If not, leave them, and say so."
+            )
+            task = replace(task.at_step(Step.WORK), next_prompt=task.prompt_with(prompt))
+            draft.say(task.id, "told of ignored files")
+        draft.put(replace(task, ignored=self.files))
 
 
 class Reworded(JobEvent, frozen=True):

@@ -13,6 +13,8 @@ from gitdag.model.rules.attempt import (
     CheckFailed,
     CheckPassed,
     Claimed,
+    IgnoredFound,
+    is_told_of_ignored,
     ResultCommitted,
     Started,
     Stopped,
@@ -31,6 +33,7 @@ from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.jobs.check import check
 from gitdag.runner.jobs.commit import commit_work
 from gitdag.runner.jobs.conversation import Conversation
+from gitdag.runner.jobs.left_out import ignored_files, notice_large_files
 from gitdag.runner.limits import limit_elsewhere
 from gitdag.runner.messages import result_message
 from gitdag.runner.state_client import StateClient, TaskInput
@@ -162,6 +165,13 @@ class AttemptJob(BaseJob):
                 self._report_red(self.log.refusal(refused), self._save(saving))
             return
         self._left_out = result.outside if result.set_aside else ()
+        task, ignored = self.log.task, ignored_files(self, self.base, result.commit)
+        if is_told_of_ignored(self.spec, task, ignored):
+            self.log.emit(IgnoredFound(self.id, self.generation, ignored))
+            return
+        if ignored != task.ignored:
+            self.log.note(IgnoredFound(self.id, self.generation, ignored))
+        notice_large_files(self, self.base, result.commit)
         empty = result.tree == self.repo.objects.tree_of(self.base)
         with self.workspace.saving(result):
             self.log.emit(ResultCommitted(self.id, self.generation, result.commit, empty))

@@ -72,7 +72,9 @@ class LandJob(BaseJob):
         is_update = self.id is None  # The user's own commits, whatever they look like.
         message = spelled(self.repo, landing_message(self.inputs), self.inputs.entry)
         merged = clean_merge(self.repo, self._tip, candidate, message, trusted=is_update)
-        return replace(landing, merged=merged) if merged else self._resolution.begin(landing)
+        if not merged or self._resolution.case_twins(merged):
+            return self._resolution.begin(landing)
+        return replace(landing, merged=merged)
 
     def _replay(self) -> Replay:
         """What the branch has dropped since the result was begun must not come back with it."""

@@ -3,6 +3,8 @@
 from contextlib import suppress
 
 from gitdag.errors import CdgError
+from gitdag.git.diff import new_case_twins
+from gitdag.workspace.places import pools_fold_case
 from gitdag.git.errors import HookRefused
 from gitdag.git.merge import conflict_markers
 from gitdag.model import merge_problems
@@ -143,9 +145,17 @@ class Resolution:
         marked = self._markers(tree)
         unmarked = sorted(self._workspace.untouched_conflicts(tree).difference(marked))
         sides = [self._tip, self.result]
+        if not marked and not unmarked and (twins := self.case_twins(tree)):
+            return merge_problems.case_twins(twins)
         if marked and not unmarked and not conflict_markers(self._job.repo, tree, sides):
             return merge_problems.own_markers(marked)
         return merge_problems.conflict(marked, unmarked) if marked or unmarked else None
+
+    def case_twins(self, tree: str) -> list[str]:
+        repo = self._job.repo
+        if self._job.id is None or not (repo.settings.is_on("core.ignoreCase") or pools_fold_case()):
+            return []
+        return new_case_twins(repo, self._tip, tree)
 
     def snapshot(self) -> Snapshot | None:
         """What was committed here, which the landing puts on a ref."""

@@ -1,0 +1,34 @@
+"""What a result lacks because git ignores it, and what in it is too large for a remote."""
+
+import shutil
+from contextlib import suppress
+
+from gitdag.git.history import large_files
+from gitdag.runner.jobs.base import BaseJob
+from gitdag.store import local
+from gitdag.text import listing
+from gitdag.workspace.ignored_work import ignored_work
+
+_VERY_LARGE = 5_000_000
+
+
+def ignored_files(job: BaseJob, base: str, result: str) -> str | None:
+    """Names them. They get a copy and no ref, as they may hold secrets."""
+    workspace = job.workspace
+    if not (found := ignored_work(workspace, base, result) if workspace.is_exclusive else []):
+        return None
+    words = listing([str(file) for file in found])
+    copies = local.home(job.repo) / "ignored" / job.inputs.workflow / job.inputs.label
+    with suppress(OSError):
+        for file in found if job.host.is_owner else ():
+            (copies / file.path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(workspace.path / file.path, copies / file.path)
+        words += f"; there are copies in {copies}" * job.host.is_owner
+    return job.log.redact(words)
+
+
+def notice_large_files(job: BaseJob, base: str, result: str) -> None:
+    if found := large_files(job.repo, result, [base], _VERY_LARGE):
+        job.log.notice(
+            f"its result has a very large file, which a remote may refuse: {listing(found)}"
+        )
