@@ -129,6 +129,7 @@ dag = LazyGroup(
             **_in("submit", "validate", "submit"),
             **_in("amend", "amend"),
             **_in("update", "update"),
+            **_in("compact", "compact"),
         },
         "Look": {
             "ls": "cli.commands.status:status",

@@ -51,7 +51,9 @@ def size_and_time(path: Path) -> tuple[int, int]:
         if not stat.S_ISDIR(status.st_mode):
             return status.st_size, status.st_mtime_ns
         found = walk(path, lambda folder: folder.name != ".git")
-        files = [f.stat(follow_symlinks=False) for f in found if not f.is_dir(follow_symlinks=False)]
+        files = [
+            f.stat(follow_symlinks=False) for f in found if not f.is_dir(follow_symlinks=False)
+        ]
     except OSError:
         return -1, -1
     return sum(f.st_size for f in files), max((f.st_mtime_ns for f in files), default=0)

@@ -33,9 +33,11 @@ def not_reached(repo: Repo, tip: str, commits: Collection[str]) -> list[str]:
     return unknown + [c for c in commits if c in listed and not objects.is_ancestor(c, tip)]
 
 
-def large_files(repo: Repo, tip: str, known: Collection[str], least: int) -> list[str]:
-    """Each with its size and the largest first, in the commits that `known` do not lead to."""
-    commits = "".join(f"{line}\n" for line in (tip, *(f"^{commit}" for commit in known)))
+def files_beyond(
+    repo: Repo, tips: Collection[str], known: Collection[str], least: int = 0
+) -> list[str]:
+    """The files of at least this size that `known` do not lead to. The largest come first."""
+    commits = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
     walk = ("rev-list", "--objects", "--stdin", "--missing=allow-any")
     only = ("--quiet", f"--filter=blob:limit={least}", "--filter-print-omitted")
     large = {line[1:] for line in repo.bare_git(*walk, *only, input=commits).split()}
@@ -45,7 +47,11 @@ def large_files(repo: Repo, tip: str, known: Collection[str], least: int) -> lis
     asked = "".join(f"{line}\n" for line in listing if line.partition(" ")[0] in large)
     told = repo.bare_git("cat-file", "--batch-check=%(objectsize) %(rest)", input=asked)
     sized = [(int(line.split()[0]), line.partition(" ")[2]) for line in told.split("\n") if line]
-    return [f"{run.printable(path)} ({size / 1e6:,.1f} MB)" for size, path in sorted(sized)[::-1]]
+    return [f"{run.printable(path)} ({_size(size)})" for size, path in sorted(sized)[::-1]]
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size:,} bytes"
 
 
 def merge_notes(repo: Repo, ref: str, theirs: str) -> None:

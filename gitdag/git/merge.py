@@ -51,7 +51,9 @@ def clean_merge(repo: Repo, tip: str, commit: str, message: str, *, trusted: boo
     ancestor = objects.merge_base(tip, commit)
     if ancestor == commit:
         return tip
-    merge = Merge(objects.tree_of(commit), ()) if ancestor == tip else merge_trees(repo, tip, commit)
+    merge = (
+        Merge(objects.tree_of(commit), ()) if ancestor == tip else merge_trees(repo, tip, commit)
+    )
     if merge.conflicts or conflict_markers(repo, merge.tree, [tip, commit] if trusted else [tip]):
         return None
     if ancestor == tip:

@@ -35,6 +35,11 @@ class Replay:
             if commit and self._objects.is_commit(commit) and not self._is_kept(commit)
         ]
         self._copies: dict[str, str] = {}
+        self._earlier_copies: dict[tuple[str, ...], str] = {}
+
+    def reuse_copies_under(self, tip: str) -> None:
+        """A commit there with an original's author, date and message is its copy."""
+        self._earlier_copies = {found[2:]: found.commit for found in self._originals(tip)}
 
     def _is_kept(self, commit: str) -> bool:
         return self._objects.is_ancestor(commit, self._onto)
@@ -100,6 +105,8 @@ class Replay:
         objects, commit = self._objects, original.commit
         if not self.base_of(commit):
             return commit
+        if earlier := self._earlier_copies.get(original[2:]):
+            return earlier
         was, *merged = original.parents.split()
         first = self._stand_in(was)
         others = [p for p in map(self._stand_in, merged) if not objects.is_ancestor(p, first)]

@@ -320,6 +320,16 @@ class Owner(Record, frozen=True):
         return f"{self.host}:{self.path}"
 
 
+class Compaction(Record, frozen=True):
+    """A history that `dag compact` ended. It keeps no commit alive."""
+
+    root: Oid  # The workflow's very first commit, by which clones know it.
+    tip: Oid
+    owner: str
+    epoch: int
+    serial: int
+
+
 class Workflow(Record, frozen=True):
     name: str
     owner: Owner
@@ -328,6 +338,7 @@ class Workflow(Record, frozen=True):
     format: int = FORMAT  # The one that its files are in.
     serial: int = 0  # Counts transitions.
     epoch: int = 0  # Counts take-overs.
+    compactions: tuple[Compaction, ...] = ()
     source: str | None = None  # The workflow file, relative to the checkout if it is inside.
     queue: str = "default"
     checkout: str | None = None  # Where a shared-workspace workflow runs.

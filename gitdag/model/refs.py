@@ -76,6 +76,11 @@ def workflow_commits(workflow: Workflow) -> list[str]:
     return [*filter(None, named), *snapshots, *entry_commits(workflow.update)]
 
 
+def all_commits(state: State) -> list[str]:
+    of_tasks = (commit for task in state.in_order() for commit in entry_commits(task))
+    return list(dict.fromkeys([*workflow_commits(state.workflow), *of_tasks]))
+
+
 def noted_commit(workflow: Workflow, task: Task) -> str | None:
     """The commit that carries this task's note. An empty result has no commit of its own."""
     own = task.commit != task.base and not workflow.shared

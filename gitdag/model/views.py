@@ -29,6 +29,7 @@ from gitdag.model.records import (
     Workflow,
 )
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.landing import follows_base
 from gitdag.model.situations import (
     ACTIVE,
     ASKING,
@@ -55,6 +56,7 @@ class Surroundings(Struct, frozen=True):
     ahead: str | None = None  # The workflow that it waits for.
     silent_for: Mapping[str, float] = {}  # Seconds, for tasks past their `idleTimeout`.
     viewed: frozenset[str] = frozenset()  # The tasks that a person has open in `task view`.
+    moved: bool = False  # The owner is this repository, from before it was moved.
 
 
 class View(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -276,12 +278,18 @@ def _task_diagnostic(
     workflow: Workflow, task: Task, stale: bool, around: Surroundings
 ) -> str | None:
     if stale:
-        return "no runner has this task" if around.owned else f"owned by {workflow.owner}"
+        return "no runner has this task" if around.owned else _owned_by(workflow, around)
     if task.id in around.silent_for:
         seconds = around.silent_for[task.id]
         span = f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
         return f"no output for {span}; look with: git cdg task logs -w {workflow.name} {task.id}"
     return None
+
+
+def _owned_by(workflow: Workflow, around: Surroundings) -> str:
+    if around.moved:
+        return f"this repository was moved or renamed since it ran at {workflow.owner.path}"
+    return f"owned by {workflow.owner}"
 
 
 def _disposition(task: Task) -> str | None:
@@ -312,8 +320,8 @@ def workflow_view(workflow: Workflow, around: Surroundings, can_move: bool = Fal
     reason, detail, commands = _workflow_reason(workflow, active)
     diagnostic = None
     if not around.owned:
-        if workflow.phase is Phase.SUBMITTED:
-            diagnostic = f"owned by {workflow.owner}"
+        if workflow.phase is Phase.SUBMITTED or (around.moved and follows_base(workflow)):
+            diagnostic = _owned_by(workflow, around)
             commands = spell(("dag recover --take-over {dag}",), name)
     elif stale or (can_move and not around.runner_alive):
         diagnostic = "its runner is gone" if stale else "work could move, and no runner is there"

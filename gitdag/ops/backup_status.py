@@ -12,7 +12,8 @@ _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
 def with_last_push(repo: Repo, workflow: Workflow, view: WorkflowView) -> WorkflowView:
-    remotes = pushed.read(repo, workflow.name)
+    tried = pushed.read(repo, workflow.name).items()
+    remotes = {remote: last for remote, last in tried if last.refs or last.error}
     return replace(
         view,
         backup="\n".join(_words(*remote, workflow) for remote in remotes.items()) or None,

@@ -1,5 +1,7 @@
 """Which changes are a workflow's own, and whether its base still has what they were built on."""
 
+from typing import NamedTuple
+
 from gitdag.git.history import fork_point, merge_base
 from gitdag.git.repo import Repo
 from gitdag.model.names import HEADS
@@ -18,6 +20,26 @@ def _spellings(workflow: Workflow) -> list[str]:
     if name.startswith((HEADS, "refs/remotes/")):
         return [name]
     return [HEADS + name, f"refs/remotes/{name}"]
+
+
+class BaseProblem(NamedTuple):
+    words: str
+    command: str
+
+
+def base_problem(repo: Repo, workflow: Workflow, start: str) -> BaseProblem | None:
+    """`start` is where the workflow's own changes begin."""
+    name, base = workflow.name, workflow.base_ref or ""
+    branch = base_branch(repo, workflow)
+    if not (tip := branch[1] if branch else repo.resolve(base)):
+        return BaseProblem(
+            f"its base, {base}, no longer exists", f"git cdg dag update --onto BRANCH {name}"
+        )
+    if not branch or repo.objects.is_ancestor(start, tip):
+        return None
+    return BaseProblem(
+        f"{base} no longer holds the commits that {name} was built on", f"git cdg dag update {name}"
+    )
 
 
 def own_start(repo: Repo, state: State) -> str:

@@ -10,7 +10,7 @@ from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
 from gitdag.model.situations import describe
 from gitdag.ops.change import Change, changing
 from gitdag.ops.follow import wait_until
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.project import Project
 from gitdag.ops.results import ControlResult
 from gitdag.runner.state_client import task_input
 from gitdag.workspace.processes import reap
@@ -23,7 +23,7 @@ def control(
     with changing(project, wf) as change:
         state = change.store.read()
         events: list[Event] = []
-        ids = None if ids is None else resolve_ids(state, ids)
+        ids = None if ids is None else project.resolve_ids(state, ids)
         if command == "recover" and lacks_baseline(state.workflow):
             checkout = users_checkout(project.repo, state)
             saved = checkout.snapshot("The checkout before a workflow began")

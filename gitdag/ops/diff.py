@@ -8,7 +8,7 @@ from gitdag.model.records import State, Task
 from gitdag.model.rules.commands import refusal
 from gitdag.ops.base import own_start
 from gitdag.ops.hand_edits import own_workspace
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.project import Project
 from gitdag.store import catalog
 from gitdag.store.store import Store
 
@@ -17,7 +17,7 @@ def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
     store = project.store(wf)
     state = store.read()
     if task_id is not None:
-        task = state.task(resolve_ids(state, [task_id])[0])
+        task = state.task(project.resolve_ids(state, [task_id])[0])
         if not task.base:
             raise refusal(state, task, "has not started, so it has changed nothing")
         return task.base, _latest_work(store, state, task) or task.base

@@ -47,7 +47,8 @@ def init(project: Project) -> InitResult:
     if not repo.resolve("HEAD"):
         project.warnings.append(NoCommitYet())
     has_example = "example" in files.available(checkout) and not catalog.has_state(repo, "example")
-    return InitResult(written, hooks, has_example)
+    shown = {Path(os.path.relpath(checkout / path)): is_new for path, is_new in written.items()}
+    return InitResult(shown, hooks, has_example)
 
 
 def remove_hooks(project: Project) -> list[HookStep]:

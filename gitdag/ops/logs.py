@@ -9,7 +9,7 @@ from gitdag.model.names import label
 from gitdag.model.situations import may_yet_print
 from gitdag.ops.follow import is_at_rest
 from gitdag.ops.messages import NoOutput
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.project import Project
 
 _LONGEST_LINE = 1 << 16
 _GLANCE = 0.1
@@ -20,7 +20,7 @@ def read_logs(
 ) -> Iterator[tuple[str, str]]:
     """Each line with its task's id. `follow` goes on while those tasks can still print."""
     store = project.store(wf)
-    chosen = None if ids is None else resolve_ids(store.read(), ids)
+    chosen = None if ids is None else project.resolve_ids(store.read(), ids)
     offsets: dict[str, int] = {}
     first = True
     while True:

@@ -1,15 +1,17 @@
 """The repository that a command is about, and how a workflow is picked in it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from gitdag.config import files
-from gitdag.errors import Refusal
+from gitdag.errors import CdgError, Refusal
 from gitdag.git.repo import Repo
 from gitdag.model import queue
 from gitdag.model.records import State
 from gitdag.ops.messages import Message
 from gitdag.store import catalog
 from gitdag.store.store import Store
+from gitdag.text import listing
 
 
 class Project:
@@ -64,18 +66,27 @@ class Project:
     def task_ids(self, wf: str | None) -> list[str]:
         return [task.id for task in self.store(wf).read().in_order()]
 
+    def resolve_ids(self, state: State, given: Sequence[str]) -> tuple[str, ...]:
+        """The ids as the workflow spells them, each once."""
+        found = []
+        for task_id in given:
+            if not (match := _spelling(state, task_id)):
+                raise Refusal(f"{state.name} has no task '{task_id}'.", self._where(state, task_id))
+            found.append(match)
+        return tuple(dict.fromkeys(found))
 
-def resolve_ids(state: State, given: Sequence[str]) -> tuple[str, ...]:
-    """The ids as the workflow spells them, each once."""
-    found = []
-    for task_id in given:
-        if task_id not in state.tasks:
-            same = (other for other in state.tasks if other.casefold() == task_id.casefold())
-            if not (match := next(same, None)):
-                raise Refusal(
-                    f"{state.name} has no task '{task_id}'.",
-                    f"List its tasks with: git cdg dag status {state.name}",
-                )
-            task_id = match
-        found.append(task_id)
-    return tuple(dict.fromkeys(found))
+    def _where(self, state: State, task_id: str) -> str:
+        others = []
+        for entry in catalog.read_all(self.repo)[0]:
+            with suppress(CdgError):
+                other = Store(self.repo, entry.workflow.name).read()
+                others += [other.name] * bool(_spelling(other, task_id))
+        if others:
+            return f"It is a task of {listing(others)}. Say which workflow, with: -w {others[0]}"
+        return f"List its tasks with: git cdg dag status {state.name}"
+
+
+def _spelling(state: State, task_id: str) -> str | None:
+    if task_id in state.tasks:
+        return task_id
+    return next((other for other in state.tasks if other.casefold() == task_id.casefold()), None)

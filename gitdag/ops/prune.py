@@ -84,7 +84,7 @@ def _candidates(repo: Repo, remote: bool) -> list[str]:
         name
         for name in catalog.state_refs(repo)
         if restore.local_tip(repo, name)
-        or (remote and pushed.read(repo, name) and not _own_refs(repo, name))
+        or (remote and pushed.holders(repo, name) and not _own_refs(repo, name))
     )
 
 
@@ -113,7 +113,7 @@ def _own_refs(repo: Repo, name: str) -> dict[str, str]:
 def _judge(store: Store, *, force: bool, remote: bool) -> Doomed:
     repo, name = store.repo, store.name
     doomed = Doomed(name, "unmerged", _own_refs(repo, name))
-    doomed.remotes = sorted(pushed.read(repo, name)) if remote else []
+    doomed.remotes = pushed.holders(repo, name) if remote else []
     try:
         state = store.find()
     except BadState:
@@ -214,7 +214,7 @@ def _drop(store: Store, listed: Doomed, force: bool) -> Iterator[Message]:
         tips.forget(repo, name)
         delete_refs(repo, {r: oid for r, oid in listed.refs.items() if r in state_refs})
         hook_markers.clear(repo, name)
-        remotes = sorted(pushed.read(repo, name))
+        remotes = pushed.holders(repo, name)
         store.files.wakeup_pipe.unlink(missing_ok=True)
         for path in store.files.folder.iterdir():
             if path != store.files.pushed or not remotes:

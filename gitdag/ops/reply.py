@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gitdag.model.rules.control import Answered, Replied
 from gitdag.model.rules.session import DeclaredDone
 from gitdag.ops.change import changing
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.project import Project
 from gitdag.ops.results import Applied, DoneResult, ReplyResult
 
 
@@ -21,7 +21,7 @@ def reply(
     """`seen` is the task's `waiting` text that the person answered, if they were shown one."""
     with changing(project, wf) as change:
         state = change.store.read()
-        asks = {task_id: state.task(task_id).ask for task_id in resolve_ids(state, ids)}
+        asks = {task_id: state.task(task_id).ask for task_id in project.resolve_ids(state, ids)}
         change.apply(
             *(
                 Replied(task_id, allow, always, message, ask.id if ask else None, seen)
@@ -34,11 +34,11 @@ def reply(
 
 def answer(project: Project, wf: str | None, ids: Sequence[str], message: str) -> Applied:
     with changing(project, wf) as change:
-        change.apply(*(Answered(i, message) for i in resolve_ids(change.store.read(), ids)))
+        change.apply(*(Answered(i, message) for i in project.resolve_ids(change.store.read(), ids)))
     return change.applied()
 
 
 def declare_done(project: Project, wf: str | None, ids: Sequence[str]) -> DoneResult:
     with changing(project, wf) as change:
-        change.apply(*map(DeclaredDone, resolve_ids(change.store.read(), ids)))
+        change.apply(*map(DeclaredDone, project.resolve_ids(change.store.read(), ids)))
     return DoneResult(change.store.name, change.transitions)

@@ -37,7 +37,7 @@ from gitdag.ops.control import end_killed_views
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import HandEdits, set_aside, visiting
 from gitdag.ops.messages import WaitingForLanding, WaitingForTurns
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.project import Project
 from gitdag.ops.results import TaskReviewResult, WorkflowReviewResult
 from gitdag.runner.messages import spelled
 from gitdag.store import catalog
@@ -58,7 +58,7 @@ def review_tasks(
 ) -> TaskReviewResult:
     with changing(project, wf) as change:
         store = change.store
-        ids = resolve_ids(store.read(), ids)
+        ids = project.resolve_ids(store.read(), ids)
         code_meant = choose_code(store.read(), decision, code)
         if decision == "clear":
             _clear(change, ids)

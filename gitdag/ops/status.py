@@ -12,18 +12,21 @@ from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.model import names, queue, refs
 from gitdag.model.records import Attempt, Phase, Situation, State, Task, Workflow
-from gitdag.model.rules.landing import takes_updates
+from gitdag.model.rules.base import built_on
+from gitdag.model.rules.landing import follows_base, takes_updates
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda, agent_name
 from gitdag.model.situations import RUNNING
 from gitdag.model.summary import Summary, notices, summarize
 from gitdag.model.views import Surroundings, TaskView, WorkflowView, task_view, workflow_view
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.base import BaseProblem, base_problem
+from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 from gitdag.structs import replace
 
 _PHASE_ORDER = {Phase.SUBMITTED: 0, Phase.PLANNING: 1, Phase.REVIEWED: 2}
+_Bases = set[tuple[str | None, str | None]]
 
 
 class Report(Struct):
@@ -45,13 +48,15 @@ def overview(project: Project) -> list[WorkflowView]:
     entries, unreadable = catalog.read_all(repo)
     workflows = [entry.workflow for entry in entries]
     views = []
+    bases: _Bases = set()
     for entry in sorted(entries, key=lambda entry: queue.place(entry.workflow)):
         workflow = entry.workflow
         alive = entry.owned and local.WorkflowFiles(repo, workflow.name).runner_alive()
-        around = Surroundings(alive, entry.owned, _ahead(workflow, workflows))
+        moved = not entry.owned and local.has_moved(repo, workflow)
+        around = Surroundings(alive, entry.owned, _ahead(workflow, workflows), moved=moved)
         try:
             view = workflow_view(workflow, around, _can_move(repo, workflow, around))
-            views.append(_with_backup(repo, workflow, view))
+            views.append(_with_backup(repo, workflow, _with_base(repo, workflow, view, bases)))
         except CdgError as error:
             unreadable[workflow.name] = error
     project.warnings += [
@@ -85,7 +90,7 @@ def task_reports(project: Project, wf: str | None, ids: Sequence[str]) -> list[T
             agent_name(state.spec(task.id)),
             task.session,
         )
-        for task in map(state.task, resolve_ids(state, ids))
+        for task in map(state.task, project.resolve_ids(state, ids))
     ]
 
 
@@ -116,13 +121,32 @@ def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Sur
         if alive and task.situation in RUNNING
     }
     silent = {task_id: seconds for task_id, seconds in silent.items() if seconds}
-    return state, Surroundings(alive, store.owned, ahead, silent, frozenset(store.files.viewed()))
+    viewed, moved = frozenset(store.files.viewed()), local.has_moved(store.repo, workflow)
+    return state, Surroundings(alive, store.owned, ahead, silent, viewed, moved)
 
 
 def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView:
     repo, workflow = store.repo, state.workflow
     view = workflow_view(workflow, around, _can_move(repo, workflow, around, state))
-    return _with_backup(repo, workflow, view)
+    return _with_backup(repo, workflow, _with_base(repo, workflow, view, set()))
+
+
+def _base_problem(repo: Repo, workflow: Workflow) -> BaseProblem | None:
+    start = built_on(workflow)
+    return base_problem(repo, workflow, start) if start and follows_base(workflow) else None
+
+
+def _with_base(repo: Repo, workflow: Workflow, view: WorkflowView, sound: _Bases) -> WorkflowView:
+    """`sound` has the bases that need no second look, as many workflows share one."""
+    key = (workflow.base_ref, built_on(workflow))
+    if view.owner or not follows_base(workflow) or key in sound:
+        return view
+    if not (problem := _base_problem(repo, workflow)):
+        sound.add(key)
+        return view
+    diagnostic = "; ".join(filter(None, [view.diagnostic, problem.words]))
+    commands = [*view.next, problem.command] if view.diagnostic else [problem.command, *view.next]
+    return replace(view, diagnostic=diagnostic, next=commands)
 
 
 def _with_backup(repo: Repo, workflow: Workflow, view: WorkflowView) -> WorkflowView:
@@ -193,6 +217,8 @@ def lags(store: Store, state: State) -> list[str]:
                 if branch in wanted and wanted[branch] != repo.objects.ref(names.HEADS + branch)
             ]
     base = repo.objects.ref(f"{names.HEADS}{workflow.base_ref}")
+    if _base_problem(repo, workflow):
+        return found
     if base and base != workflow.base and takes_updates(workflow) and not workflow.merged:
         with suppress(GitError):
             if workflow.integration and (count := repo.count(workflow.integration, base)):

@@ -78,11 +78,11 @@ def _versions(store: Store) -> tuple[Stored, list[Stored]]:
     found = [first]
     for tip in dict.fromkeys(catalog.state_refs(repo, name)[name].values()):
         with suppress(CdgError):  # It is refused, as it was when it was fetched.
-            if not repo.objects.is_ancestor(tip, first.tip):
-                if restore.is_same_workflow(repo, tip, first.tip):
-                    found.append(restore.verified(repo, name, tip))
+            if not restore.comes_from(repo, first, tip):
+                other = restore.verified(repo, name, tip)
+                found += [other] * restore.is_same_workflow(repo, other, first)
     best = max(found, key=lambda state: (state.workflow.epoch, state.workflow.serial))
-    return best, [state for state in found if not repo.objects.is_ancestor(state.tip, best.tip)]
+    return best, [state for state in found if not restore.comes_from(repo, best, state.tip)]
 
 
 def _keep(store: Store, rivals: list[Stored]) -> TakeOverResult:

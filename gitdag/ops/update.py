@@ -21,7 +21,7 @@ from gitdag.runner.start import resolve_base
 def update(
     project: Project, wf: str | None, abort: bool = False, onto: str | None = None
 ) -> UpdateResult | Applied:
-    """Land the base's new commits, or replay the workflow's own on it, and wait until that is done."""
+    """Land the base's new commits, or replay the workflow's own on it, and wait for that."""
     repo, objects = project.repo, project.repo.objects
     with changing(project, wf) as change:
         store, state = change.store, change.store.read()

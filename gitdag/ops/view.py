@@ -29,7 +29,7 @@ from gitdag.ops.control import view_token
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import set_aside, visiting
 from gitdag.ops.messages import ChangesSetAside, TurnsNotReported, WaitingForLease, WaitingForStop
-from gitdag.ops.project import Project, resolve_ids
+from gitdag.ops.project import Project
 from gitdag.runner import leases, prompts
 from gitdag.runner.start import ensure_runner
 from gitdag.runner.state_client import task_input
@@ -46,7 +46,7 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
     with changing(project, wf) as change, ExitStack() as held:
         store = change.store
         state: State = store.read()
-        [task_id] = resolve_ids(state, [task_id])
+        [task_id] = project.resolve_ids(state, [task_id])
         require_viewable(state, state.task(task_id), will_stop=stop is not None)
         adapter = adapter_for(agent_name(state.spec(task_id)), state.definition.agents)
         _command(adapter, store, state, state.task(task_id))  # Refuse before anything is stopped.
@@ -73,7 +73,9 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
             "CDG_SESSION": session or "",
             "CDG_PORT": str(held.enter_context(port_block(workspace.path))),
         }
-        launcher = Launcher(workspace.folder(state.settings(task).cwd), env, view_token(state, task))
+        launcher = Launcher(
+            workspace.folder(state.settings(task).cwd), env, view_token(state, task)
+        )
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)  # They are the session's to act on.
         try:

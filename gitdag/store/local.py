@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gitdag.git.files import read_text
 from gitdag.git.repo import Repo
-from gitdag.model.records import Owner
+from gitdag.model.records import Owner, Workflow
 
 # In the git directory of each workspace. Installed hook scripts know one by this name.
 WORKSPACE_RECORD = "cdg-tenancy"
@@ -38,6 +38,12 @@ def this_clone(repo: Repo, *, create: bool = False) -> Owner | None:
     place = os.fsencode(f"{host}:{folder}")
     digest = hashlib.sha256(text + place).hexdigest()[:16]
     return Owner(digest, host, os.fsencode(folder).decode(errors="replace"))
+
+
+def has_moved(repo: Repo, workflow: Workflow) -> bool:
+    """Whether this very repository wrote the workflow, at a path that is now gone."""
+    is_ours = WorkflowFiles(repo, workflow.name).trusted.exists()
+    return is_ours and not os.path.exists(workflow.owner.path)
 
 
 def _host(repo: Repo, create: bool) -> str:

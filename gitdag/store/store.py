@@ -83,6 +83,12 @@ class Store:
 
     def require_owned(self) -> Stored:
         state = self.read()
+        if not self.owned and local.has_moved(self.repo, state.workflow):
+            raise NotOwner(
+                f"This repository was moved or renamed since {self.name} ran at "
+                f"{state.workflow.owner.path}. Nothing is lost.",
+                f"To go on with it here: git cdg dag recover --take-over {self.name}",
+            )
         if not self.owned:
             raise NotOwner(
                 f"{self.name} belongs to the clone at {state.workflow.owner}.",

@@ -17,6 +17,7 @@ class Pushed(msgspec.Struct):
     at: float | None = None
     serial: int = 0  # Of the state that the remote has.
     error: str | None = None  # Of the last try.
+    request: str | None = None  # What `finish --pr` last pushed.
 
 
 def read(repo: Repo, workflow: str) -> dict[str, Pushed]:
@@ -24,6 +25,17 @@ def read(repo: Repo, workflow: str) -> dict[str, Pushed]:
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(_file(repo, workflow).read_bytes(), type=dict[str, Pushed])
     return {}
+
+
+def holders(repo: Repo, workflow: str) -> list[str]:
+    """The remotes that a push has reached."""
+    return sorted(remote for remote, last in read(repo, workflow).items() if last.refs)
+
+
+def record_request(repo: Repo, workflow: str, remote: str, commit: str) -> None:
+    known = read(repo, workflow)
+    known.setdefault(remote, Pushed()).request = commit
+    write(repo, workflow, known)
 
 
 def record(

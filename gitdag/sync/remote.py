@@ -1,13 +1,14 @@
 """One sync with a remote: fetch and check what it has, then push what this clone owns."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
-from gitdag.git.history import merge_notes
+from gitdag.git.history import files_beyond, merge_notes
 from gitdag.git.repo import Repo
 from gitdag.git.transport import RefUpdate, Rejected, remote_names
 from gitdag.model import names
@@ -21,8 +22,10 @@ from gitdag.store.state_branch import Stored, write_state
 from gitdag.store.store import Store
 from gitdag.sync import pushed, restore
 from gitdag.sync.transport import WorkflowRemote
+from gitdag.text import listing
 
 _RETRIES = 5
+_ABOUT_SIZE = re.compile(r"large|size|exceed|too big|\b413\b", re.IGNORECASE)
 
 
 class TakenOver(Rejected):
@@ -122,21 +125,22 @@ class Sync:
         if error := self.refused.get(name):
             raise self._rejection(ref, error.message, error.hint)
         theirs = self.remote_refs.get(ref)
-        if theirs and not self.repo.objects.is_ancestor(theirs, store.require_owned().tip):
+        if theirs and not restore.comes_from(self.repo, store.require_owned(), theirs):
             self._reconcile(store, restore.verified(self.repo, name, theirs))
         return self.send(store.require_owned())
 
     def send(self, state: Stored) -> bool:
         """Push `state` and `integration` together."""
-        workflow, objects = state.workflow, self.repo.objects
+        workflow = state.workflow
         ref, integration = catalog.state_ref(state.name), names.integration_branch(state.name)
         wanted = {
             ref: state.tip,
             HEADS + integration: None if workflow.shared else workflow.integration,
         }
         found = self.remote_refs.get(HEADS + integration)
-        # The state's history holds every tip that the branch has had.
-        if found and not objects.is_ancestor(found, state.tip):
+        there = self.remote_refs.get(ref)
+        ended = restore.compacted_away(self.repo, state, there) if there else None
+        if found and not was_our_tip(self.repo, self.remote.name, state, found, ended):
             theirs = f"{self.remote.name}/{integration}"
             raise self._rejection(
                 HEADS + integration,
@@ -146,21 +150,35 @@ class Sync:
                 f"{theirs}:refs/heads/NEW-NAME :{integration}",
             )
         updates = [
-            RefUpdate(name, oid, None if name == ref else found)
+            RefUpdate(name, oid, found if name != ref else there if ended else None)
             for name, oid in wanted.items()
             if self.remote_refs.get(name) != oid
         ]
         if updates:
-            self.remote.push(updates)
+            try:
+                self.remote.push(updates)
+            except Rejected as rejection:
+                self._blame_large_files(rejection, state)
+                raise
         pushed.record(self.repo, state.name, self.remote.name, wanted, workflow.serial)
         return bool(updates)
+
+    def _blame_large_files(self, rejection: Rejected, state: Stored) -> None:
+        """A remote seldom says which file it is, and the user may have dropped it long ago."""
+        least = 100_000 if _ABOUT_SIZE.search(rejection.message) else 5_000_000
+        there = self.repo.objects.refs(f"refs/remotes/{self.remote.name}/").values()
+        if large := files_beyond(self.repo, [state.tip], there, least):
+            rejection.message += (
+                f"\nThe largest of its files: {listing(large, 3)}. "
+                f"If that work was discarded, run: git cdg dag compact {state.name}"
+            )
 
     def _reconcile(self, store: Store, theirs: Stored) -> None:
         """The remote has a state that ours does not come from. The later take-over wins."""
         name, ref = store.name, catalog.state_ref(store.name)
         with store.locked():
             ours = store.require_owned()
-            if not restore.is_same_workflow(self.repo, ours.tip, theirs.tip):
+            if not restore.is_same_workflow(self.repo, ours, theirs):
                 raise self._rejection(
                     ref,
                     f"It holds another workflow named {name}, from {theirs.workflow.owner}.",
@@ -213,6 +231,17 @@ class Sync:
                 with suppress(CdgError):
                     state = Store(self.repo, name).read()
                     notes.write(self.repo, state, state.tasks)
+
+
+def was_our_tip(
+    repo: Repo, remote: str, state: Stored, commit: str, ended: Stored | None = None
+) -> bool:
+    """Whether a remote's integration branch holds only what we put there, and may be replaced."""
+    last = pushed.read(repo, state.name).get(remote, pushed.Pushed())
+    if commit in (last.refs.get(HEADS + names.integration_branch(state.name)), last.request):
+        return True
+    # A state's history holds every tip that the branch has had.
+    return any(repo.objects.is_ancestor(commit, each.tip) for each in (state, ended) if each)
 
 
 def set_aside(repo: Repo, loser: Stored, winner: Stored) -> list[Event]:

@@ -10,6 +10,7 @@ from gitdag.git.repo import Repo
 from gitdag.model import names, refs
 from gitdag.model.names import HEADS
 from gitdag.model.records import State
+from gitdag.model.rules.compaction import is_behind
 from gitdag.store import branches, catalog, local, notes
 from gitdag.store import tip as tips
 from gitdag.store.formats.files import BadState, check_whole
@@ -22,9 +23,7 @@ def verified(repo: Repo, name: str, tip: str) -> Stored:
         raise BadState(name, "its branch is not at a commit")
     state = read_state(repo.objects, name, tip)
     check_whole(state)
-    named = {*refs.workflow_commits(state.workflow)}
-    named.update(commit for task in state.tasks.values() for commit in refs.entry_commits(task))
-    if missing := not_reached(repo, tip, named):
+    if missing := not_reached(repo, tip, refs.all_commits(state)):
         shallow = (repo.common_dir / "shallow").exists()
         hint = (
             "This clone is shallow. Get the rest with: git fetch --unshallow" if shallow else None
@@ -33,9 +32,32 @@ def verified(repo: Repo, name: str, tip: str) -> Stored:
     return state
 
 
-def is_same_workflow(repo: Repo, one: str, other: str) -> bool:
+def root_of(repo: Repo, state: Stored) -> str:
+    compactions = state.workflow.compactions
+    return compactions[0].root if compactions else first_commit(repo, state.tip)
+
+
+def is_same_workflow(repo: Repo, one: Stored, other: Stored) -> bool:
     """Two clones can each submit a workflow under one name."""
-    return first_commit(repo, one) == first_commit(repo, other)
+    return root_of(repo, one) == root_of(repo, other)
+
+
+def comes_from(repo: Repo, state: Stored, tip: str) -> bool:
+    """Whether the state at `tip` is in the history of this one, or was until a compaction."""
+    return repo.objects.is_ancestor(tip, state.tip) or bool(compacted_away(repo, state, tip))
+
+
+def compacted_away(repo: Repo, state: Stored, tip: str) -> Stored | None:
+    objects = repo.objects
+    with suppress(BadState):
+        for ended in state.workflow.compactions:
+            earlier = read_state(objects, state.name, tip)
+            if objects.is_commit(ended.tip):
+                if objects.is_ancestor(tip, ended.tip):
+                    return earlier
+            elif is_behind(earlier.workflow, ended) and is_same_workflow(repo, state, earlier):
+                return earlier
+    return None
 
 
 def work_beyond(repo: Repo, state: State, tip: str) -> list[tuple[str | None, str]]:
@@ -74,7 +96,9 @@ def place(repo: Repo, state: Stored) -> list[str]:
     branch, fallback = catalog.state_ref(name), catalog.fallback_ref(name)
     kept = []
     for old in dict.fromkeys(filter(None, (local_tip(repo, name), objects.ref(branch)))):
-        if not objects.is_ancestor(old, state.tip):
+        if earlier := compacted_away(repo, state, old):
+            _drop_branches(repo, earlier, state)
+        elif not objects.is_ancestor(old, state.tip):
             kept.append(keep_apart(repo, name, None, old))
             with suppress(BadState):  # Its work is in its history all the same.
                 beyond = work_beyond(repo, verified(repo, name, old), state.tip)
@@ -88,6 +112,15 @@ def place(repo: Repo, state: Stored) -> list[str]:
         objects.set_ref(fallback, None, objects.ref(fallback))
     tips.remember(repo, name, state.tip)
     return kept
+
+
+def _drop_branches(repo: Repo, earlier: Stored, state: Stored) -> None:
+    """They derive from a history that its owner ended, and would pass for somebody's work."""
+    wanted, busy = refs.all_branches(state), repo.checked_out()
+    for branch, commit in refs.all_branches(earlier).items():
+        is_ours = branch.startswith("cdg/") or branch in _used(repo, state.name)
+        if is_ours and wanted.get(branch) != commit and HEADS + branch not in busy:
+            repo.objects.set_ref(HEADS + branch, None, commit)
 
 
 def rebuild(repo: Repo, state: Stored) -> list[str]:

@@ -10,10 +10,10 @@ from gitdag.git.diff import blob_at, is_reachable
 from gitdag.git.errors import GitError
 from gitdag.git.files import delete, disk_time, folds_case
 from gitdag.git.index import Index
-from gitdag.git.status import literal_glob
 from gitdag.git.linked_worktrees import equip
 from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
+from gitdag.git.status import literal_glob
 from gitdag.git.worktree import Worktree
 from gitdag.workspace import folder, record, reset, setup
 from gitdag.workspace.base import Committed, Follows, Keep, Snapshot, Workspace, not_a_workspace

@@ -71,4 +71,4 @@ def test_a_reverted_commit_is_not_brought_back_whatever_its_date(project):
     project.sh(f"git merge -q --no-ff -m Land {first}; git rm -q c")
     project.sh("for n in $(seq 10); do git commit -q --allow-empty -m $n; done")
     tip = project.sh(f"git merge -q -m Land {second}; git rev-parse HEAD")
-    assert clean_merge(project.repo, tip, first, "Land\n") == tip
+    assert clean_merge(project.repo, tip, first, "Land\n", trusted=False) == tip

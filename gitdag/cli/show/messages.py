@@ -34,7 +34,9 @@ def message_text(message: m.Message) -> str:
         case m.WaitingForLanding():
             return "Waiting for the results to land."
         case m.LandingUpdate(base_ref, replays=True):
-            return f"{base_ref} lacks commits that the workflow was built on. Replaying its own changes."
+            return (
+                f"{base_ref} lacks commits that the workflow was built on. Replaying its changes."
+            )
         case m.LandingUpdate(base_ref):
             return f"Landing the new commits of {base_ref}."
         case m.KeptDefinition():

@@ -226,7 +226,7 @@ class IgnoredFound(JobEvent, frozen=True):
         if is_told_of_ignored(draft.spec(task.id), task, self.files):
             prompt = (
                 f"Git ignores these new files, so they are not part of your result: {self.files}.\n"
-                "If they belong to it, narrow the rule or move them. If not, leave them, and say so."
+                "If they belong to it, narrow the rule or move them. If not, say so."
             )
             task = replace(task.at_step(Step.WORK), next_prompt=task.prompt_with(prompt))
             draft.say(task.id, "told of ignored files")

@@ -21,8 +21,9 @@ from gitdag.structs import replace
 
 def accept(draft: Draft, task: Task, review: Review) -> None:
     """Accept a task that is at `done`, which puts it in the merge queue."""
-    # Its workspace is free for the next task. A landing that needs one takes any.
-    accepted = replace(task, review=review, pending_review=None, workspace=None)
+    # Unless a person may be in it, its workspace is free for the next task. A landing takes any.
+    workspace = None if review.result is ReviewResult.AUTO_ACCEPTED else task.workspace
+    accepted = replace(task, review=review, pending_review=None, workspace=workspace)
     draft.move(accepted, S.LANDING, review.result.value)
     if review.downstream == "hold":
         cause = Cause(Reason.UPSTREAM_HOLD, f"task {task.id} was accepted with --downstream hold")

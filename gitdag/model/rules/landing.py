@@ -89,6 +89,11 @@ def takes_updates(workflow: Workflow) -> bool:
     return open_ and workflow.integration is not None and not workflow.shared
 
 
+def follows_base(workflow: Workflow) -> bool:
+    """Whether what becomes of its base still matters, and no update is seeing to that."""
+    return takes_updates(workflow) and not workflow.merged and not workflow.update
+
+
 def require_takes_update(workflow: Workflow) -> None:
     name = workflow.name
     if not takes_updates(workflow):

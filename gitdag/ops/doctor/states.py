@@ -17,7 +17,7 @@ from gitdag.ops.hand_edits import visiting
 from gitdag.store import branches, catalog, notes
 from gitdag.store.formats.files import BadState, check_whole
 from gitdag.store.state_branch import Stored
-from gitdag.store.store import Store
+from gitdag.store.store import NotOwner, Store
 from gitdag.text import listing
 from gitdag.workspace.pool import Pool
 from gitdag.workspace.pooled import PooledWorkspace
@@ -41,7 +41,10 @@ def check_states(repo: Repo, checkup: Checkup) -> None:
                 with store.locked():
                     _check_workflow(store, checkup)
             elif state:
-                checkup.notes.append(f"{name} belongs to the clone at {state.workflow.owner}.")
+                try:
+                    store.require_owned()
+                except NotOwner as refusal:
+                    checkup.notes.append(f"{refusal.message} {refusal.hint}")
             elif name not in known:
                 checkup.found(
                     "state",

@@ -1,14 +1,16 @@
 """`finish --merge` and `--squash`: an accepted result becomes a commit on the user's branch."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from gitdag.errors import Refusal
 from gitdag.git.branches import full_name, upstreams
 from gitdag.git.history import merge_base
 from gitdag.git.linked_worktrees import drop_worktree, temporary_worktree
-from gitdag.git.merge import merge_trees
+from gitdag.git.replay import Replay
 from gitdag.git.repo import Repo
 from gitdag.git.user_merge import UserMerge
 from gitdag.model import names
@@ -16,6 +18,7 @@ from gitdag.model.finish import commit_message, result_to_finish
 from gitdag.model.records import State, Workflow
 from gitdag.model.rules.landing import Merged
 from gitdag.ops import status
+from gitdag.ops.base import own_start
 from gitdag.ops.change import changing
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergeKind, MergeResult, NothingToDeliver
@@ -35,7 +38,7 @@ def finish(
     with changing(project, wf) as change, local.locked(spare.with_suffix(".lock")):
         state = change.store.read()
         name, result = state.name, accepted_result(repo, state)
-        if is_empty(repo, state.workflow):
+        if is_empty(repo, state):
             return NothingToDeliver(name)
         drop_worktree(repo, spare)  # A crash may have left the branch checked out there.
         branch = into or _base_branch(repo, state.workflow, result)
@@ -44,14 +47,14 @@ def finish(
         how: MergeKind
         if commit := merged_before(repo, state.workflow, tip):  # It may have been reverted since.
             how = "merged-before"
-        elif (tree := _merged_tree(repo, state.workflow, branch, tip, result)) == present:
+        elif (own := _own_changes(repo, state, branch, tip)).tree == present:
             commit, how = tip, "up-to-date"
         else:
             summary, linted = status.summary(project, name), _has_message_hook(repo)
             words = commit_message(state, summary, message, squash=squash, linted=linted)
             text = spelled(repo, words)
             with _worktree_of(repo, branch, spare) as path:
-                commit = _commit(UserMerge(repo, path, tip, result, tree), text, squash)
+                commit = _commit(UserMerge(repo, path, tip, own.commit, own.tree), text, squash)
             how = "squashed" if squash else "merged"
         base = full_name(repo, state.workflow.base_ref or "")
         if base.startswith(names.HEADS) and base != names.HEADS + branch:
@@ -76,9 +79,9 @@ def accepted_result(repo: Repo, state: State) -> str:
     return result
 
 
-def is_empty(repo: Repo, workflow: Workflow) -> bool:
-    trees = {repo.objects.tree_of(tip) for tip in (workflow.base, workflow.integration) if tip}
-    return len(trees) < 2
+def is_empty(repo: Repo, state: State) -> bool:
+    tips = (own_start(repo, state), state.workflow.integration)
+    return len({repo.objects.tree_of(tip) for tip in tips if tip}) < 2 and not state.workflow.merged
 
 
 def merged_before(repo: Repo, workflow: Workflow, tip: str) -> str | None:
@@ -96,7 +99,8 @@ def _base_branch(repo: Repo, workflow: Workflow, result: str) -> str:
     choose = "Name a local branch with --into BRANCH."
     if not ref.startswith("refs/remotes/"):
         what = "is not a branch" if repo.resolve(base_ref) else "no longer exists"
-        raise Refusal(f"The base of {workflow.name}, {base_ref}, {what}.", choose)
+        onto = f"Or change its base: git cdg dag update --onto BRANCH {workflow.name}"
+        raise Refusal(f"The base of {workflow.name}, {base_ref}, {what}.", f"{choose}\n{onto}")
     followers = [name for name, upstream in upstreams(repo).items() if upstream == ref]
     # Topic branches track origin/main too, so only its namesake will do.
     branch = next((name for name in followers if ref.endswith(f"/{name}")), None)
@@ -121,21 +125,24 @@ def _tip(repo: Repo, branch: str) -> str:
     return tip
 
 
-def _merged_tree(repo: Repo, workflow: Workflow, branch: str, tip: str, result: str) -> str:
-    if not merge_base(repo, tip, result):
-        raise Refusal(
-            f"{_NOTHING_CHANGED}: {branch} shares no history with {workflow.name}.",
-            "Name another branch with --into BRANCH.",
-        )
-    merge = merge_trees(repo, tip, result)
+class _OwnChanges(NamedTuple):
+    commit: str  # To be merged.
+    tree: str  # What the branch then has.
+
+
+def _own_changes(repo: Repo, state: State, branch: str, tip: str) -> _OwnChanges:
+    """What `dag diff` shows. If the branch lacks the commits under it, it gets a copy."""
+    name, result = state.name, state.workflow.integration
+    assert result
+    replay = Replay(repo, tip, [own_start(repo, state)])
+    merge = replay.merge(result)
     if not merge.conflicts:
-        return merge.tree
-    name = workflow.name
-    hint = f"Resolve it on the integration branch, then finish again: git cdg dag update {name}"
-    if resolve_base(repo, workflow) != tip:  # An update would bring in other commits than these.
-        hint = f"Merge it by hand on {branch}: git merge {names.integration_branch(name)}"
+        commit = replay.copy(result, merge.tree) if replay.base_of(result) else result
+        return _OwnChanges(commit, merge.tree)
+    onto = "" if resolve_base(repo, state.workflow) == tip else f"--onto {shlex.quote(branch)} "
     raise Refusal(
-        f"{_NOTHING_CHANGED}: {name} conflicts with {branch} in {listing(merge.conflicts)}.", hint
+        f"{_NOTHING_CHANGED}: {name} conflicts with {branch} in {listing(merge.conflicts)}.",
+        f"Resolve it on the integration branch, then finish again: git cdg dag update {onto}{name}",
     )
 
 

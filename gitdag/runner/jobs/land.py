@@ -14,7 +14,7 @@ from gitdag.runner.host import Host
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.jobs.check import check
 from gitdag.runner.jobs.resolve import Resolution
-from gitdag.runner.messages import landing_message, result_message, spelled
+from gitdag.runner.messages import landing_message, spelled
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace

@@ -3,7 +3,7 @@
 import shutil
 from contextlib import suppress
 
-from gitdag.git.history import large_files
+from gitdag.git.history import files_beyond
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.store import local
 from gitdag.text import listing
@@ -28,7 +28,7 @@ def ignored_files(job: BaseJob, base: str, result: str) -> str | None:
 
 
 def notice_large_files(job: BaseJob, base: str, result: str) -> None:
-    if found := large_files(job.repo, result, [base], _VERY_LARGE):
+    if found := files_beyond(job.repo, [result], [base], _VERY_LARGE):
         job.log.notice(
             f"its result has a very large file, which a remote may refuse: {listing(found)}"
         )

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from gitdag.errors import CdgError
 from gitdag.git.diff import new_case_twins
-from gitdag.workspace.places import pools_fold_case
 from gitdag.git.errors import HookRefused
 from gitdag.git.merge import conflict_markers
 from gitdag.model import merge_problems
@@ -24,6 +23,7 @@ from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
 from gitdag.text import listing
 from gitdag.workspace.base import Snapshot
+from gitdag.workspace.places import pools_fold_case
 from gitdag.workspace.pooled import PooledWorkspace
 
 
@@ -153,7 +153,9 @@ class Resolution:
 
     def case_twins(self, tree: str) -> list[str]:
         repo = self._job.repo
-        if self._job.id is None or not (repo.settings.is_on("core.ignoreCase") or pools_fold_case()):
+        if self._job.id is None or not (
+            repo.settings.is_on("core.ignoreCase") or pools_fold_case()
+        ):
             return []
         return new_case_twins(repo, self._tip, tree)
 

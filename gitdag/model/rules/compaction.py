@@ -1,0 +1,78 @@
+"""`dag compact`: a state's history begins afresh, with only the work that it names."""
+
+from collections.abc import Mapping
+
+from gitdag.errors import Refusal
+from gitdag.model import refs
+from gitdag.model.draft import Draft, Event
+from gitdag.model.records import CommitRange, Compaction, SnapshotRecord, State, Task, Workflow
+from gitdag.model.situations import ACTIVE, SETTLED
+from gitdag.structs import replace
+
+
+def require_compactable(state: State, *, has_runner: bool) -> None:
+    if has_runner or state.workflow.count(*ACTIVE):
+        raise Refusal(
+            f"{state.name} is still running, or its runner is gone.",
+            f"Wait for it (git cdg wait {state.name}), or stop it: git cdg dag kill {state.name}",
+        )
+
+
+def replaceable(state: State) -> list[str]:
+    """The commits that nothing goes on from, so that a copy can take the place of each."""
+    workflow = state.workflow
+    settled = (task for task in state.in_order() if task.situation in SETTLED)
+    kept = [workflow.result, *(snapshot.commit for snapshot in workflow.snapshots)]
+    return [*filter(None, kept), *(c for task in settled for c in refs.entry_commits(task))]
+
+
+class CommitsReplaced(Event, frozen=True):
+    """Copies, on the base as it is now, of work that was built on commits which it has dropped."""
+
+    copies: Mapping[str, str]
+
+    def apply(self, draft: Draft) -> None:
+        for task in draft.in_order():
+            if task.situation in SETTLED:
+                draft.put(self._task(task))
+        workflow = draft.workflow
+        draft.workflow = replace(
+            workflow, result=self._of(workflow.result), snapshots=self._saved(workflow.snapshots)
+        )
+        draft.say(None, "earlier work moved onto the base")
+
+    def _of(self, commit: str | None) -> str | None:
+        return commit and self.copies.get(commit, commit)
+
+    def _saved(self, snapshots: tuple[SnapshotRecord, ...]) -> tuple[SnapshotRecord, ...]:
+        return tuple(replace(s, commit=self.copies.get(s.commit, s.commit)) for s in snapshots)
+
+    def _task(self, task: Task) -> Task:
+        result, landed, copy = task.result, task.landed, self.copies.get
+        return replace(
+            task,
+            base=self._of(task.base),
+            work=self._of(task.work),
+            result=replace(result, commit=copy(result.commit, result.commit)) if result else None,
+            landed=CommitRange(*(copy(c, c) for c in (landed.before, landed.after)))
+            if landed
+            else None,
+            snapshots=self._saved(task.snapshots),
+        )
+
+
+class Compacted(Event, frozen=True):
+    root: str
+    tip: str
+
+    def apply(self, draft: Draft) -> None:
+        workflow = draft.workflow
+        ended = Compaction(self.root, self.tip, workflow.owner.id, workflow.epoch, workflow.serial)
+        draft.workflow = replace(workflow, compactions=(*workflow.compactions, ended))
+        draft.say(None, "history compacted")
+
+
+def is_behind(earlier: Workflow, compaction: Compaction) -> bool:
+    """Whether the history that ended there had this state, going by its one writer's count."""
+    is_its_writer = (earlier.owner.id, earlier.epoch) == (compaction.owner, compaction.epoch)
+    return is_its_writer and earlier.serial <= compaction.serial
