@@ -8,12 +8,14 @@ from gitdag.config.problems import Fault, quote
 from gitdag.config.tree import (
     MAX_DEPTH,
     MAX_TASKS,
+    MAX_VALUES,
     Bare,
     Trail,
     Value,
     paste_fix,
     too_deep,
     too_many_tasks,
+    too_many_values,
 )
 
 # Closing quotes are optional so that a string left open is passed over once, not once per quote.
@@ -53,6 +55,8 @@ def parse(text: str) -> Value:
         raise too_deep(skeleton.count("\n", 0, long_key.start()) + 1)
     if len(_TASK_HEADER.findall(skeleton)) > MAX_TASKS:
         raise too_many_tasks()
+    if skeleton.count(",") + skeleton.count("=") > MAX_VALUES:
+        raise too_many_values()
     try:
         return _tree(tomllib.loads(text, parse_float=Bare), 1)
     except tomllib.TOMLDecodeError as error:

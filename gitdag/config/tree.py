@@ -6,6 +6,7 @@ from gitdag.config.problems import Fault
 
 MAX_BYTES = 10 * 1024 * 1024
 MAX_TASKS = 20_000
+MAX_VALUES = 1_000_000  # Millions of small ones would take most of a minute to read.
 MAX_DEPTH = 50
 
 
@@ -38,6 +39,10 @@ def paste_fix(row: str) -> str | None:
 
 def too_deep(line: int | None = None) -> Fault:
     return Fault(f"is nested more than {MAX_DEPTH} deep", "flatten the lists and tables", line)
+
+
+def too_many_values() -> Fault:
+    return Fault(f"has more than {MAX_VALUES:,} values", "move long lists to files of their own")
 
 
 def too_many_tasks() -> Fault:

@@ -13,12 +13,14 @@ from gitdag.config.tree import (
     MAX_BYTES,
     MAX_DEPTH,
     MAX_TASKS,
+    MAX_VALUES,
     Bare,
     Trail,
     Value,
     paste_fix,
     too_deep,
     too_many_tasks,
+    too_many_values,
 )
 
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
@@ -47,7 +49,7 @@ class Builder:
         self._open: list[_Node] = []
         self._anchors: dict[str, _Node] = {}
         self._root: Value | None = None
-        self._size = 0
+        self._size = self._count = 0
 
     def parse(self) -> Value:
         try:
@@ -107,7 +109,9 @@ class Builder:
         self._add(_Node(target.value, line, target.size, target.depth))
 
     def _grow(self, size: int, line: int) -> None:
-        self._size += size
+        self._size, self._count = self._size + size, self._count + 1
+        if self._count > MAX_VALUES:
+            raise too_many_values()
         if self._size > MAX_BYTES:
             raise Fault("is larger than 10 MB with its aliases expanded", "repeat less", line)
 

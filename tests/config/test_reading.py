@@ -155,6 +155,7 @@ PAST_LIMITS = {
     "inline tasks": (f"tasks = [{'{},' * 20_001}]", "toml", "more than 20,000 tasks"),
     "yaml tasks": ("tasks:\n" + "- a\n" * 20_001, "yaml", "more than 20,000 tasks"),
     "toml depth": (f"metadata = {'[' * 50}{']' * 50}", "toml", "more than 50 deep"),
+    "toml values": (f"metadata = [{'1,' * 1_000_001}]", "toml", "more than 1,000,000 values"),
     "toml brackets": ("metadata = " + "[" * 100_000, "toml", "more than 50 deep"),
     "dotted key": ("a." * 200_000 + "a = 1", "toml", "more than 50 deep"),
     "yaml depth": (f"metadata: {'[' * 50}{']' * 50}", "yaml", "more than 50 deep"),

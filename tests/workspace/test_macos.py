@@ -1,9 +1,15 @@
 """What is different on macOS, brought about on any system."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
+import pytest
+
+from tests.kit.project import missing
 from tests.kit.runs import run
-from tests.kit.user import is_alive
+from tests.kit.user import is_alive, wait_for
 
 # As psutil's tracker reports it: no environment is seen, and some process cannot be read at all.
 AS_ON_MACOS = """
@@ -59,3 +65,48 @@ def test_new_workspaces_have_no_space_in_their_path_and_old_ones_are_found(user)
     assert "by-hand" in user.files("cdg/early/integration")
     user.cdg("prune -y")
     assert not kept.exists() and not new.exists()
+
+
+@pytest.fixture
+def case_folding_pool(user):
+    store, mount = user.root / "store", user.root / "mount"
+    for folder in (store, mount):
+        folder.mkdir()
+    script = Path(__file__).parents[1] / "kit/case_folding.py"
+    with subprocess.Popen([sys.executable, script, store, mount], env={}) as disk:
+        wait_for(lambda: os.path.ismount(mount) or disk.poll() is not None)
+        if disk.poll() is not None:
+            missing("libfuse2, and the right to mount with it")
+        user.env["XDG_DATA_HOME"] = str(mount)
+        yield
+        wait_for(lambda: not user.processes())
+        disk.terminate()
+
+
+@pytest.mark.parametrize("git_knows", ["true", "false"])
+def test_names_that_differ_only_in_case(user, case_folding_pool, git_knows):
+    files = {"DOC.md": "upper", "doc.md": "lower", "Lib/a": "a", "lib/b": "b", "src/c": "c"}
+    user.commit({**files, "old": "old"})
+    user.git(f"config core.ignoreCase {git_knows}")
+    review = {"autoAccepted": "none"}
+    user.workflow(
+        [
+            {"command": "echo first > NEW", **review},
+            {"command": "echo second > new", **review},
+            "mv old OLD; mv src SRC; echo edited > lib/b",
+            {"command": "ls > seen", "dependencies": [3]},
+        ],
+        maxConcurrency=1,
+    )
+    run(user, 4)
+
+    rest = run(user, 4, "task review accept 1 2")
+
+    assert rest.reasons == ["done", "merge_conflict", "done", "done"]
+    assert "NEW, new differ only in case" in rest[2]["detail"]
+    user.sh("git rm -qf --cached new; rm new; echo both > NEW", cwd=rest.workspace(2))
+    run(user, 0, "task recover 2")
+    landed = {name: user.show(name) for name in user.files() - {"README", "seen"}}
+    kept = {"DOC.md": "upper", "doc.md": "lower", "Lib/a": "a"}
+    assert landed == kept | {"lib/b": "edited", "SRC/c": "c", "OLD": "old", "NEW": "both"}
+    assert {"OLD", "SRC"} < set(user.show("seen").split())

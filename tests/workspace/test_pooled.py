@@ -115,7 +115,7 @@ def test_a_plain_task_starts_few_processes(project, git_calls):
     (space.path / "new").touch()
     result = space.commit_result(base, "Add")
     assert git_calls == [
-        *("status", "checkout", "clean", "ls-tree"),
+        *("status", "diff-tree", "ls-files", "checkout", "clean"),
         *("status", "update-index", "write-tree", "commit-tree", "update-ref"),
     ]
     assert "new" in project.files(result.commit)

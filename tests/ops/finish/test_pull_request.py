@@ -105,3 +105,20 @@ def test_a_request_from_a_fork_on_a_host_that_gives_no_hint(accepted):
     assert {"--base=next", "--repo=https://code.example/me/shop"} <= set(call(user)["args"])
     user.cdg("finish wf --pr --with gh")
     assert "--head=me:cdg/wf/integration" in call(user)["args"]
+
+
+def test_after_a_replay_our_own_branch_is_replaced_and_nobody_elses(accepted):
+    user = accepted
+    bare = add_remote(user, "origin", "https://github.example/team/shop.git")
+    user.cdg("finish wf --pr")
+    for theirs in (False, True):
+        user.sh(f"git commit -q --amend -m {theirs}; git push -qf origin main")
+        assert "git cdg dag update wf" in user.cdg("finish wf --pr", code=1).stderr
+        user.cdg("dag update wf")
+        if theirs:
+            user.git("push -qf origin $(git commit-tree -m Theirs main^{tree}):cdg/wf/integration")
+
+        user.cdg("finish wf --pr", code=theirs)
+
+        subjects = user.git("log --format=%s cdg/wf/integration", cwd=bare).split("\n")
+        assert subjects[-1] == ("Theirs" if theirs else "False")

@@ -1,0 +1,111 @@
+"""A reused workspace is as good as a new one."""
+
+import os
+import random
+import stat
+
+import pytest
+
+from tests.kit.claude_api import Say
+from tests.kit.project import recorded, reset
+from tests.kit.runs import bash, prompts, requests, run
+
+NAMES = ["a", "src", "src/b", "new", "new/deep", "src/c.txt", "tool"]
+DEEDS = [
+    *("echo $RANDOM{n} > {a}", "mkdir -p {a}", "mkfifo {a}", "rm -rf {a}", "mv {a} {b}"),
+    *("chmod 400 {a}", "chmod 777 {a}", "chmod 700 .", "chmod g+s {a}", "ln -f {a} {b}"),
+    *("ln -sfn {a} {b}", "git init -q {a}", "touch {a}/x.log", "git add -A", "git status"),
+    *("git commit -qam own", "printf 'x\\r\\n' > {a}", "echo '* text eol=crlf' > .gitattributes"),
+    *("echo new > .gitignore", "git update-index --assume-unchanged {a}", "rm .gitattributes"),
+]
+
+
+def entries(top):
+    """Apart from what is ignored, and the folders that lead to it."""
+    found = {}
+    for path in [top, *top.rglob("*")]:
+        status, name = path.lstat(), str(path.relative_to(top))
+        if stat.S_ISREG(status.st_mode):
+            found[name] = status.st_mode, status.st_nlink, path.read_bytes()
+        else:
+            found[name] = status.st_mode, os.readlink(path) if path.is_symlink() else None
+    del found[".git"]
+    return found
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_equals_a_new_worktree(project, seed):
+    choose = random.Random(seed)
+    commits = [project.commit("echo text > src/c.txt; touch tool; chmod +x tool")]
+    space = project.workspace(commits[0])
+    for n in range(12):
+        deeds = [
+            choose.choice(DEEDS).format(n=n, a=choose.choice(NAMES), b=choose.choice(NAMES))
+            for _ in range(8)
+        ]
+        # Writing to a pipe would wait for a reader.
+        project.sh("\n".join(f'timeout 0.2 sh -c "{deed}" 2>&1 || :' for deed in deeds), space)
+        if n % 2:
+            project.sh("find . -type p -delete", space)
+            commits.append(recorded(space, space.commit_result(space.record.base, "Work")).commit)
+        else:
+            project.sh("git ls-files -z | xargs -0 -I{} find {} -prune -type p -delete || :", space)
+        commit = choose.choice(commits)
+
+        reset(space, commit)
+
+        fresh = project.top / f"fresh{n}"
+        project.sh(f"git worktree add -q --detach {fresh} {commit}")
+        ignored = project.sh("git ls-files -oi --exclude-standard --directory", space).split()
+        ours, theirs = entries(space.path), entries(fresh)
+        for name in set(ours) - set(theirs):
+            if any(f"{name}/".startswith(each.rstrip("/") + "/") for each in ignored):
+                del ours[name]
+        assert ours == theirs, deeds
+
+
+def test_an_earlier_tasks_ignored_file_is_work_only_once_it_is_changed(user):
+    user.commit({".gitignore": ".env\nkept/\n"})
+    leave = "mkdir kept; echo private | tee .env kept/old kept/edited; exit 1"
+    uncover = "rm .gitignore; git add -A; git commit -qm Mine; echo more >> kept/edited"
+    deep = "mkdir -p $(yes d | head -1100 | tr '\\n' /) && cd $(yes d | head -1100 | tr '\\n' /)"
+    tasks = [leave, f"{uncover}; touch kept/new", f"{deep} && touch f", "rm -r d; touch last"]
+    user.workflow(tasks, maxConcurrency=1, verify="true")
+
+    assert run(user, 3).reasons == ["runner_failed", "done", "done", "done"]
+
+    assert user.files() == {"README", "kept/edited", "kept/new", "last"}
+    assert ".env" not in user.git("log --format= --name-only main..cdg/wf/integration")
+    user.cdg("prune -y")
+
+
+OUTPUT = [
+    *("node_modules/x/index.js", "dist/app.js", "build/gen.c", "pkg/__pycache__/a.py", "run.log"),
+    *("lib/main.js", "target/debug/build.rs", ".venv/lib/site.py", "report.json", ".env"),
+    *("pkg/_version.py", "pkg/lib/api_pb2.py", "scratch/try.py", "docs/_build/search.js"),
+]
+
+
+def test_ignored_files_that_look_like_work_are_named_to_the_agent_and_in_a_notice(user):
+    rules = "node_modules\ndist/\nbuild/\n__pycache__\n*.log\nlib/\ntarget\n.*\n*.json\n_*\n"
+    user.commit({".gitignore": rules, "src/main.ts": "", "pkg/a.py": ""})
+    make = "for f in {}; do mkdir -p $(dirname $f); echo $f > $f; done; echo scratch/ >> .gitignore"
+    work = ["src/lib/util.sh", "src/build/plan.py", "cases.json"]
+    script = [bash(make.format(" ".join(OUTPUT + work)) + "; echo cases.json > app"), Say("Done")]
+    script += [bash("echo '!/src/lib/' >> .gitignore"), Say("One belongs.")]
+    api = user.claude({"[t]": script})
+    large = {"command": "head -c 6000000 /dev/zero > dump", "dependencies": [1]}
+    user.workflow([{"prompt": "[t]", "maxRounds": 1}, large], allowedTools="Bash")
+
+    rest = run(user, 0)
+
+    told = prompts(requests(api, "[t]")[-1])[-1]
+    assert [name for name in OUTPUT + work if name in told] == work
+    assert "src/lib/util.sh (.gitignore:6: lib/)" in told and "src/lib/util.sh" in user.files()
+    [notice] = rest[1]["notices"]
+    assert [name for name in OUTPUT + work if name in notice] == work[1:]
+    assert rest[2]["notices"] == [
+        "its result has a very large file, which a remote may refuse: dump (6.0 MB)"
+    ]
+    user.cdg("prune -y --force wf")
+    assert user.sh(f"cat {notice.split()[-1]}/src/build/plan.py") == "src/build/plan.py"
