@@ -147,12 +147,17 @@ def agenda(state: State, in_hand: Collection[Job] = (), viewed: Collection[str] 
     if queue and queue[0].task_id not in served and all(j.id != LANDING_JOB for j in in_hand):
         jobs.append(Job(JobKind.LANDING, LANDING_JOB, (queue[0],)))
     slots = free_slots(state) - sum(task.id in served for task in waiting)
-    if slots > 0:
+    if slots > 0 and not (queue and _is_about_to_land(state, queue[0])):
         ready = [t for t in waiting if t.id not in served and may_start(state, t, limits)]
         # Tasks with a workspace go first, or they could starve behind those that lack one.
         ready.sort(key=lambda task: (task.workspace is None, not task.started, task.position))
         jobs += [_job(JobKind.ATTEMPT, task) for task in ready if task.id not in viewed][:slots]
     return Agenda(jobs, min(limits.values(), default=None))
+
+
+def _is_about_to_land(state: State, entry: Entry) -> bool:
+    """A fast-forward takes a moment, and a task that waits for it cannot conflict with it."""
+    return entry.base == state.workflow.integration and not entry.workspace
 
 
 def merge_queue(state: State) -> list[Entry]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from gitdag.git import gc, run, submodules
 from gitdag.git.errors import HookRefused, MessageRefused, Unsavable
-from gitdag.git.files import delete, inside
+from gitdag.git.files import delete, folds_case, inside
 from gitdag.git.index import Difference
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.git.object_store import message_bytes
@@ -35,7 +35,8 @@ def merge_into_head(worktree: Worktree, theirs: str, *how: str) -> None:
     """Merge in the files and commit nothing. Git wants an identity even for that."""
     name, email = worktree.settings.identity()
     identity = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
-    args = ("merge", *_MERGE, *how, theirs)
+    folded = run.options("core.ignoreCase=true") if folds_case(worktree.path / ".git") else ()
+    args = (*folded, "merge", *_MERGE, *how, theirs)
     result = worktree.try_git(*args, env=identity)
     if result.status != 1 or not worktree.merge_heads():
         run.checked(result, args)

@@ -27,7 +27,7 @@ def test_finish_brings_back_nothing_that_the_base_dropped(user, secret, rewrite,
     user.workflow(["echo 2 >> f", "touch b"])
     run(user, 0)
     user.sh(REWRITES[rewrite])
-    for view in (user.json("dag status wf"), *user.json("status")):
+    for view in (user.json("dag status wf"), *user.json("status")["workflows"]):
         assert "main no longer holds" in view["diagnostic"]
         assert view["next"][0] == "git cdg dag update wf"
     shown = user.cdg("dag diff wf").stdout
@@ -84,7 +84,7 @@ def test_a_base_that_was_squashed_and_deleted_is_replaced(user):
 def test_compact_drops_discarded_work_and_dropped_commits_and_clones_follow(user, secret):
     remote = user.root / "remote.git"
     user.sh(f"git init -q --bare {remote}; git remote add origin {remote}")
-    user.workflow(["touch a", "touch b", "touch junk; exit 1", "touch kept; exit 1"])
+    user.workflow(["touch a", "touch b", "echo j > junk; exit 1", "echo k > kept; exit 1"])
     run(user, 3)
     user.cdg("sync")
     other = user.clone(remote, options="-b cdg/wf/integration")

@@ -18,7 +18,7 @@ def test_agents_and_commands_start_in_cwd_and_may_use_the_whole_tree(user):
             {"prompt": "[c]"},
             {"prompt": "[x]", "agent": "codex", "mode": confined},
             {
-                "command": "touch made ../out",
+                "command": "touch made ../../out",
                 "cwd": "./new/pkg/",
                 "paths": "new",
                 "verify": "ls made",

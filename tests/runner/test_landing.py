@@ -251,3 +251,9 @@ def test_a_commit_on_the_task_branch_after_the_review_does_not_land(user):
     user.cdg("dag recover wf")
     assert user.git("rev-parse cdg/wf/task/2 cdg/wf/snapshot/2-1").split() == [reviewed, late]
     assert "a commit found on cdg/wf/task/2" in user.cdg("summary wf").stdout
+
+
+def test_one_at_a_time_each_task_starts_from_the_last_result(user):
+    user.workflow(["echo $CDG_TASK >> list"] * 5, maxConcurrency=1, verify="test -s list")
+    run(user, 0)
+    assert user.show("list").split() == list("12345")

@@ -20,9 +20,10 @@ def failing(method, error):
             raise error("cannot be read")
         return method(self, *args)
     return call
-psutil.Process.environ = failing(lambda self: {"HIDDEN": ""}, SystemError)
-psutil.Process.ppid = failing(psutil.Process.ppid, RuntimeError)
-psutil.Process.status = failing(psutil.Process.status, SystemError)
+inner = psutil._psplatform.Process
+inner.environ = failing(lambda self: {"HIDDEN": ""}, SystemError)
+inner.ppid = failing(inner.ppid, RuntimeError)
+inner.status = failing(inner.status, SystemError)
 """
 
 
@@ -60,7 +61,7 @@ def test_new_workspaces_have_no_space_in_their_path_and_old_ones_are_found(user)
     assert kept.is_relative_to(old) and new.is_relative_to(user.home / ".local")
     assert int(user.show("limit")) > 256
     (kept / "by-hand").touch()
-    user.cdg("task review 1 accept --code commit -w early")
+    user.cdg("task review accept 1 --code commit -w early")
     user.cdg("wait early")
     assert "by-hand" in user.files("cdg/early/integration")
     user.cdg("prune -y")
@@ -93,7 +94,7 @@ def test_names_that_differ_only_in_case(user, case_folding_pool, git_knows):
         [
             {"command": "echo first > NEW", **review},
             {"command": "echo second > new", **review},
-            "mv old OLD; mv src SRC; echo edited > lib/b",
+            "mv old x; mv x OLD; mv src x; mv x SRC; echo edited > lib/b",
             {"command": "ls > seen", "dependencies": [3]},
         ],
         maxConcurrency=1,

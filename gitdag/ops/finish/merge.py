@@ -134,6 +134,11 @@ def _own_changes(repo: Repo, state: State, branch: str, tip: str) -> _OwnChanges
     """What `dag diff` shows. If the branch lacks the commits under it, it gets a copy."""
     name, result = state.name, state.workflow.integration
     assert result
+    if not merge_base(repo, tip, result) and resolve_base(repo, state.workflow) not in (None, tip):
+        raise Refusal(
+            f"{_NOTHING_CHANGED}: {branch} shares no history with {name}.",
+            f"Name another, or first: git cdg dag update --onto {shlex.quote(branch)} {name}",
+        )
     replay = Replay(repo, tip, [own_start(repo, state)])
     merge = replay.merge(result)
     if not merge.conflicts:
