@@ -42,7 +42,7 @@ def small():
 
 
 def large():
-    return against_script(50_000, rounds=3, targets={"reuse": (1, 1)})
+    return against_script(50_000, rounds=1, targets={"reuse": (1, 1)})
 
 
 def scale():

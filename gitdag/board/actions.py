@@ -155,10 +155,10 @@ def request(
 def _state_of(workflow_row: WorkflowRow) -> State:
     workflow = workflow_row.workflow
     hint = f"Next: {workflow.next[0]}" if workflow.next else None
+    if workflow.moved:
+        raise Refusal(f"{workflow.name}: {workflow.diagnostic}.", hint)
     if workflow.owner:
-        raise Refusal(
-            f"{workflow.name}: {workflow.diagnostic or f'owned by {workflow.owner}'}.", hint
-        )
+        raise Refusal(f"{workflow.name} belongs to the clone at {workflow.owner}.", hint)
     if not workflow_row.state:
         problem = "has not been submitted" if workflow.phase is Phase.PLANNING else "is not read"
         raise Refusal(workflow_row.problem or f"{workflow.name} {problem} yet.", hint)

@@ -38,9 +38,11 @@ def files_beyond(
 ) -> list[str]:
     """The files of at least this size that `known` do not lead to. The largest come first."""
     commits = "".join(f"{line}\n" for line in (*tips, *(f"^{commit}" for commit in known)))
-    walk = ("rev-list", "--objects", "--stdin", "--missing=allow-any")
+    walk = ("rev-list", "--objects-edge-aggressive", "--stdin", "--missing=allow-any")
     only = ("--quiet", f"--filter=blob:limit={least}", "--filter-print-omitted")
-    large = {line[1:] for line in repo.bare_git(*walk, *only, input=commits).split()}
+    large = {
+        line[1:] for line in repo.bare_git(*walk, *only, input=commits).split() if line[0] == "~"
+    }
     if not large:
         return []
     listing = repo.bare_git(*walk, input=commits).split("\n")

@@ -114,6 +114,7 @@ class WorkflowView(View, frozen=True, kw_only=True):
     queue: str | None = None
     waits_for: str | None = None
     owner: str | None = None  # Only if it is another clone.
+    moved: bool = False  # That clone is this one, from before it was moved.
     stale_owner: bool = False
     merged: bool = False
     cost_usd: float | None = None
@@ -342,6 +343,7 @@ def workflow_view(workflow: Workflow, around: Surroundings, can_move: bool = Fal
         queue=workflow.queue,
         waits_for=around.ahead,
         owner=None if around.owned else str(workflow.owner),
+        moved=around.moved and not around.owned,
         stale_owner=stale and around.owned,
         merged=workflow.merged is not None,
         cost_usd=round(workflow.cost_usd, 6) or None,

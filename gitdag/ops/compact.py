@@ -18,7 +18,6 @@ from gitdag.model.rules.compaction import (
 )
 from gitdag.ops.change import changing
 from gitdag.ops.project import Project
-from gitdag.store.store import Store
 from gitdag.sync import pushed, restore
 
 
@@ -76,7 +75,7 @@ def _replay(repo: Repo, state: State) -> Replay | None:
 
 def compact(project: Project, plan: CompactPlan) -> None:
     with changing(project, plan.workflow) as change, change.store.locked():
-        store: Store = change.store
+        store = change.store
         if store.files.runner_alive() or store.read().tip != plan.tip:
             raise Refusal(
                 f"{plan.workflow} has changed since it was listed.", "Run the command again."

@@ -265,7 +265,9 @@ class PooledWorkspace(Workspace):
         if not folds_case(self.path / ".git"):
             return []
         changes = Index(self.worktree, [], None).changes()
-        return [literal_glob(change.path) for change in changes if change.unstaged != "D"]
+        # One that only seems renamed goes on under the name that git has for it.
+        found = (c.path for c in changes if c.unstaged != "D" or not (self.path / c.path).exists())
+        return list(map(literal_glob, found))
 
     # Merging
 

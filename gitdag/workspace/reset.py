@@ -110,7 +110,8 @@ def _restore_sparse_files(worktree: Worktree, wanted: dict[str, bytes | None]) -
 
 
 def _remove_untracked(worktree: Worktree) -> None:
+    folded = options("core.ignoreCase=true") if folds_case(worktree.path / ".git") else ()
     # Removing an untracked .gitignore uncovers what it hid.
     for _ in range(_MAX_CLEANS):
-        if _IGNORE not in worktree.git("clean", "-ffd"):
+        if _IGNORE not in worktree.git(*folded, "clean", "-ffd"):
             return

@@ -18,7 +18,7 @@ import pytest
 from tests.kit import claude_api, codex_api
 
 PROJECT = Path(__file__).resolve().parents[2]
-PATIENCE = 120
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 120))  # Seconds.
 NOWHERE = "http://127.0.0.1:9"  # Until a test scripts an API, an agent reaches nothing.
 
 

@@ -4,10 +4,12 @@ from msgspec.structs import replace
 
 from gitdag.model.definition import Definition, Settings
 from gitdag.model.placement import Relocated
-from gitdag.model.records import Owner, Review, ReviewResult
+from gitdag.model.records import BaseTip, Owner, Review, ReviewResult
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
 from gitdag.model.rules.attempt import RunnerLost
+from gitdag.model.rules.base import BaseChosen, may_choose_base
+from gitdag.model.rules.compaction import CommitsReplaced, Compacted
 from gitdag.model.rules.control import (
     Answered,
     ControlTask,
@@ -183,6 +185,10 @@ def from_outside(world, dice):
                 "ahead", Review(ReviewResult.CANCELLED, world.now + 1, downstream=downstream)
             )
         ]
+    if may_choose_base(workflow) and dice.random() < 0.5:
+        return [BaseChosen(BaseTip("other", world.root))]
+    if dice.random() < 0.1:
+        return [CommitsReplaced({}), Compacted(world.root, world.root)]
     match dice.randrange(6):
         case 0 | 1:
             edit_file(world, dice)

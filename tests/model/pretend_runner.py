@@ -151,6 +151,8 @@ def _during_turn(world, task, key, dice):
             [world.new_work(task), world.new_work(task), task.work or task.base, None]
         )
         return [a.Stopped(*key, work, Step.WORK, cause)]
+    if _odds(dice, 0.1):
+        return [a.IgnoredFound(*key, dice.choice(["lib/a.py", None])), a.Reworded(*key, "a", "b")]
     if _odds(dice, 0.15):
         return [a.SetAside(task.id, world.commit(), "outside paths"), a.Noticed(task.id, "paths")]
     return []

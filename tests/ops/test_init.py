@@ -26,7 +26,7 @@ def hook(user, name, text):
 def test_it_writes_files_that_validate_and_overwrites_nothing(user):
     (user.path / "deep").mkdir()
     said = user.cdg("init", cwd=user.path / "deep").text
-    assert "Wrote .cdg/dags/example.toml" in said and "Next: git cdg run example" in said
+    assert "Wrote ../.cdg/dags/example.toml" in said and "Next: git cdg run example" in said
     assert "warning" not in user.cdg("dag validate example").text
 
     user.write(".cdg/config.toml", "maxRounds = 5\n")
