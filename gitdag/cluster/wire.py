@@ -9,7 +9,7 @@ from msgspec import Struct
 from gitdag.cluster.git_config import File, GitConfig
 from gitdag.model.draft import Event
 from gitdag.model.records import Cause, Oid
-from gitdag.model.rules import attempt, budget, landing
+from gitdag.model.rules import attempt, budget, checks, landing
 from gitdag.runner.state_client import JobState, TaskInput
 
 CHUNK = 1 << 20  # Logs and bundles travel in chunks of this size, one at a time.
@@ -32,6 +32,8 @@ _EVENTS: dict[type[Event], str | None] = {
     attempt.SetAside: "commit",
     attempt.Noticed: None,
     budget.Granted: None,
+    checks.Checked: None,
+    checks.Flaked: None,
     landing.LeftOver: "commit",
 }
 _BY_NAME = {kind.__name__: kind for kind in _EVENTS}

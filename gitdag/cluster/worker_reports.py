@@ -25,7 +25,9 @@ from gitdag.model.rules.attempt import (
     StaleEvent,
     Started,
 )
+from gitdag.model.rules.checks import Checked
 from gitdag.model.schedule import agent_name
+from gitdag.model.verdicts import check_id, verdict_key
 from gitdag.runner.host import Host
 from gitdag.runner.state_client import JobState, StateClient
 from gitdag.runner.supervise import Stop
@@ -139,6 +141,12 @@ class WorkerReports:
             task = self._client.state().task
             if task and task.commit and event.tree != self._repo.objects.tree_of(task.commit):
                 raise BadReport("checks of a tree that is not its result")
+        if isinstance(event, Checked):
+            task, check = self._client.state().task, check_id(self._inputs.settings, self._task.id)
+            own = filter(None, [self._base, task and task.commit])
+            trees = map(self._repo.objects.tree_of, own)
+            if event.verdict.key not in [verdict_key(check, tree) for tree in trees]:
+                raise BadReport("a verdict on what it was not given")
         signed = self._signed.get(wire.commit_in(event) or "")
         return [wire.with_commit(event, signed) if signed else event]
 

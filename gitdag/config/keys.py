@@ -122,6 +122,8 @@ WORKFLOW_KEYS = (
         "Tasks running at once. In a shared workspace, changes made at once cannot be told apart.",
         "4; 1 in `shared-workspace`",
     ),
+    Key("maxBatch", COUNT, "Results that the merge queue checks together.", "16"),
+    Key("cleanCheck", SWITCH, "Whether `verify` runs once more, in a new worktree.", "`true`"),
     Key(
         "baseRef",
         Kind("branch, tag or commit", values.revision, _STRING),
@@ -172,6 +174,7 @@ TASK_KEYS = (
     Key("paths", GLOBS, "What the task may change. Other changes go to a snapshot.", "all"),
     Key("acceptance", CRITERIA, "Criteria in words, judged by a reviewing agent."),
     Key("command", SCRIPT, "A shell command that does the task in place of an agent."),
+    Key("locks", _list_of("names", NAME), "Tasks that share one never overlap."),
     Key("resources", RESOURCES, "What a cluster worker must offer. A name alone means 1."),
     Key("type", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
 )
@@ -187,6 +190,17 @@ SETTING_KEYS = (
         "Tools that need no approval, such as `Bash(npm test:*)`. `verify` is always allowed.",
     ),
     Key("verify", COMMANDS, "Must pass before a result lands."),
+    Key(
+        "verifyRetries",
+        Kind("whole number", values.count_or_zero, {"type": "integer", "minimum": 0}),
+        "How often a red `verify` runs again before anyone is blamed.",
+        "1",
+    ),
+    Key(
+        "regenerate",
+        Kind("table", values.commands_by_glob, {"type": "object", "additionalProperties": _STRING}),
+        "For a glob, the command that settles a conflict in a matching file.",
+    ),
     Key("maxRounds", COUNT, "Agent turns allowed to pass the checks.", "3"),
     Key("completionHooks", COMMANDS, "Run on the landed commit."),
     Key("timeout", DURATION, "Agent time per attempt, waits for a person excluded.", "`2h`"),

@@ -121,6 +121,17 @@ def count(value: Value) -> int:
     return int(match[1])
 
 
+def count_or_zero(value: Value) -> int:
+    return 0 if isinstance(value, str) and value.strip() == "0" else count(value)
+
+
+def commands_by_glob(value: Value) -> dict[str, str]:
+    if not isinstance(value, dict) or not all(isinstance(v, str) for v in value.values()):
+        fix = 'give each file or glob, in quotes, a command, as in {"uv.lock" = "uv lock"}'
+        raise Fault("must be a table of files and commands", fix)
+    return dict(zip(each(inside_path, [*value]), each(phrase, [*value.values()]), strict=True))
+
+
 def amount(value: Value) -> float:
     if isinstance(value, str) and _NUMBER.fullmatch(value.strip()) and 0 < float(value) < math.inf:
         return float(value)

@@ -6,6 +6,8 @@ from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import upstream_cause
 from gitdag.model.records import Cause, Entry, Phase, Reason, Review, ReviewResult, State, Task
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.batches import follow_batch
+from gitdag.model.rules.checks import follow_clean_check, follow_red_bases
 from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, SETTLED
@@ -19,11 +21,14 @@ def decide(state: State, events: Iterable[Event], now: float) -> Draft:
     draft = Draft(state, now)
     for event in events:
         event.apply(draft)
+    follow_batch(draft)
     if draft.workflow.phase is Phase.SUBMITTED:
         _follow_dependencies(draft)
+        follow_red_bases(draft)
         _follow_budget(draft)
         _follow_tasks(draft)
     if draft.changed:
+        follow_clean_check(draft)
         draft.workflow = replace(draft.workflow, serial=state.workflow.serial + 1)
     return draft
 

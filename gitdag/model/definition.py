@@ -21,6 +21,8 @@ class Settings(Record, frozen=True):
     effort: str | None = None
     allowed_tools: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
+    verify_retries: int = 1
+    regenerate: dict[str, str] = {}
     max_rounds: int = 3
     completion_hooks: tuple[str, ...] = ()
     timeout: float = 7200.0
@@ -61,6 +63,7 @@ class TaskSpec(Record, frozen=True):
     paths: tuple[str, ...] = ()
     acceptance: str | None = None
     command: str | None = None
+    locks: tuple[str, ...] = ()
     resources: dict[str, float] = {}
     settings: Settings = Settings()
 
@@ -74,6 +77,8 @@ class Definition(Record, frozen=True):
 
     execution_mode: Literal["isolated-branches", "shared-workspace"] = "isolated-branches"
     max_concurrency: int = 4
+    max_batch: int = 16
+    clean_check: bool = True
     base_ref: str | None = None
     task_auto_accepted: Literal["always", "none"] = "always"
     dag_auto_accepted: Literal["done", "none"] = "done"

@@ -22,9 +22,11 @@ from gitdag.model.records import (
 from gitdag.model.situations import (
     ACTIVE,
     KEEPS_WORKSPACE,
+    ON_BRANCH,
     RUNNING,
     lifecycle_after,
     marks,
+    time_goes_to,
 )
 from gitdag.structs import replace
 
@@ -84,7 +86,7 @@ class Draft(State):
     def put(self, entry: E) -> E:
         """Store an entry. A task's lifecycle follows, and may only take a legal step."""
         if isinstance(entry, Task):
-            entry = cast(E, _with_lifecycle(entry, lifecycle_after(entry)))
+            entry = cast(E, self._timed(_with_lifecycle(entry, lifecycle_after(entry))))
         self._store(entry.task_id, entry)
         return entry
 
@@ -94,6 +96,7 @@ class Draft(State):
     def move(self, entry: E, situation: Situation, words: str, cause: Cause | None = None) -> E:
         """Store an entry in a new situation, without what only made sense in the last one."""
         self.say(entry.task_id, words)
+        resolved = entry.job.resolved if situation not in ACTIVE | ON_BRANCH else None
         if isinstance(entry, Task):
             entry = cast(E, self._leaving(entry, situation))
         if situation not in RUNNING:
@@ -102,7 +105,10 @@ class Draft(State):
             entry = replace(entry, job=JobStatus(), generation=entry.generation + 1)
         if situation not in KEEPS_WORKSPACE:
             entry = replace(entry, workspace=None)
-        return self.put(replace(entry, situation=situation, cause=cause))
+        entry = self.put(replace(entry, situation=situation, cause=cause))
+        if resolved:
+            self.snapshot(entry.task_id, resolved, "its merge as resolved on an earlier tip")
+        return cast(E, self.find(entry.task_id))
 
     def new_attempt(self, task: Task, attempt: Attempt, words: str) -> Task:
         attempts = (*ended(task).attempts, attempt)
@@ -130,12 +136,27 @@ class Draft(State):
             else:
                 self.workflow = replace(self.workflow, notices=notices)
 
+    def _timed(self, task: Task) -> Task:
+        old = self.tasks.get(task.id)
+        if not old:
+            return task
+        seconds, since, kind = old.seconds_in, old.counted_to, time_goes_to(old)
+        if kind != time_goes_to(task):
+            if kind and since:
+                seconds = seconds | {
+                    kind: round(seconds.get(kind, 0) + max(0, self.now - since), 2)
+                }
+            since = round(self.now, 2) if time_goes_to(task) else None
+        return replace(task, seconds_in=seconds, counted_to=since)
+
     def _leaving(self, task: Task, situation: Situation) -> Task:
         if situation not in RUNNING:
             stopped_at = self.now if task.situation in RUNNING else task.stopped_at
             task = replace(task, ask=None, stopped_at=stopped_at)
         if situation not in KEEPS_WORKSPACE:
             task = replace(task, pending_review=None, reply=None)
+        if situation not in KEEPS_WORKSPACE or situation is Situation.HOOKS:
+            task = replace(task, locks=())
         return replace(task, disposition=None)
 
     def _store(self, task_id: str | None, entry: Entry | None) -> None:

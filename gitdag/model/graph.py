@@ -1,7 +1,8 @@
 """Questions about dependencies."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from graphlib import TopologicalSorter
 
 from gitdag.model.records import Cause, Reason, State, Task
 from gitdag.model.records import Situation as S
@@ -52,6 +53,27 @@ def descendants(state: State, task_ids: Iterable[str]) -> list[Task]:
         found |= fresh
         frontier.extend(fresh)
     return [task for task in tasks if task.id in found]
+
+
+def chain_lengths(tasks: Sequence[Task]) -> dict[str, int]:
+    """For each of these, the most of them that have to run one after another from it on."""
+    lengths = {task.id: 1 for task in tasks}
+    graph = {task.id: [other for other in task.dependencies if other in lengths] for task in tasks}
+    for task_id in reversed(list(TopologicalSorter(graph).static_order())):
+        for other in graph[task_id]:
+            lengths[other] = max(lengths[other], lengths[task_id] + 1)
+    return lengths
+
+
+def lock_holders(state: State) -> dict[str, str]:
+    return {lock: task.id for task in state.tasks.values() for lock in task.locks}
+
+
+def awaited_lock(state: State, task: Task) -> tuple[str, str] | None:
+    """A lock that it needs, and the other task that has it."""
+    wanted = state.spec(task.id).locks
+    holders = lock_holders(state) if wanted else {}
+    return next(((k, holders[k]) for k in wanted if holders.get(k, task.id) != task.id), None)
 
 
 def can_be_held_back(task: Task) -> bool:

@@ -58,6 +58,9 @@ HINTS: dict[R, Hint] = {
     R.WORKER_LOST: Hint("its cluster worker or scheduler is missing", (_RECOVER,)),
     R.DIRTY_EXIT: Hint("checks or hooks left files behind", (_DAG_RECOVER,), broken=True),
     R.BASE_MISSING: Hint("`baseRef` names no commit; create it or amend it", (_DAG_RECOVER,)),
+    R.BASE_RED: Hint(
+        "its `verify` is red on the tip; it starts once that is green", (_DAG_RECOVER,)
+    ),
     R.TIMEOUT: Hint("it ran longer than `timeout`", (_RECOVER,), broken=True),
     R.REVIEW_EXHAUSTED: Hint("its checks were still red after `maxRounds`", (_RECOVER,), True),
     R.RUNNER_FAILED: Hint("its command or agent exited non-zero or crashed", (_RECOVER,), True),

@@ -61,6 +61,11 @@ def case_twins(paths: Sequence[str]) -> MergeProblem:
     )
 
 
+def not_regenerated(paths: Sequence[str], failure: Failure) -> MergeProblem:
+    problem = f"conflicts in {listing(paths)}, and for `regenerate`, {failure.detail}"
+    return MergeProblem(Reason.MERGE_CONFLICT, problem, conflict(paths, []).remedy, failure.output)
+
+
 def red(failure: Failure) -> MergeProblem:
     problem = f"on the merged tree, {failure.detail}"
     return MergeProblem(Reason.MERGE_CHECK_FAILED, problem, _MAKE_IT_PASS, failure.output)

@@ -14,6 +14,11 @@ def label(task_id: str | None) -> str:
     return task_id or _OWN_LABEL
 
 
+def task_id_of(name: str) -> str | None:
+    """The inverse of `label`."""
+    return None if name == _OWN_LABEL else name
+
+
 def name_problem(name: str) -> str | None:
     """Why `name` cannot be part of a ref, a path and a command line, or None."""
     if not _NAME.fullmatch(name):

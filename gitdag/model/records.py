@@ -101,6 +101,7 @@ class Reason(StrEnum):
     WORKER_LOST = auto()
     DIRTY_EXIT = auto()
     BASE_MISSING = auto()
+    BASE_RED = auto()
     # Failures
     TIMEOUT = auto()
     REVIEW_EXHAUSTED = auto()
@@ -171,6 +172,12 @@ class JobStatus(Record, frozen=True):
     order: Order | None = None  # Stop now, and then be this.
     retry: bool = False  # A person asked for the landing or the hooks again.
     granted_usd: Amount | None = None  # What its running turn may spend.
+    # In the merge queue.
+    to_check: bool = False  # Its `verify` is to run on the batch.
+    to_resolve: bool = False  # It is set apart,
+    conflicts: tuple[str, ...] = ()  # for these files,
+    red_on: Oid | None = None  # or for being red on this tip.
+    resolved: Oid | None = None  # What came of that, and lands in the result's place.
 
 
 class Result(Record, frozen=True):
@@ -184,6 +191,40 @@ class Result(Record, frozen=True):
 class CommitRange(Record, frozen=True):
     before: Oid
     after: Oid
+
+
+class Verdict(Record, frozen=True):
+    """What one check said of one tree."""
+
+    key: str
+    failure: str | None = None
+    command: str = ""
+    lines: str = ""  # The failing ones.
+    red_runs: int = 0  # 0 if the check did not get to its end.
+
+
+class Batch(Record, frozen=True):
+    """Results that are merged in order, and being checked together."""
+
+    onto: Oid
+    commit: Oid
+    entries: tuple[str, ...]
+    since: Time
+
+
+class RedBase(Record, frozen=True):
+    """A check that a task finally failed on, and that is red on a tip without its work too."""
+
+    check: str
+    task: str
+    tip: Oid
+    failure: str
+
+
+class CleanCheck(Record, frozen=True):
+    commit: Oid
+    status: Literal["pending", "passed", "failed", "killed"] = "pending"
+    failure: str | None = None
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -237,11 +278,15 @@ class Task(Entry, frozen=True, kw_only=True):
     left_from: Situation | None = None  # Where an unreviewed task stood.
     waived: tuple[str, ...] = ()  # Dependencies that a person said to go on without.
     disposition: str | None = None
+    ignores_red_base: bool = False  # A person said to start it all the same.
+    locks: tuple[str, ...] = ()  # Those that it has taken, and not let go.
 
     attempts: Annotated[tuple[Attempt, ...], Meta(min_length=1)] = (Attempt(),)
     in_person: bool = False
     started_at: Time | None = None
     stopped_at: Time | None = None
+    seconds_in: dict[str, Amount] = {}  # By `situations.time_goes_to`,
+    counted_to: Time | None = None  # up to this moment.
 
     next_prompt: str | None = None
     guidance: tuple[str, ...] = ()  # What people have told it, for an agent that has no session.
@@ -252,6 +297,8 @@ class Task(Entry, frozen=True, kw_only=True):
     work: Oid | None = None  # The latest saved work, be it the result or not.
     side_ref: SideRef | None = None  # The branch that holds `work`.
     ignored: str | None = None  # New files that look like work, and that git kept out of it.
+    made_ignored: tuple[str, ...] = ()  # The first few ignored paths of any kind that it made.
+    resolutions: tuple[CommitRange, ...] = ()  # What the conflict agent changed, turn by turn.
     landed: CommitRange | None = None  # How it moved the integration branch.
     snapshots: tuple[SnapshotRecord, ...] = ()
     notices: tuple[str, ...] = ()
@@ -356,6 +403,11 @@ class Workflow(Record, frozen=True):
     result: Oid | None = None
     merged: Oid | None = None
     update: Update | None = None
+    batch: Batch | None = None
+    verdicts: tuple[Verdict, ...] = ()  # The latest.
+    flaky: tuple[str, ...] = ()  # Commands.
+    red_bases: tuple[RedBase, ...] = ()
+    clean_check: CleanCheck | None = None
     allowed: tuple[str, ...] = ()
     cost_usd: Amount = 0.0
     tally: dict[str, int] = {}  # How many tasks carry each mark of `situations.marks`.

@@ -64,14 +64,18 @@ def latest_work(task: Task) -> str | None:
 def entry_commits(entry: Entry | None) -> list[str]:
     if not isinstance(entry, Task):
         onto = entry.onto if isinstance(entry, Update) else None
-        return [*filter(None, (entry.base, entry.commit, onto))] if entry else []
+        return (
+            [*filter(None, (entry.base, entry.commit, onto, entry.job.resolved))] if entry else []
+        )
     landed = (entry.landed.before, entry.landed.after) if entry.landed else ()
-    named = (entry.base, entry.work, entry.commit, *landed)
+    edits = (commit for change in entry.resolutions for commit in (change.before, change.after))
+    named = (entry.base, entry.work, entry.commit, entry.job.resolved, *landed, *edits)
     return [*filter(None, named), *(snapshot.commit for snapshot in entry.snapshots)]
 
 
 def workflow_commits(workflow: Workflow) -> list[str]:
-    named = (workflow.base, workflow.integration, workflow.result)
+    batch = workflow.batch.commit if workflow.batch else None
+    named = (workflow.base, workflow.integration, workflow.result, batch)
     snapshots = (snapshot.commit for snapshot in workflow.snapshots)
     return [*filter(None, named), *snapshots, *entry_commits(workflow.update)]
 

@@ -1,25 +1,32 @@
 """What may start now, and what a runner has to do."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
+from itertools import islice
 
 from msgspec import Struct
 
 from gitdag.model.definition import TaskSpec
-from gitdag.model.graph import unmet
+from gitdag.model.graph import chain_lengths, lock_holders, unmet
+from gitdag.model.merge_queue import merge_queue, next_in_line, to_resolve
+from gitdag.model.names import label
 from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.checks import awaits_clean_check, red_base_to_check
 from gitdag.model.situations import FINISHING, RUNNING, reason_mark
 
 
 class JobKind(Enum):
     ATTEMPT = auto()
     RECOVER = auto()  # End and save what a dead runner left running.
-    LANDING = auto()
+    MERGE = auto()  # One step of the merge queue.
+    CHECK = auto()  # Of a batch.
+    RESOLVE = auto()
+    TIP = auto()  # A check of the integration tip itself.
     HOOKS = auto()
 
 
-LANDING_JOB = "+land"  # No task can have this id.
+MERGE_JOB, TIP_JOB = "+merge", "+check"  # No task can have these ids.
 
 
 class Job(Struct, frozen=True):
@@ -144,31 +151,54 @@ def agenda(state: State, in_hand: Collection[Job] = (), viewed: Collection[str] 
         elif task.situation is S.HOOKS and not (task.job.retry and updating):
             jobs.append(_job(JobKind.HOOKS, task))
     queue = merge_queue(state)
-    if queue and queue[0].task_id not in served and all(j.id != LANDING_JOB for j in in_hand):
-        jobs.append(Job(JobKind.LANDING, LANDING_JOB, (queue[0],)))
+    taken = {job.id for job in in_hand}
+    jobs += [job for job in _queue_jobs(state, queue) if job.id not in taken]
+    if TIP_JOB not in taken and (awaits_clean_check(state) or red_base_to_check(state)):
+        jobs.append(Job(JobKind.TIP, TIP_JOB, ()))
     slots = free_slots(state) - sum(task.id in served for task in waiting)
-    if slots > 0 and not (queue and _is_about_to_land(state, queue[0])):
+    if slots > 0 and not _is_about_to_land(state, queue):
         ready = [t for t in waiting if t.id not in served and may_start(state, t, limits)]
-        # Tasks with a workspace go first, or they could starve behind those that lack one.
-        ready.sort(key=lambda task: (task.workspace is None, not task.started, task.position))
-        jobs += [_job(JobKind.ATTEMPT, task) for task in ready if task.id not in viewed][:slots]
+        ready = _in_starting_order(state, [t for t in ready if t.id not in viewed], waiting, slots)
+        on_their_way = [task for task in waiting if task.id in served]
+        free = _with_free_locks(state, ready, on_their_way)
+        jobs += [_job(JobKind.ATTEMPT, task) for task in islice(free, slots)]
     return Agenda(jobs, min(limits.values(), default=None))
 
 
-def _is_about_to_land(state: State, entry: Entry) -> bool:
+def _queue_jobs(state: State, queue: list[Entry]) -> list[Job]:
+    jobs = [_job(JobKind.RESOLVE, entry) for entry in to_resolve(state, queue)]
+    if state.workflow.batch:
+        return jobs + [_job(JobKind.CHECK, entry) for entry in queue if entry.job.to_check]
+    waiting = tuple(next_in_line(state, queue))
+    return jobs + [Job(JobKind.MERGE, MERGE_JOB, waiting)] * bool(waiting)
+
+
+def _is_about_to_land(state: State, queue: list[Entry]) -> bool:
     """A fast-forward takes a moment, and a task that waits for it cannot conflict with it."""
-    return entry.base == state.workflow.integration and not entry.workspace
+    waiting = [] if state.workflow.batch else next_in_line(state, queue)
+    return bool(waiting) and waiting[0].base == state.workflow.integration
 
 
-def merge_queue(state: State) -> list[Entry]:
-    """What waits to land, in order: the update, then results as they were accepted."""
-    if not state.workflow.count(S.LANDING):
-        return []
-    tasks = [task for task in state.tasks.values() if task.situation is S.LANDING]
-    tasks.sort(key=lambda task: (task.review.at if task.review else 0.0, task.position))
-    entries = (*filter(None, [state.workflow.update]), *tasks)
-    return [e for e in entries if e.situation is S.LANDING and e.job.claim != "lost"]
+def _in_starting_order(
+    state: State, ready: list[Task], waiting: list[Task], slots: int
+) -> list[Task]:
+    has_choice = state.definition.max_concurrency > 1 and not state.workflow.shared
+    chains = chain_lengths(waiting) if has_choice and len(ready) > slots else {}
+    # Tasks with a workspace go first, or they could starve behind those that lack one.
+    return sorted(
+        ready, key=lambda t: (t.workspace is None, not t.started, -chains.get(t.id, 0), t.position)
+    )
 
 
-def _job(kind: JobKind, task: Task) -> Job:
-    return Job(kind, task.id, (task,))
+def _with_free_locks(state: State, ready: list[Task], starting: list[Task]) -> Iterator[Task]:
+    holders = lock_holders(state)
+    holders |= {lock: task.id for task in starting for lock in state.spec(task.id).locks}
+    for task in ready:
+        wanted = state.spec(task.id).locks
+        if all(holders.get(lock, task.id) == task.id for lock in wanted):
+            holders |= dict.fromkeys(wanted, task.id)
+            yield task
+
+
+def _job(kind: JobKind, entry: Entry) -> Job:
+    return Job(kind, label(entry.task_id), (entry,))

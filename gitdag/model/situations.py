@@ -4,7 +4,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from gitdag.model.lifecycle import TaskState
-from gitdag.model.records import Entry, Reason, Task
+from gitdag.model.records import Entry, Reason, Step, Task
 from gitdag.model.records import Situation as S
 
 
@@ -137,6 +137,20 @@ def lifecycle_after(task: Task) -> TaskState:
     if wanted is _T.CANCELLED and task.lifecycle is _T.FAILED:
         return _T.FAILED
     return wanted
+
+
+def time_goes_to(task: Task) -> str | None:
+    """What the summary books this stretch under. A wait for other tasks is theirs."""
+    cause = task.cause
+    if task.job.claim == "lost" or task.ask or (task.in_person and task.situation in RUNNING):
+        return "person"
+    if task.situation in RUNNING:
+        return "checks" if task.step is Step.CHECK else "agents"
+    if cause and (cause.upstream or cause.until):
+        return None
+    if task.situation in UNDECIDED - {S.WAITING} or cause:
+        return "person"
+    return {S.LANDING: "queue", S.HOOKS: "checks"}.get(task.situation)
 
 
 def may_yet_print(task: Entry) -> bool:

@@ -19,11 +19,17 @@ class Summary(View, frozen=True, kw_only=True):
     tasks: list[TaskView]
     notices: list[str]
     exit_code: int
+    seconds_in: dict[str, float] = {}  # Summed over the tasks.
 
     @property
     def headline(self) -> str:
         terms = " + ".join(f"{count} {outcome}" for outcome, count in self.counts.items())
         return f"{self.workflow.name}: {terms} = {self.total} task{'s' * (self.total != 1)}"
+
+    @property
+    def head(self) -> str:
+        """The headline, and what must not be missed beside it."""
+        return "\n".join(filter(None, [self.headline, self.workflow.clean_check_detail]))
 
 
 def is_broken(task: TaskView) -> bool:
@@ -62,6 +68,10 @@ def summarize(state: State, workflow: WorkflowView, tasks: list[TaskView]) -> Su
         tasks=tasks,
         notices=notices(state),
         exit_code=exit_code,
+        seconds_in={
+            kind: round(sum(task.seconds_in.get(kind, 0.0) for task in tasks), 2)
+            for kind in ("agents", "checks", "queue", "person")
+        },
     )
 
 
@@ -97,7 +107,8 @@ def calls_for_person(before: Entry | None, after: Entry) -> bool:
     was = (before.situation, before.cause) if before else None
     is_same = was == (after.situation, after.cause)
     if after.cause:
-        return not is_same and not after.cause.upstream and after.cause.until is None
+        follows = after.cause.upstream or after.cause.reason is Reason.BASE_RED
+        return not is_same and not follows and after.cause.until is None
     if not isinstance(after, Task) or (
         is_same and isinstance(before, Task) and before.ask == after.ask
     ):

@@ -51,6 +51,7 @@ def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
         "setup": settings.setup,
         "copy": settings.copy,
         "allowedTools": settings.allowed_tools,
+        "regenerate": tuple(settings.regenerate.values()),
         "verify": settings.verify,
         "completionHooks": settings.completion_hooks,
     }

@@ -42,6 +42,7 @@ class Failure(Struct, frozen=True):
 
     detail: str
     output: str
+    command: str = ""
 
 
 class Finished(Struct, frozen=True):

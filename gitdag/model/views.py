@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from gitdag.model import refs
-from gitdag.model.graph import unmet
+from gitdag.model.graph import awaited_lock, unmet
 from gitdag.model.hints import (
     HINTS,
     next_commands,
@@ -16,6 +16,7 @@ from gitdag.model.hints import (
     workflow_commands,
 )
 from gitdag.model.lifecycle import TaskState
+from gitdag.model.merge_queue import is_set_apart
 from gitdag.model.names import integration_branch, label
 from gitdag.model.records import (
     Attempt,
@@ -57,6 +58,7 @@ class Surroundings(Struct, frozen=True):
     silent_for: Mapping[str, float] = {}  # Seconds, for tasks past their `idleTimeout`.
     viewed: frozenset[str] = frozenset()  # The tasks that a person has open in `task view`.
     moved: bool = False  # The owner is this repository, from before it was moved.
+    places: Mapping[str, int] = {}  # In the merge queue, from 1.
 
 
 class View(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -96,6 +98,11 @@ class TaskView(View, frozen=True, kw_only=True):
     last_message: str | None
     snapshots: list[str]
     notices: tuple[str, ...]
+    queue_position: int | None = None
+    batch: tuple[str, ...] = ()  # The tasks that it is being checked with, itself included.
+    checking_since: float | None = None
+    resolving: bool = False
+    seconds_in: dict[str, float] = {}
 
 
 class WorkflowView(View, frozen=True, kw_only=True):
@@ -125,6 +132,8 @@ class WorkflowView(View, frozen=True, kw_only=True):
     backup: str | None = None  # How the last push went, in words.
     pushed_at: float | None = None
     push_error: str | None = None
+    clean_check: str | None = None  # pending, passed, failed or killed.
+    clean_check_detail: str | None = None
 
 
 def clock(time: float) -> str:
@@ -149,6 +158,8 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
     follows = task.situation is S.WAITING or bool(task.cause and task.cause.upstream)
     own_business = not follows or reason is Reason.UPSTREAM_HOLD or shows_on_hold(state, task)
     resets_at = task.cause.until if task.cause else None
+    batch = workflow.batch if workflow.batch and not stale else None
+    batch = batch if batch and task.id in batch.entries else None
     return TaskView(
         id=task.id,
         title=task.title,
@@ -182,6 +193,11 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
         last_message=task.last_message,
         snapshots=list(refs.snapshot_branches(workflow, task)),
         notices=task_notices(task),
+        queue_position=around.places.get(task.id),
+        batch=batch.entries if batch else (),
+        checking_since=batch.since if batch else None,
+        resolving=task.situation is S.LANDING and is_set_apart(task),
+        seconds_in=task.seconds_in,
     )
 
 
@@ -260,6 +276,12 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
         return f"waits for task{'s' * (len(ids) > 1)} {', '.join(ids[:8])}{more}"
     if reason is Reason.QUEUED and around.ahead:
         return f"waits for {around.ahead} to be reviewed"
+    if (
+        reason is Reason.QUEUED
+        and task.situation is S.WAITING
+        and (lock := awaited_lock(state, task))
+    ):
+        return "waits for the lock {}, which task {} has".format(*lock)
     if reason is Reason.QUEUED and task.id in around.viewed:
         return "it is open in 'task view'; prompt it there, or close that to let it go on"
     if reason is Reason.QUEUED and state.workflow.count(reason_mark(Reason.USAGE_LIMIT)):
@@ -346,12 +368,24 @@ def workflow_view(workflow: Workflow, around: Surroundings, can_move: bool = Fal
         moved=around.moved and not around.owned,
         stale_owner=stale and around.owned,
         merged=workflow.merged is not None,
+        clean_check=workflow.clean_check.status if workflow.clean_check else None,
+        clean_check_detail=_clean_check_words(workflow, around),
         cost_usd=round(workflow.cost_usd, 6) or None,
         total=workflow.count(*S) - (workflow.update is not None),
         landed=workflow.count(S.LANDED, S.HOOKS, S.HOOK_FAILED),
         running=workflow.count(*RUNNING),
         waiting_for_person=workflow.count(ASKING, S.DONE, *map(reason_mark, _ASKED)),
     )
+
+
+def _clean_check_words(workflow: Workflow, around: Surroundings) -> str | None:
+    if not (last := workflow.clean_check) or last.status == "passed":
+        return None
+    if last.status == "failed":
+        return f"`verify` is red in a new worktree, as it would be in a clone: {last.failure}"
+    if last.status == "pending" and around.runner_alive:
+        return f"`verify` is running in a new worktree; see: git cdg dag logs {workflow.name}"
+    return f"`verify` has not run in a new worktree; for that: git cdg dag recover {workflow.name}"
 
 
 _ASKED = (Reason.QUESTION, Reason.NEEDS_APPROVAL)

@@ -34,6 +34,15 @@ def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
     return own_start(store.repo, state), workflow.integration
 
 
+def resolutions(project: Project, wf: str | None, task_id: str | None) -> list[tuple[str, str]]:
+    """What the conflict agent changed after the task was accepted, turn by turn."""
+    if task_id is None:
+        return []
+    state = project.store(wf).read()
+    task = state.task(project.resolve_ids(state, [task_id])[0])
+    return [(change.before, change.after) for change in task.resolutions]
+
+
 def _latest_work(store: Store, state: State, task: Task) -> str | None:
     """An undecided task shows its workspace as it is now, which is what accepting would take."""
     if store.owned and not task.review and (workspace := own_workspace(store, state, task)):

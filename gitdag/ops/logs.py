@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gitdag.model.merge_queue import logs_of_work
 from gitdag.model.names import label
 from gitdag.model.situations import may_yet_print
 from gitdag.ops.follow import is_at_rest
@@ -28,6 +29,12 @@ def read_logs(
         entries = {label(entry.task_id): entry for entry in state.entries()}
         names = [name for name in entries if chosen is None or name in chosen]
         live = {name for name in names if follow and not at_rest and may_yet_print(entries[name])}
+        if chosen is None and label(None) not in names:  # Checks of the tip are logged there.
+            names.append(label(None))
+            live |= {label(None)} if follow and not at_rest else set()
+        elif chosen and first:
+            batch = (other for name in names for other in logs_of_work(state, state.task(name)))
+            names += [other for other in dict.fromkeys(batch) if other not in names]
         for name in names:
             path = store.files.log(name)
             if not path.exists():

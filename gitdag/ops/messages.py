@@ -44,6 +44,10 @@ class WaitingForLanding(Struct):
     pass
 
 
+class WaitingForCleanCheck(Struct):
+    pass
+
+
 class LandingUpdate(Struct):
     base_ref: str | None
     replays: bool
@@ -206,6 +210,7 @@ Message = (
     | RunnerNeeded
     | WaitingForTurns
     | WaitingForLanding
+    | WaitingForCleanCheck
     | LandingUpdate
     | KeptDefinition
     | NoOutput

@@ -12,6 +12,7 @@ from gitdag.model.commit_messages import of_revert
 from gitdag.model.conflict_agent import resolver
 from gitdag.model.decide import decide
 from gitdag.model.draft import Event
+from gitdag.model.merge_queue import merge_queue
 from gitdag.model.records import Code, Downstream, State
 from gitdag.model.rules.base import upstreams
 from gitdag.model.rules.review import (
@@ -31,7 +32,6 @@ from gitdag.model.rules.stopping import (
     waiting_among,
 )
 from gitdag.model.rules.workflow_review import ReviewWorkflow, not_accepted
-from gitdag.model.schedule import merge_queue
 from gitdag.ops.change import Change, changing
 from gitdag.ops.control import end_killed_views
 from gitdag.ops.follow import wait_until

@@ -11,12 +11,13 @@ from gitdag.errors import CdgError
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
 from gitdag.model import names, queue, refs
+from gitdag.model.merge_queue import logs_of_work, merge_queue
+from gitdag.model.names import label
 from gitdag.model.records import Attempt, Phase, Situation, State, Task, Workflow
 from gitdag.model.rules.base import built_on
 from gitdag.model.rules.landing import follows_base, takes_updates
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda, agent_name
-from gitdag.model.situations import RUNNING
 from gitdag.model.summary import Summary, notices, summarize
 from gitdag.model.views import Surroundings, TaskView, WorkflowView, task_view, workflow_view
 from gitdag.ops.base import BaseProblem, base_problem
@@ -115,14 +116,11 @@ def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Sur
     if workflow.phase is Phase.SUBMITTED and not workflow.begun:
         ahead = _ahead(workflow, [entry.workflow for entry in catalog.read_all(store.repo)[0]])
     watched = state.tasks.values() if only is None else filter(None, map(state.tasks.get, only))
-    silent = {
-        task.id: _silence(store, state, task)
-        for task in watched
-        if alive and task.situation in RUNNING
-    }
+    silent = {task.id: _silence(store, state, task) for task in watched if alive}
     silent = {task_id: seconds for task_id, seconds in silent.items() if seconds}
+    places = {label(e.task_id): place for place, e in enumerate(merge_queue(state), 1)}
     viewed, moved = frozenset(store.files.viewed()), local.has_moved(store.repo, workflow)
-    return state, Surroundings(alive, store.owned, ahead, silent, viewed, moved)
+    return state, Surroundings(alive, store.owned, ahead, silent, viewed, moved, places)
 
 
 def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView:
@@ -163,10 +161,10 @@ def _ahead(workflow: Workflow, workflows: list[Workflow]) -> str | None:
 
 def _silence(store: Store, state: State, task: Task) -> float:
     """How long a task has printed nothing, once that is longer than its `idleTimeout`."""
-    if task.ask or task.in_person:
+    if not (logs := logs_of_work(state, task)):
         return 0
     with suppress(FileNotFoundError):
-        seconds = time.time() - store.files.log(task.id).stat().st_mtime
+        seconds = time.time() - min(store.files.log(name).stat().st_mtime for name in logs)
         return seconds if seconds > state.spec(task.id).settings.idle_timeout else 0
     return 0
 

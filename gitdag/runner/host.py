@@ -22,6 +22,7 @@ class Host(Struct, frozen=True):
     copy_from: Path | None  # The user's checkout, where the `copy` files are.
     is_owner: bool = True  # Whether the state is here, for hooks to write and people to visit.
     snapshot_every: float = SNAPSHOT_EVERY
+    checks_under_way: dict[str, object] = {}  # By verdict key, the job that runs each.
     job_ids_seen: set[str] = set()
 
     def lease(self, inputs: JobInput, limit: int | None = None) -> Lease | None:

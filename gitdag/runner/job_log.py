@@ -2,8 +2,8 @@
 
 import errno
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -12,7 +12,7 @@ from gitdag.git.errors import CommitRejected, DiskFull, HookRefused, Unsavable
 from gitdag.git.run import clean_env
 from gitdag.model.draft import Event
 from gitdag.model.records import Cause, Entry, Reason, Task
-from gitdag.model.rules.attempt import Noticed
+from gitdag.model.rules.attempt import JobEvent, Noticed
 from gitdag.model.turns import Failure
 from gitdag.redact import Redactor
 from gitdag.runner.host import Host
@@ -20,6 +20,8 @@ from gitdag.runner.prompts import failure_note
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop, require_entry
 from gitdag.text import one_line
+
+_COPIED_BYTES = 64 << 10
 
 
 def cause_of(error: Exception, otherwise: Reason) -> Cause:
@@ -67,9 +69,27 @@ class JobLog:
         self._client.emit(*self._noted, *events)
         self._noted = []
 
+    def drop_noted(self) -> None:
+        """Those about a job that is over would get the next transition refused."""
+        self._noted = [event for event in self._noted if not isinstance(event, JobEvent)]
+
     def say(self, heading: str) -> None:
         with suppress(OSError), self.path.open("a", encoding="utf-8", errors="replace") as file:
             file.write(f"== {time.strftime('%H:%M:%S')} {heading}\n")
+
+    @contextmanager
+    def copied_to(self, labels: Sequence[str]) -> Iterator[None]:
+        """Afterwards the end of what was logged meanwhile is in these tasks' logs too."""
+        start = self.path.stat().st_size if self.path.exists() else 0
+        try:
+            yield
+        finally:
+            with suppress(OSError), self.path.open("rb") as file:
+                file.seek(max(start, self.path.stat().st_size - _COPIED_BYTES))
+                text = f"== in a batch with task {self._inputs.label}\n".encode() + file.read()
+                for label in set(labels) - {self._inputs.label}:
+                    with self.path.with_name(f"{label}.log").open("ab") as other:
+                        other.write(text)
 
     def redact(self, text: str) -> str:
         source = self._host.copy_from or self._host.logs
@@ -86,6 +106,9 @@ class JobLog:
         note = Failure(failure.detail, failure_note(failure.output, left_out, request))
         with suppress(OSError):  # The agent can run the command again.
             self._feedback.write_bytes(msgspec.json.encode(note))
+
+    def kept(self, detail: str) -> Failure:
+        return Failure(detail, self.in_full(detail).removeprefix(detail).strip())
 
     def in_full(self, told: str) -> str:
         """What the agent is told next, with the output of the failure that it mentions."""

@@ -23,9 +23,12 @@ from gitdag.runner import leases
 from gitdag.runner.executor import Executor
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import JobLog
+from gitdag.runner.jobs.batch import BatchCheckJob
 from gitdag.runner.jobs.hooks import HooksJob
-from gitdag.runner.jobs.land import LandJob
+from gitdag.runner.jobs.merge import MergeJob, Merges
 from gitdag.runner.jobs.recover import RecoverJob
+from gitdag.runner.jobs.resolve import ResolveJob
+from gitdag.runner.jobs.tip import TipJob, TipState
 from gitdag.runner.observers import Observer
 from gitdag.runner.start import advance_queue
 from gitdag.runner.state_client import LocalState, TaskInput, input_for
@@ -67,6 +70,7 @@ class Runner:
         self._wakeup = WakeupPipe(store.files.wakeup_pipe)
         self._jobs: dict[str, _Running] = {}
         self._given_up: list[Job] = []  # Those whose trouble could not be recorded.
+        self._merges: Merges = {}
         self._told_of_fence: set[str] = set()
         self._seen: State = store.read()
         self._notes_at = time.monotonic() + _NOTES_EVERY
@@ -107,7 +111,11 @@ class Runner:
         """Wake the jobs whose state may have changed. An unchanged record is the same object."""
         everyone = not self._store.owned or _common(before) != _common(state)
         for job, client, _ in busy:
-            if everyone or any(before.find(i) is not state.find(i) for i in job.task_ids):
+            if (
+                everyone
+                or not job.entries
+                or any(before.find(i) is not state.find(i) for i in job.task_ids)
+            ):
                 client.inbox.put(None)
 
     def _let_leave(self, busy: list[_Running], before: State, state: State) -> None:
@@ -120,7 +128,7 @@ class Runner:
     def _plan(self, state: State, busy: list[_Running]) -> Agenda:
         if not self._store.owned:
             return Agenda([], None)
-        stuck = [job for job in self._given_up if job.entries and _as_in(state, job) == job]
+        stuck = [job for job in self._given_up if _is_unchanged(state, job)]
         return agenda(state, [*(each.job for each in busy), *stuck], self._store.files.viewed())
 
     def _fenced(self, state: State, plan: Agenda) -> dict[str, float]:
@@ -156,8 +164,13 @@ class Runner:
         )
 
     def _start(self, state: State, job: Job) -> bool:
-        client = LocalState(self._store, job.task_ids[0])
-        work = self._prepare(state, job, client)
+        work: Callable[[], None] | None
+        if job.kind is JobKind.TIP:
+            client: LocalState = TipState(self._store, state.workflow.integration)
+            work = TipJob(self._host, state, job.id, client)
+        else:
+            client = LocalState(self._store, job.task_ids[0])
+            work = self._prepare(state, job, client)
         if work:
             thread = threading.Thread(target=self._carry_out, args=(job, work), daemon=True)
             self._jobs[job.id] = _Running(job, client, thread)
@@ -167,8 +180,13 @@ class Runner:
     def _prepare(self, state: State, job: Job, client: LocalState) -> Callable[[], None] | None:
         host, entry = self._host, job.entries[0]
         inputs = input_for(state, job.id, entry)
-        if job.kind is JobKind.LANDING:
-            return LandJob(host, inputs, client, resolver(state, entry))
+        if job.kind is JobKind.MERGE:
+            waiting = [input_for(state, job.id, each) for each in job.entries]
+            return MergeJob(host, waiting, client, self._merges)
+        if job.kind is JobKind.CHECK and state.workflow.batch:
+            return BatchCheckJob(host, inputs, client, state.workflow.batch)
+        if job.kind is JobKind.RESOLVE:
+            return ResolveJob(host, inputs, client, resolver(state, entry))
         assert isinstance(inputs, TaskInput)
         if job.kind is JobKind.HOOKS:
             return HooksJob(host, inputs, client)
@@ -211,6 +229,10 @@ class Runner:
 def _as_in(state: State, job: Job) -> Job:
     """The job with its entries as they are in this state."""
     return Job(job.kind, job.id, tuple(filter(None, map(state.find, job.task_ids))))
+
+
+def _is_unchanged(state: State, job: Job) -> bool:
+    return job.kind is JobKind.TIP or (bool(job.entries) and _as_in(state, job) == job)
 
 
 def _common(state: State) -> object:

@@ -69,7 +69,7 @@ class Notifier:
             with suppress(CdgError):  # It was cleared meanwhile.
                 tasks = [task_view(state, task, around) for task in state.in_order()]
                 summary = summarize(state, workflow_view(state.workflow, around), tasks)
-                self._send(state, "at_rest", summary.headline, summary=summary)
+                self._send(state, "at_rest", summary.head, summary=summary)
         if state.workflow.review:
             self._tell_of_those_held_behind(state.workflow)
 

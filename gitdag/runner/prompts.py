@@ -12,7 +12,18 @@ _INTERRUPTED = (
     "You were interrupted, and whatever you had running was ended. "
     "Go on with the task where you left off."
 )
-FIX_IT = "Your work cannot land as it is. Fix the cause, and it will be checked again."
+
+
+def fix_it(on_base: str | None) -> str:
+    return _paragraphs(
+        (
+            on_base
+            and f"This check is red on the base that you started from too, without your work: {on_base}"
+            "\nFix that if it is part of your task. If not, leave it alone, and say so."
+        )
+        or "",
+        "Your work cannot land as it is. Fix the cause, and it will be checked again.",
+    )
 
 
 def opening(inputs: TaskInput, task: Task, told: str) -> str:
@@ -105,6 +116,9 @@ def resolving(inputs: JobInput, problem: str, remedy: str) -> str:
         f"{remedy} Keep the intent of both sides.",
         f"Beyond conflicted files, change only: {', '.join(paths)}" if paths else "",
         f"`verify` runs in the folder {inputs.settings.cwd}." if inputs.settings.cwd else "",
+        f"Leave conflicts in {listing(list(generated))} alone: a command settles them afterwards."
+        if (generated := inputs.settings.regenerate)
+        else "",
         "Do not commit and do not abort the merge; what you leave is committed for you.",
     )
 

@@ -9,7 +9,7 @@ from gitdag.agents.protocol import AgentEvent
 from gitdag.model import names, refs
 from gitdag.model.definition import Definition, Settings, TaskSpec
 from gitdag.model.draft import Event
-from gitdag.model.records import Entry, State, Task, Update
+from gitdag.model.records import Entry, State, Task, Update, Verdict
 from gitdag.model.rules.attempt import needs_judging
 from gitdag.model.rules.base import lands_on, upstreams
 from gitdag.model.schedule import allowance
@@ -45,6 +45,12 @@ class JobInput(Struct, frozen=True):
     @property
     def label(self) -> str:
         return names.label(self.entry.task_id)
+
+    @property
+    def to_land(self) -> str:
+        commit = self.entry.job.resolved or self.entry.commit
+        assert commit
+        return commit
 
     @property
     def token(self) -> str:
@@ -93,7 +99,7 @@ def task_input(state: State, task: Task) -> TaskInput:
 def _about(
     state: State, entry: Entry
 ) -> tuple[str, Definition, str, str, str | None, tuple[str, ...]]:
-    workflow, tip = state.workflow, lands_on(state.workflow, entry)
+    workflow, tip = state.workflow, entry.job.red_on or lands_on(state.workflow, entry)
     assert tip
     under = upstreams(state, entry)
     return state.name, state.definition, tip, workflow.owner.id, workflow.checkout, under
@@ -107,13 +113,16 @@ class JobState(Struct, frozen=True):
     allowed: tuple[str, ...] = ()
     allowance: float | None = None
     judged: bool = False
+    verdicts: tuple[Verdict, ...] = ()
+    flaky: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, state: State, task_id: str | None) -> "JobState":
         task = state.tasks.get(task_id) if task_id else None
         update = None if task_id else state.workflow.update
         judged = task is not None and needs_judging(state, task)
-        return cls(task, update, state.workflow.allowed, allowance(state), judged)
+        flow = state.workflow
+        return cls(task, update, flow.allowed, allowance(state), judged, flow.verdicts, flow.flaky)
 
     @property
     def entry(self) -> Entry | None:

@@ -59,7 +59,7 @@ class Turns:
             if ended.how is not How.FINISHED:
                 asked = ended.how is How.QUESTION
                 how = describe_exit(QUESTION_EXIT_CODE, ended.output) if asked else ended.message
-                return Failure(self._log.redact(f"`{shown}` {how}"), ended.output)
+                return Failure(self._log.redact(f"`{shown}` {how}"), ended.output, shown)
         return None
 
     def take(
@@ -76,7 +76,9 @@ class Turns:
         state = self._client.state()
         entry, own = require_entry(state, self._inputs.entry.generation), role == "task"
         # A conflict can be anywhere in the tree.
-        cwd = self._workspace.folder(None if role == "mender" else self._settings.cwd)
+        cwd = self._workspace.folder(
+            None if role in ("mender", "regenerate") else self._settings.cwd
+        )
         turn = Turn(
             prompt=prompt,
             launcher=Launcher(cwd, self._environment(entry, role), self._inputs.token),

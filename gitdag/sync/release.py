@@ -9,7 +9,7 @@ from gitdag.git.linked_worktrees import reconnect
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
 from gitdag.model.records import Entry, State
-from gitdag.model.schedule import LANDING_JOB
+from gitdag.model.schedule import TIP_JOB
 from gitdag.model.situations import ACTIVE
 from gitdag.store.state_branch import Stored
 from gitdag.store.store import Store
@@ -79,7 +79,7 @@ def end_runner(store: Store) -> None:
 def end_agents(state: State) -> None:
     """Only for a state that was written here: its tokens say which processes end."""
     active = [names.label(entry.task_id) for entry in state.entries() if entry.situation in ACTIVE]
-    for job_id in [*active, LANDING_JOB] if active else []:
+    for job_id in [*active, TIP_JOB]:
         reap(names.process_token(state.workflow.owner.id, state.name, job_id))
 
 

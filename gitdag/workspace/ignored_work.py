@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -55,10 +56,27 @@ class IgnoredFile(NamedTuple):
 
 
 @file_errors()
-def ignored_work(workspace: Workspace, base: str, result: str) -> list[IgnoredFile]:
+def made_ignored(workspace: Workspace) -> list[str]:
+    """The ignored files and folders that have come or changed since the task began."""
+    began_at, top = workspace.record.began_at, workspace.path
+
+    def is_new(entry: str) -> bool:
+        inner = _files_of(top, entry)
+        paths = chain([top / entry], (top / path for path in inner))
+        return any(path.lstat().st_ctime_ns >= began_at for path in paths)
+
+    return list(filter(is_new, workspace.worktree.ignored_paths(workspace.index().excluded)))
+
+
+@file_errors()
+def ignored_work(
+    workspace: Workspace, made: list[str], base: str, result: str
+) -> list[IgnoredFile]:
+    if not made:
+        return []
     worktree, top = workspace.worktree, workspace.path
     began_at, new = workspace.record.began_at, []
-    for entry in worktree.ignored_paths(workspace.index().excluded):
+    for entry in made:
         files = [path for path in _files_of(top, entry) if _is_new(top / path, began_at)]
         new += files if len(files) <= _MOST else []
     if not new:

@@ -85,6 +85,13 @@ class Pool:
                     return lease
         return None
 
+    def lease_new(self, workflow: str) -> Lease:
+        """A place where there is no workspace yet."""
+        with local.locked(self._locks / "pool.lock"):
+            places = (self._slot(f"w{number}") for number in count(1))
+            empty = (path for path in places if not os.path.lexists(path))
+            return next(filter(None, (self._take_if_free(path, f"{workflow}/") for path in empty)))
+
     def lease_if_free(self, path: Path) -> Lease | None:
         with local.locked(self._locks / "pool.lock"):
             return self._take_if_free(path, self._last_task(path))

@@ -58,6 +58,11 @@ class PooledWorkspace(Workspace):
         with editing(self.worktree.git_dir) as known:
             known.task = ""
 
+    def disown(self) -> None:
+        """From here on its files are nobody's work, as after half a reset."""
+        with editing(self.worktree.git_dir) as known:
+            known.resetting = True
+
     # Getting ready
 
     def starting_point(self, commit: str, why: str) -> str:

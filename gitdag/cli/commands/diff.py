@@ -7,7 +7,7 @@ import click
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project
 from gitdag.cli.exits import PIPE_CLOSED, REFUSED, WRONG_USAGE
-from gitdag.cli.text import print_json
+from gitdag.cli.text import print_json, print_lines
 
 _FOR_GIT = "gitdag.for_git"
 # `git diff` exits 1 for --exit-code, 129 for wrong usage, and by a signal if its reader left.
@@ -61,21 +61,27 @@ def task_diff(ids: list[str], workflow: str | None, as_json: bool) -> None:
 
 
 def _show_diffs(workflow: str | None, ids: Sequence[str | None], as_json: bool) -> None:
-    from gitdag.ops.diff import diff_range
+    from gitdag.ops.diff import diff_range, resolutions
 
     context = click.get_current_context()
     for_git = context.meta[_FOR_GIT]
     if as_json and for_git:
         context.fail("--json lists every changed file, and takes no git options or paths.")
     project = get_project(quick=True)
-    ranges = [diff_range(project, workflow, task_id) for task_id in ids]
+    ranges = [(diff_range(project, workflow, i), resolutions(project, workflow, i)) for i in ids]
+
+    def described(old: str, new: str) -> dict[str, object]:
+        return {"from": old, "to": new, "files": project.repo.changed_paths(old, new)}
+
     if as_json:
         changes = [
-            {"from": old, "to": new, "files": project.repo.changed_paths(old, new)}
-            for old, new in ranges
+            described(*own) | ({"resolutions": [described(*r) for r in later]} if later else {})
+            for own, later in ranges
         ]
         print_json(changes if len(changes) > 1 else changes[0])
         return
-    for old, new in ranges:
-        if code := _GIT_EXITS.get(project.repo.show_diff([old, new, *for_git]), REFUSED):
-            context.exit(code)
+    for own, later in ranges:
+        for number, pair in enumerate([own, *later]):
+            print_lines(["", "What the conflict agent changed afterwards:"] if number else [])
+            if code := _GIT_EXITS.get(project.repo.show_diff([*pair, *for_git]), REFUSED):
+                context.exit(code)

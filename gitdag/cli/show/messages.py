@@ -33,6 +33,8 @@ def message_text(message: m.Message) -> str:
             return f"Waiting for the turn of task {listing(tasks)} to end."
         case m.WaitingForLanding():
             return "Waiting for the results to land."
+        case m.WaitingForCleanCheck():
+            return "Waiting for `verify` to end in a new worktree."
         case m.LandingUpdate(base_ref, replays=True):
             return (
                 f"{base_ref} lacks commits that the workflow was built on. Replaying its changes."

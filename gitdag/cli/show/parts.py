@@ -1,5 +1,6 @@
 """The pieces that every listing is made of."""
 
+import time
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -11,6 +12,7 @@ from gitdag.cli.text import (
     bold,
     cyan,
     dim,
+    duration,
     green,
     labelled,
     magenta,
@@ -23,6 +25,7 @@ from gitdag.model.hints import HINTS
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
+from gitdag.text import listing
 
 ZERO_OUTPUT = HINTS[Reason.NO_OUTPUT].meaning
 
@@ -91,7 +94,23 @@ def task_remark(task: TaskView) -> str:
         return "landed, a hook is red"
     if task.outcome and task.result and task.result.accepts:
         return "not landed"
+    if task.queue_position and task.activity:
+        return queue_remark(task)
     return "" if task.activity in (None, "working") else task.activity or ""
+
+
+def queue_remark(task: TaskView) -> str:
+    words = f"landing, place {task.queue_position} in the queue"
+    if task.checking_since:
+        others = listing([other for other in task.batch if other != task.id], 5)
+        words += f", being checked{f' with {others}' * bool(others)}"
+        words += f" for {duration(time.time() - task.checking_since)}"
+    return one_line(words + ", being resolved" * task.resolving)
+
+
+def clean_check_lines(workflow: WorkflowView, indent: int) -> list[str]:
+    words, style = workflow.clean_check_detail, red if workflow.clean_check == "failed" else dim
+    return labelled("Clean check", words, indent, style) if words else []
 
 
 def reason_text(view: TaskView | WorkflowView) -> str:

@@ -2,7 +2,7 @@
 
 from gitdag.cli.show import parts
 from gitdag.cli.show.workflows import task_row, workflow_note_lines
-from gitdag.cli.text import bold, dim, dollars, green, labelled, one_line, pad
+from gitdag.cli.text import bold, dim, dollars, duration, green, labelled, one_line, pad
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.summary import Summary, is_broken
@@ -14,6 +14,8 @@ _OTHERS = "Waiting on other tasks"
 _ELSEWHERE = "In another clone"
 _SKIPPED = "Skipped"
 _COLOURS = {_PERSON: "yellow", _BROKEN: "red", _ELSEWHERE: None, _OTHERS: None, _SKIPPED: None}
+_TIME = {"agents": "agents", "checks": "checks", "queue": "merge queue", "person": "waits for you"}
+_WORTH_TELLING = 2.0
 
 
 def summary_lines(summary: Summary) -> list[str]:
@@ -21,7 +23,7 @@ def summary_lines(summary: Summary) -> list[str]:
     for task in summary.tasks:
         if task.outcome is not Outcome.DONE:
             groups[_group_of(task)].append(task)
-    lines = [bold(one_line(summary.headline))]
+    lines = [bold(one_line(summary.headline)), *parts.clean_check_lines(summary.workflow, 0)]
     for title, members in groups.items():
         lines += parts.heading(title, _COLOURS[title]) if members else []
         ids = parts.column(one_line(task.id) for task in members)
@@ -69,6 +71,9 @@ def _ending(summary: Summary) -> list[str]:
     lines += workflow_note_lines(workflow, 0)
     if workflow.cost_usd:
         lines += labelled("Cost", dollars(workflow.cost_usd))
+    if sum(summary.seconds_in.values()) >= _WORTH_TELLING:
+        spent = (f"{words} {duration(summary.seconds_in[kind])}" for kind, words in _TIME.items())
+        lines += labelled("Time", f"{', '.join(spent)} (summed over the tasks)")
     kept = workflow.result is None or workflow.result.accepts
     if workflow.landed and kept:
         place = workflow.branch or "uncommitted changes in the checkout"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gitdag.cli.show import parts
-from gitdag.cli.text import bold, dim, dollars, labelled, one_line, pad, plural, yellow
+from gitdag.cli.text import bold, dim, dollars, labelled, one_line, pad, plural, red, yellow
 from gitdag.model.records import Phase, ReviewResult
 from gitdag.model.views import TaskView, WorkflowView
 
@@ -50,6 +50,7 @@ def progress(workflow: WorkflowView) -> str:
         f"{workflow.landed:,}/{workflow.total:,} landed",
         workflow.running and not workflow.stale_owner and f"{workflow.running:,} running",
         people and yellow(f"{people:,} need{'s' * (people == 1)} you"),
+        workflow.clean_check == "failed" and red("red in a new worktree"),
         workflow.merged and "merged",
         workflow.waits_for and f"behind {one_line(workflow.waits_for)}",
         workflow.queue not in (None, "default") and f"queue {one_line(workflow.queue or '')}",
@@ -102,7 +103,7 @@ def _header(workflow: WorkflowView) -> list[str]:
         lines += labelled("Branch", f"{workflow.branch}, from {start}", 2)
     if workflow.owner and not workflow.diagnostic:
         lines += labelled("Owner", workflow.owner, 2)
-    lines += _backup_lines(workflow, 2)
+    lines += _backup_lines(workflow, 2) + parts.clean_check_lines(workflow, 2)
     return lines + workflow_note_lines(workflow, 2) + parts.next_lines(workflow.next, 2)
 
 

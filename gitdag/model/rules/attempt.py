@@ -3,6 +3,7 @@
 from gitdag.errors import Refusal
 from gitdag.model.definition import TaskSpec
 from gitdag.model.draft import Draft, Event
+from gitdag.model.graph import awaited_lock
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.names import label
 from gitdag.model.records import (
@@ -11,6 +12,7 @@ from gitdag.model.records import (
     Entry,
     Order,
     Reason,
+    RedBase,
     Result,
     Review,
     ReviewResult,
@@ -21,9 +23,11 @@ from gitdag.model.records import (
     Task,
 )
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.checks import note_red_base
 from gitdag.model.rules.decisions import accept
 from gitdag.model.schedule import agent_name, free_slots, max_rounds, may_start, usage_limits
 from gitdag.model.situations import ACTIVE, FAILURES, RUNNING, describe
+from gitdag.model.verdicts import check_id
 from gitdag.structs import replace
 
 _AFTER_ORDER = {"kill": S.KILLED, "pause": S.PAUSED, "restart": S.WAITING}
@@ -85,6 +89,11 @@ def resumes_at(task: Task) -> Step:
     return Step.WORK if task.step in (Step.WORK, Step.ENDING) else Step.COMMIT
 
 
+def is_last_round(spec: TaskSpec, task: Task) -> bool:
+    used = task.round - task.current.first_round + 1
+    return task.pending_review is not None or used >= max_rounds(spec)
+
+
 def needs_judging(state: State, task: Task) -> bool:
     """Whether an agent judges `acceptance`. It does not where a person has accepted."""
     return bool(state.spec(task.id).acceptance) and not task.pending_review
@@ -98,6 +107,8 @@ class Started(JobEvent, frozen=True):
         task = self.held(draft, S.WAITING)
         if free_slots(draft) <= 0 or not may_start(draft, task, usage_limits(draft)):
             raise StaleEvent(f"Task {task.id} may not start now; it is {describe(task)}.")
+        if awaited_lock(draft, task):
+            raise StaleEvent(f"Task {task.id} may not start now; another has its lock.")
         spec = draft.spec(task.id)
         words = f"started attempt {task.attempt}" if len(task.current.history) == 1 else "resumed"
         task = replace(
@@ -106,6 +117,7 @@ class Started(JobEvent, frozen=True):
             workspace=self.workspace,
             job=replace(task.job, claim="live"),
             in_person=spec.is_manual,
+            locks=spec.locks,
             started_at=task.started_at or draft.now,
             stopped_at=None,
         )
@@ -220,6 +232,7 @@ def is_told_of_ignored(spec: TaskSpec, task: Task, files: str | None) -> bool:
 
 class IgnoredFound(JobEvent, frozen=True):
     files: str | None
+    made: tuple[str, ...] = ()
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
@@ -230,7 +243,7 @@ class IgnoredFound(JobEvent, frozen=True):
             )
             task = replace(task.at_step(Step.WORK), next_prompt=task.prompt_with(prompt))
             draft.say(task.id, "told of ignored files")
-        draft.put(replace(task, ignored=self.files))
+        draft.put(replace(task, ignored=self.files, made_ignored=self.made))
 
 
 class Reworded(JobEvent, frozen=True):
@@ -260,13 +273,20 @@ class CheckFailed(JobEvent, frozen=True):
 
     detail: str
     work: str
+    on_base: str | None = None  # How the same check fails without the task's work, if it does.
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         spec = draft.spec(task.id)
         task = draft.put(replace(task.at_step(Step.WORK), next_prompt=self.detail))
         draft.say(task.id, f"round {task.round} is red")
-        if task.pending_review or task.round - task.current.first_round + 1 >= max_rounds(spec):
+        if self.on_base:
+            draft.notice(task.id, f"`verify` is red on its base too: {self.on_base}")
+            task = draft.task(task.id)
+        if is_last_round(spec, task):
+            if self.on_base and task.base:
+                check = check_id(spec.settings, task.id)
+                note_red_base(draft, RedBase(check, task.id, task.base, self.on_base))
             cause = Cause(Reason.REVIEW_EXHAUSTED, self.detail)
             Stopped(task.id, task.generation, self.work, Step.WORK, cause).apply(draft)
             return

@@ -2,6 +2,7 @@
 
 from gitdag.errors import Refusal
 from gitdag.model.hints import next_commands, reason_of, shows_on_hold
+from gitdag.model.merge_queue import is_set_apart
 from gitdag.model.names import label
 from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
@@ -42,7 +43,14 @@ def applies(command: str, task: Entry) -> bool:
 def applies_now(state: State, command: str, task: Task) -> bool:
     """As `applies`, but a task that its workflow's hold keeps waiting is a held one."""
     held = command in ("pause", "kill") and shows_on_hold(state, task)
-    return applies(command, task) and not held
+    return (applies(command, task) and not held) or (
+        command == "kill" and is_kept_waiting(state, task)
+    )
+
+
+def is_kept_waiting(state: State, entry: Entry) -> bool:
+    """Whether a check or the conflict agent stands between an accepted result and its landing."""
+    return entry.situation is S.LANDING and bool(state.workflow.batch or is_set_apart(entry))
 
 
 def require(state: State, task_id: str, command: str) -> Task:

@@ -58,6 +58,7 @@ class CommitsReplaced(Event, frozen=True):
             if landed
             else None,
             snapshots=self._saved(task.snapshots),
+            resolutions=() if task.base in self.copies else task.resolutions,
         )
 
 

@@ -9,7 +9,21 @@ from gitdag.model.lifecycle import TaskState
 from gitdag.model.records import Attempt, Entry, Order, Phase, Reason, Reply, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import to_retry, with_order
-from gitdag.model.rules.commands import applies, applies_now, refusal, require, require_submitted
+from gitdag.model.rules.batches import kill_landing
+from gitdag.model.rules.checks import (
+    awaits_clean_check,
+    forget_verdicts,
+    repeat_clean_check,
+    stop_clean_check,
+)
+from gitdag.model.rules.commands import (
+    applies,
+    applies_now,
+    is_kept_waiting,
+    refusal,
+    require,
+    require_submitted,
+)
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import FINISHING, ON_BRANCH, RUNNING, describe
 from gitdag.structs import replace
@@ -27,6 +41,9 @@ def _pause(draft: Draft, task: Task) -> None:
 
 
 def _kill(draft: Draft, task: Task) -> None:
+    if task.situation is S.LANDING:
+        kill_landing(draft, task)
+        return
     if task.situation in RUNNING:
         _order(draft, task, "kill")
         return
@@ -52,6 +69,7 @@ def _recover(draft: Draft, task: Task) -> None:
     elif task.job.claim == "lost":
         _order(draft, task, "restart")
     elif task.situation is S.FAILED and cause:
+        forget_verdicts(draft)
         prompt = task.prompt_with(f"The last attempt failed ({cause.reason}): {cause.detail}")
         attempt = Attempt(session=task.current.session)
         draft.new_attempt(replace(task, next_prompt=prompt), attempt, "recovered in a new attempt")
@@ -63,11 +81,12 @@ def _recover(draft: Draft, task: Task) -> None:
 
 def _finish_again(draft: Draft, entry: Entry) -> None:
     if entry.situation is S.UNLANDABLE:
+        forget_verdicts(draft)
         draft.move(to_retry(entry), S.LANDING, "landing again")
     elif entry.situation is S.HOOK_FAILED:
         draft.move(to_retry(entry), S.HOOKS, "hooks run again")
     else:
-        draft.put(replace(entry, job=replace(entry.job, claim=None)))
+        draft.put(replace(entry, job=replace(entry.job, claim=None, order=None)))
         draft.say(entry.task_id, "recovered")
 
 
@@ -81,6 +100,7 @@ def _lift(draft: Draft, task: Task, reason: Reason) -> None:
     waived = [other for other in unmet(draft, task) if draft.task(other).situation in decided]
     waived = waived if task.cause and task.cause.upstream else []
     task = replace(task, next_prompt=prompt, waived=(*task.waived, *waived))
+    task = replace(task, ignores_red_base=task.ignores_red_base or reason is Reason.BASE_RED)
     draft.move(task, S.WAITING, "recovered")
 
 
@@ -122,10 +142,17 @@ class ControlWorkflow(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         recovering = self.command == "recover"
-        if not recovering:
+        update = draft.workflow.update
+        if self.command == "kill" and update and is_kept_waiting(draft, update):
+            kill_landing(draft, update)
+        elif self.command == "kill" and awaits_clean_check(draft):
+            stop_clean_check(draft)
+        elif not recovering:
             require_submitted(draft)
         if recovering:
             UpdateRetried().apply(draft)
+            repeat_clean_check(draft)
+            draft.workflow = replace(draft.workflow, red_bases=())
         if draft.workflow.phase is not Phase.SUBMITTED:
             return
         hold = draft.workflow.hold

@@ -64,6 +64,7 @@ def conclude(draft: Draft, review: Review) -> None:
     draft.workflow = replace(
         draft.workflow, phase=Phase.REVIEWED, review=decided, pending_review=None, hold=None
     )
+    draft.workflow = replace(draft.workflow, verdicts=(), red_bases=())
     # It has left its queue, so an update of its integration branch waits for no turn.
     draft.workflow = replace(draft.workflow, begun=draft.workflow.integration is not None)
 

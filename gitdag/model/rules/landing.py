@@ -7,6 +7,7 @@ from gitdag.model.records import (
     BaseTip,
     Cause,
     CommitRange,
+    JobStatus,
     Phase,
     Reason,
     Result,
@@ -38,7 +39,7 @@ class Landed(JobEvent, frozen=True):
         if self.tip != self.onto:
             draft.workflow = replace(workflow, integration=self.tip, merged=None)
         if isinstance(entry, Task):
-            job = replace(entry.job, retry=False)
+            job = JobStatus(claim=entry.job.claim)
             task = replace(entry, landed=CommitRange(self.onto, self.tip), job=job)
             has_hooks = draft.settings(task).completion_hooks
             draft.move(task, S.HOOKS if has_hooks else S.LANDED, "landed")
@@ -153,6 +154,8 @@ def drop_update(draft: Draft) -> None:
     if update and update.commit:
         if not update.onto or not update.to or update.onto != update.to.commit:
             draft.snapshot(None, update.onto or update.commit, "an update that did not land")
+        if update.job.resolved:
+            draft.snapshot(None, update.job.resolved, "an update's merge, as it was resolved")
         draft.remove(update)
         draft.say(None, "update given up")
 

@@ -209,6 +209,8 @@ def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
         guidance=(*task.guidance, request) if message else task.guidance,
         base=None,
         workspace=None,
+        locks=(),
+        ignored=None,
         pending_review=None,
         reply=None,
         generation=task.generation + 1,
@@ -295,6 +297,8 @@ def reopen(draft: Draft) -> None:
         hold=None,
         begun=False,
         merged=None,
+        red_bases=(),
+        clean_check=None,
     )
     draft.say(None, "back in planning")
 

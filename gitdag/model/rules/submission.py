@@ -14,6 +14,7 @@ from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.commands import require_submitted
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, REVIEWED, SETTLED, describe
+from gitdag.model.verdicts import check_id
 from gitdag.structs import replace
 
 
@@ -87,10 +88,12 @@ def _unshelve(draft: Draft, task: Task) -> None:
 
 
 def _define(draft: Draft, spec: TaskSpec, position: int) -> None:
-    if draft.specs.get(spec.id) != spec:
+    if (old := draft.specs.get(spec.id)) != spec:
         draft.specs.changes[spec.id] = spec
     task = draft.tasks.get(spec.id) or Task(id=spec.id, title=spec.title, position=position)
     task = replace(task, title=spec.title, position=position, dependencies=spec.dependencies)
+    if old and task.result and check_id(old.settings, "") != check_id(spec.settings, ""):
+        task = replace(task, result=replace(task.result, verified=None))
     draft.put(replace(task, branch_name=spec.branch_name))
 
 

@@ -16,15 +16,21 @@ from gitdag.git.user_merge import UserMerge
 from gitdag.model import names
 from gitdag.model.finish import commit_message, result_to_finish
 from gitdag.model.records import State, Workflow
+from gitdag.model.rules.checks import awaits_clean_check
 from gitdag.model.rules.landing import Merged
+from gitdag.model.views import Surroundings, workflow_view
 from gitdag.ops import status
 from gitdag.ops.base import own_start
 from gitdag.ops.change import changing
+from gitdag.ops.follow import wait_until
+from gitdag.ops.messages import WaitingForCleanCheck
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergeKind, MergeResult, NothingToDeliver
 from gitdag.runner.messages import spelled
 from gitdag.runner.start import resolve_base
 from gitdag.store import local
+from gitdag.store.state_branch import Stored
+from gitdag.store.store import Store
 from gitdag.text import listing
 
 _NOTHING_CHANGED = "Nothing was merged"
@@ -36,7 +42,7 @@ def finish(
     repo = project.repo
     spare = local.home(repo) / "finish"
     with changing(project, wf) as change, local.locked(spare.with_suffix(".lock")):
-        state = change.store.read()
+        state = after_clean_check(project, change.store)
         name, result = state.name, accepted_result(repo, state)
         if is_empty(repo, state):
             return NothingToDeliver(name)
@@ -61,6 +67,17 @@ def finish(
             return MergeResult(name, how, branch, commit, unmerged_base=state.workflow.base_ref)
         change.apply(Merged(result, commit, project.user))
     return MergeResult(name, how, branch, commit, unmerged_base=None)
+
+
+def after_clean_check(project: Project, store: Store) -> Stored:
+    """Wait for it if it is running, and warn unless it has passed."""
+    if awaits_clean_check(store.read()) and store.files.runner_alive():
+        project.progress(WaitingForCleanCheck())
+        wait_until(store, lambda now: not awaits_clean_check(now))
+    state = store.read()
+    if words := workflow_view(state.workflow, Surroundings()).clean_check_detail:
+        project.warnings.append(words)
+    return state
 
 
 def _has_message_hook(repo: Repo) -> bool:

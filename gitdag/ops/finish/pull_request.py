@@ -14,7 +14,7 @@ from gitdag.model.records import Workflow
 from gitdag.ops import status
 from gitdag.ops.base import base_problem, own_start
 from gitdag.ops.change import changing
-from gitdag.ops.finish.merge import accepted_result, is_empty, merged_before
+from gitdag.ops.finish.merge import accepted_result, after_clean_check, is_empty, merged_before
 from gitdag.ops.messages import ExtraCommits, Pushing
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergedUpstream, NothingToDeliver, RequestResult
@@ -35,7 +35,7 @@ def open_request(
 ) -> RequestResult | MergedUpstream | NothingToDeliver:
     repo = project.repo
     with changing(project, wf) as change:
-        state = change.store.read()
+        state = after_clean_check(project, change.store)
     name, result = state.name, accepted_result(repo, state)
     if is_empty(repo, state):
         return NothingToDeliver(name)

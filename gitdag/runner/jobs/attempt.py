@@ -18,6 +18,7 @@ from gitdag.model.rules.attempt import (
     Started,
     Stopped,
     is_being_checked,
+    is_last_round,
     is_persons_turn,
     is_still_with,
     is_told_of_ignored,
@@ -25,12 +26,13 @@ from gitdag.model.rules.attempt import (
     must_stop,
     resumes_at,
 )
+from gitdag.model.rules.checks import Checked
 from gitdag.model.turns import Failure
 from gitdag.runner import prompts
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.acceptance import judge
 from gitdag.runner.jobs.base import BaseJob
-from gitdag.runner.jobs.check import check
+from gitdag.runner.jobs.check import check, check_base, known_verdict
 from gitdag.runner.jobs.commit import commit_work
 from gitdag.runner.jobs.conversation import Conversation
 from gitdag.runner.jobs.left_out import ignored_files, notice_large_files
@@ -165,12 +167,13 @@ class AttemptJob(BaseJob):
                 self._report_red(self.log.refusal(refused), self._save(saving))
             return
         self._left_out = result.outside if result.set_aside else ()
-        task, ignored = self.log.task, ignored_files(self, self.base, result.commit)
+        task, (ignored, made) = self.log.task, ignored_files(self, self.base, result.commit)
+        found = IgnoredFound(self.id, self.generation, ignored, made)
         if is_told_of_ignored(self.spec, task, ignored):
-            self.log.emit(IgnoredFound(self.id, self.generation, ignored))
+            self.log.emit(found)
             return
-        if ignored != task.ignored:
-            self.log.note(IgnoredFound(self.id, self.generation, ignored))
+        if (ignored, made) != (task.ignored, task.made_ignored):
+            self.log.note(found)
         notice_large_files(self, self.base, result.commit)
         empty = result.tree == self.repo.objects.tree_of(self.base)
         with self.workspace.saving(result):
@@ -179,21 +182,32 @@ class AttemptJob(BaseJob):
 
     def _check(self, task: Task) -> None:
         assert task.commit
-        failure = check(self, task.commit, self.settings.verify)
+        failure = self._verify(task, task.commit)
+        on_base = check_base(self, self.base) if failure else None
         if not failure and self.client.state().judged:
             failure = judge(self, self.inputs, self.base, task.commit)
         self._checking = False
         if failure:
-            self._report_red(failure, task.commit)
+            self._report_red(failure, task.commit, on_base)
         else:
             self.log.emit(
                 CheckPassed(self.id, self.generation, self.repo.objects.tree_of(task.commit))
             )
 
-    def _report_red(self, failure: Failure, work: str) -> None:
+    def _verify(self, task: Task, commit: str) -> Failure | None:
+        """Only a green verdict stands here: a turn can put right what no tree shows."""
+        known = known_verdict(self, commit) if self.settings.verify else None
+        if not self.settings.verify or (known and not known.failure):
+            return None
+        verdict, failure = check(self, commit, blames=is_last_round(self.spec, task))
+        if not failure and not self.inputs.checkout:
+            self.log.note(Checked(self.id, verdict))
+        return failure
+
+    def _report_red(self, failure: Failure, work: str, on_base: str | None = None) -> None:
         self.require_space(failure)
-        self.log.keep(failure, self._left_out, prompts.FIX_IT)
-        self.log.emit(CheckFailed(self.id, self.generation, failure.detail, work))
+        self.log.keep(failure, self._left_out, prompts.fix_it(on_base))
+        self.log.emit(CheckFailed(self.id, self.generation, failure.detail, work, on_base))
 
     # Stop
 

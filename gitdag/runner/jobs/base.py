@@ -1,8 +1,8 @@
 """What attempts, landings and hooks share: a workspace that is made ready and left clean."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from queue import Empty
 
@@ -139,6 +139,14 @@ class BaseJob:
             snapshot=self.snapshot,
         )
         return self.workspace
+
+    @contextmanager
+    def aside(self) -> Iterator["BaseJob"]:
+        """The same job, for a second workspace."""
+        other = BaseJob(self.host, self.inputs, self.client)
+        other.log = self.log
+        with other._held:
+            yield other
 
     @property
     def recorded_path(self) -> str | None:

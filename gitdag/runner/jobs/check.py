@@ -1,13 +1,21 @@
-"""Running checks on a commit, in a job's workspace."""
+"""Running `verify` on a commit: in a job's own workspace, or in a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from gitdag.git.diff import by_new_folder
+from gitdag.git.errors import GitError
+from gitdag.model.records import Verdict
+from gitdag.model.rules.attempt import must_stop
+from gitdag.model.rules.checks import Checked, Flaked
 from gitdag.model.rules.landing import LeftOver
 from gitdag.model.turns import Failure
+from gitdag.model.verdicts import check_id, failing_lines, find, verdict_key
 from gitdag.runner.jobs.base import BaseJob
+from gitdag.runner.supervise import Stop
 from gitdag.text import listing
 from gitdag.workspace.base import Snapshot
+from gitdag.workspace.pooled import PooledWorkspace
 
 
 def check_out(job: BaseJob, commit: str) -> None:
@@ -15,15 +23,87 @@ def check_out(job: BaseJob, commit: str) -> None:
         job.workspace.reset(commit, job.set_aside("changes made after the review"))
 
 
-def check(job: BaseJob, commit: str, commands: Sequence[str]) -> Failure | None:
-    """The first command that fails, if any does. The workspace is at `commit`, before and after."""
-    if not commands:
+def key_of(job: BaseJob, commit: str) -> str:
+    return verdict_key(check_id(job.settings, job.inputs.label), job.repo.objects.tree_of(commit))
+
+
+def known_verdict(job: BaseJob, commit: str) -> Verdict | None:
+    """A shared checkout has more in it than a tree says."""
+    if job.inputs.checkout:
         return None
-    failure = job.turns.run_commands("verify", commands)
-    job.retry_after_gc(lambda: clear_leftovers(job, commit, "`verify`"))
+    return find(job.client.state().verdicts, key_of(job, commit))
+
+
+def check(
+    job: BaseJob, commit: str, *, blames: bool, earlier: Verdict | None = None
+) -> tuple[Verdict, Failure | None]:
+    """The workspace is at `commit`, before and after. `earlier` is a red verdict to go on from.
+
+    A red run is repeated if it `blames` someone, or if its command has been flaky.
+    """
+    red, key = earlier, key_of(job, commit)
+    while failure := _run(job, commit):
+        lines, runs = job.log.redact(failing_lines(failure.output)), red.red_runs if red else 0
+        red = Verdict(key, failure.detail, failure.command, lines, runs + 1)
+        is_doubtful = blames or failure.command in job.client.state().flaky
+        if not is_doubtful or red.red_runs > job.settings.verify_retries:
+            return red, failure
+        job.log.say("that was red, so it runs again")
+    if red and red.command:
+        job.log.note(Flaked(job.id, red.command, red.lines))
+    return Verdict(key), None
+
+
+def _run(job: BaseJob, commit: str) -> Failure | None:
+    failure = job.turns.run_commands("verify", job.settings.verify)
+    if job.workspace.has_task_files():
+        job.retry_after_gc(lambda: clear_leftovers(job, commit, "`verify`"))
     if failure:
         job.require_space(failure)
     return failure
+
+
+def check_afresh(job: BaseJob, commit: str, *, blames: bool) -> Verdict:
+    """In a new worktree, with only what `copy` and `setup` bring."""
+    with job.aside() as other:
+        workspace = other.occupy(job.host.pool.lease_new(job.inputs.workflow))
+        assert isinstance(workspace, PooledWorkspace)
+        try:
+            workspace.reset(commit, other.set_aside("stray changes in a workspace"))
+            workspace.disown()
+            other.make_ready()
+            return check(other, commit, blames=blames)[0]
+        except Stop as stop:
+            if not stop.cause or job.is_disk_full():
+                raise
+            return Verdict(key_of(job, commit), job.log.redact(stop.cause.detail))
+        finally:
+            with suppress(GitError):  # Then it is one more in the pool.
+                workspace.remove(other.set_aside("stray changes in a workspace"))
+
+
+def check_base(job: BaseJob, base: str) -> str | None:
+    """Why `verify` is red where the task began, if it is. Tasks with one base share one run."""
+    if job.inputs.checkout:
+        return None
+    with _one_at_a_time(job, key_of(job, base)):
+        if not (verdict := known_verdict(job, base)):
+            job.log.say(f"checking its base, {base[:7]}, in a new worktree")
+            verdict = check_afresh(job, base, blames=False)
+            job.log.emit(Checked(job.id, verdict))
+    return verdict.failure
+
+
+@contextmanager
+def _one_at_a_time(job: BaseJob, key: str) -> Iterator[None]:
+    while job.host.checks_under_way.setdefault(key, job) is not job:
+        if must_stop(job.log.entry):
+            raise Stop
+        job.wait(0.1)
+    try:
+        yield
+    finally:
+        del job.host.checks_under_way[key]
 
 
 def clear_leftovers(job: BaseJob, commit: str, source: str) -> None:

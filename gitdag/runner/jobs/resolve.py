@@ -1,176 +1,121 @@
-"""A merge that conflicts or fails its checks, in the workspace where it is put right."""
+"""A result that the merge queue has set apart: does each step that `model/landing.py` calls for."""
 
-from contextlib import suppress
+from contextlib import nullcontext
 
-from gitdag.errors import CdgError
-from gitdag.git.diff import new_case_twins
-from gitdag.git.errors import HookRefused
-from gitdag.git.merge import conflict_markers
+from gitdag.git.replay import Replay
 from gitdag.model import merge_problems
 from gitdag.model.conflict_agent import Resolver
-from gitdag.model.landing import Landing
-from gitdag.model.merge_problems import MergeProblem
+from gitdag.model.landing import Landing, LandingStep, hold_cause, next_step
 from gitdag.model.records import Cause, Reason
-from gitdag.model.rules.attempt import Claimed, SetAside
+from gitdag.model.rules.batches import KILLED, Resolved
+from gitdag.model.rules.checks import Checked
+from gitdag.model.rules.landing import CannotLand
 from gitdag.model.turns import Failure
-from gitdag.runner import prompts
+from gitdag.model.verdicts import is_confirmed
+from gitdag.runner.host import Host
 from gitdag.runner.jobs.base import BaseJob
-from gitdag.runner.jobs.check import check_out
-from gitdag.runner.jobs.commit import commit_work
-from gitdag.runner.jobs.conversation import Conversation
-from gitdag.runner.messages import landing_message
+from gitdag.runner.jobs.check import check, known_verdict
+from gitdag.runner.jobs.merge import merge_onto
+from gitdag.runner.jobs.resolution import Resolution
+from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
-from gitdag.text import listing
-from gitdag.workspace.base import Snapshot
-from gitdag.workspace.places import pools_fold_case
-from gitdag.workspace.pooled import PooledWorkspace
 
 
-class Resolution:
-    def __init__(self, job: BaseJob, resolver: Resolver | None) -> None:
-        self._job, self._log, self._resolver = job, job.log, resolver
-        self._tip, self._objects = job.inputs.tip, job.repo.objects
-        self.result = job.inputs.entry.commit or ""  # What the merge must come to hold.
-        self.is_begun = False  # Whether the workspace holds the merge.
-        self._has_edits = False  # Whether a person or the agent has worked on it.
-        self._mid_turn = False  # Whether the agent began a turn and did not finish it.
+class ResolveJob(BaseJob):
+    def __init__(
+        self, host: Host, inputs: JobInput, client: StateClient, resolver: Resolver | None
+    ) -> None:
+        super().__init__(host, inputs, client)
+        self._tip, self._objects = inputs.tip, self.repo.objects
+        self._resolution = Resolution(self, resolver)
+        self._landing = Landing(tries_left=self.settings.max_rounds if resolver else 0)
 
-    @property
-    def _workspace(self) -> PooledWorkspace:
-        assert isinstance(self._job.workspace, PooledWorkspace)  # A shared one needs no merge.
-        return self._job.workspace
+    def work(self) -> None:
+        if self.inputs.entry.job.order:
+            raise Stop
+        self.retry_after_gc(self._take_steps)
 
-    def _take_workspace(self) -> None:
-        job = self._job
-        if not job.has_workspace:
-            job.occupy()
-        self._log.emit(Claimed(job.id, job.generation, job.recorded_path))
+    def _take_steps(self) -> None:
+        steps = {
+            LandingStep.RESUME: self._resolution.resume,
+            LandingStep.MERGE: self._merge,
+            LandingStep.RESOLVE: self._resolution.resolve,
+            LandingStep.COMMIT: self._resolution.commit,
+            LandingStep.CHECK: self._check,
+            LandingStep.HOLD: self._hold,
+        }
+        self._landing = self._begin()
+        while (step := next_step(self._landing)) is not LandingStep.LAND:
+            self._landing = steps[step](self._landing)
+        assert self._landing.merged
+        merged = self._replay().resolved_copy(self._landing.merged)
+        resolved = self._resolution.snapshot()
+        with self.workspace.saving(resolved) if resolved else nullcontext():
+            self.log.emit(Resolved(self.id, self.generation, merged))
 
-    def check_out(self, commit: str) -> None:
-        self._take_workspace()
-        check_out(self._job, commit)
-        self.is_begun = True
+    def _begin(self) -> Landing:
+        result, tries = self.inputs.to_land, self._landing.tries_left
+        self._resolution.result = result
+        if self.inputs.checkout or self._objects.is_ancestor(result, self._tip):
+            return Landing(tries, merged=result, passed=True)
+        return Landing(tries, resume=self.inputs.entry.job.retry)
 
-    def begin(self, landing: Landing, graft: str | None = None) -> Landing:
-        """Merge the candidate in the workspace, and leave its conflicts there."""
-        assert landing.candidate
-        start = graft or self._tip
-        self._take_workspace()
-        self._workspace.reset(start, self._job.set_aside("an unfinished merge"))
-        self._has_edits = self.is_begun = False
-        try:
-            if landing.tries_left:  # Before the merge, as `setup` may read a conflicted file.
-                self._job.make_ready()
-        finally:
-            self._workspace.begin_merge(landing.candidate)
-            self.is_begun = True  # Not before: unless its conflicts are noted, no edit ends them.
-        return replace(landing, uncommitted_on=start)
+    def _merge(self, landing: Landing) -> Landing:
+        replay, original = self._replay(), landing.candidate or self._resolution.result
+        if not (candidate := replay.clean_copy(original)):
+            return self._resolution.begin(
+                replace(landing, candidate=original), replay.graft(original)
+            )
+        if candidate != original:
+            self._resolution.result = candidate
+        landing = replace(landing, candidate=candidate)
+        merged = merge_onto(self.repo, self.inputs, self._tip, candidate)
+        return replace(landing, merged=merged) if merged else self._resolution.begin(landing)
 
-    def resume(self, landing: Landing) -> Landing:
-        """Go on with what a person made of the held merge, unless they gave it up."""
-        self._take_workspace()
-        workspace, known = self._workspace, self._workspace.record
-        at_home, held = workspace.is_home_of(self._job.inputs.entry), known.held_result
-        # Where no merge was left for them, their edits would only be additions to the result.
-        if not (at_home and held and known.base and workspace.has_merged(held)):
-            return replace(landing, resume=False)
-        self.is_begun, self.result = True, held
-        untouched = workspace.snapshot("A merge in progress").tree == known.conflicted_tree
-        if untouched and self._unresolved():  # Begin again: the tip may have moved on.
-            return replace(landing, resume=False, candidate=known.merging)
-        self._has_edits = True
-        return replace(landing, uncommitted_on=known.base)
+    def _replay(self) -> Replay:
+        """What the branch has dropped since the result was begun must not come back with it."""
+        return Replay(self.repo, self._tip, () if self.inputs.checkout else self.inputs.upstreams)
 
-    def resolve(self, landing: Landing) -> Landing:
-        job, problem = self._job, landing.problem
-        assert problem and self._resolver
-        job.require_space(Failure(problem.summary, ""))
-        settings, command = self._resolver
-        self._log.say(f"resolving the merge: {command or settings.agent}")
-        self._has_edits = self._mid_turn = True
-        prompt = prompts.resolving(job.inputs, problem.in_full, problem.remedy)
-        ended, cause = Conversation(job, settings, command).consult(prompt, "mender")
-        if ended.denied:
-            self._log.notice(f"denied to the conflict agent: {listing(ended.denied)}")
-        if cause:
-            detail = f"the conflict agent did not finish: {cause.detail}"
-            raise Stop(Cause(problem.reason, detail, cause.until))
-        self._mid_turn = False
-        return replace(landing, tries_left=landing.tries_left - 1, edited=True)
+    def _check(self, landing: Landing) -> Landing:
+        commit, result = landing.merged, self.inputs.entry.result
+        assert commit
+        known = known_verdict(self, commit)
+        is_own = result and self._objects.tree_of(commit) == result.verified
+        if not self.settings.verify or is_own or (known and not known.failure):
+            return replace(landing, passed=True)
+        self._resolution.check_out(commit)
+        self._landing = replace(landing, problem=merge_problems.UNCHECKED)  # Should it be stopped.
+        # The conflict agent may have put right what no tree shows.
+        stands = known and is_confirmed(known, self.settings.verify_retries)
+        if known and known.failure and stands and not self._resolution.has_edits:
+            if landing.tries_left:
+                self.make_ready()
+            failure: Failure | None = self.log.kept(known.failure)
+        else:
+            self.make_ready()
+            verdict, failure = check(self, commit, blames=True)
+            self.log.emit(Checked(self.id, verdict))
+        if failure:
+            problem = merge_problems.red(failure)
+            return replace(landing, problem=problem, edited=False, uncommitted_on=commit)
+        return replace(landing, passed=True)
 
-    def commit(self, landing: Landing) -> Landing:
-        assert landing.uncommitted_on
-        if not self._workspace.has_merged(self.result):
-            self._log.notice("the conflict agent gave the merge up, so it was begun again")
-            if landing.merged:
-                self._workspace.reset(landing.merged, self._job.set_aside("an unfinished merge"))
-            return Landing(landing.tries_left, False, landing.candidate, landing.merged)
-        # The agent may change what the task could, and a person anything.
-        paths = () if landing.resume else self._job.inputs.paths
-        commit = self._unresolved() or self._commit(landing.uncommitted_on, paths, landing.resume)
-        if isinstance(commit, MergeProblem):
-            return replace(landing, problem=commit, edited=False)
-        if not self._objects.is_ancestor(self.result, commit):
-            return landing
-        if not landing.resume:
-            return Landing(landing.tries_left, merged=commit)
-        if not self._objects.is_ancestor(self._tip, commit):  # It is about to leave the workspace.
-            why = "its merge as resolved on an earlier tip"
-            self._log.emit(SetAside(self._job.id, commit, why))
-        return Landing(landing.tries_left, candidate=commit)
+    def _hold(self, landing: Landing) -> Landing:
+        assert landing.problem
+        self.require_space(Failure(landing.problem.summary, ""))
+        raise Stop(Cause(landing.problem.reason))
 
-    def _commit(self, base: str, paths: tuple[str, ...], by_person: bool) -> str | MergeProblem:
-        job, resolver = self._job, self._resolver
-        agent = resolver.settings if resolver and not resolver.command else None
-        message = landing_message(job.inputs)
-        try:
-            committed = commit_work(job, base, message, paths, agent=agent, by_person=by_person)
-        except HookRefused as refused:
-            return merge_problems.refused(self._log.refusal(refused))
-        self._has_edits = True
-        self._workspace.mark_ready(False)  # The merge may have brought new dependencies.
-        if committed.set_aside:
-            self._log.emit()
-        markers = self._markers(committed.tree)  # A hook or `paths` may have changed the tree.
-        return merge_problems.conflict(markers, []) if markers else committed.commit
-
-    def _markers(self, tree: str) -> list[str]:
-        # An update is the user's own commits, whatever they look like.
-        trusted = [self._tip, self.result] if self._job.id is None else [self._tip]
-        return conflict_markers(self._job.repo, tree, trusted)
-
-    def _unresolved(self) -> MergeProblem | None:
-        tree = self._workspace.snapshot("A merge in progress").tree
-        marked = self._markers(tree)
-        unmarked = sorted(self._workspace.untouched_conflicts(tree).difference(marked))
-        sides = [self._tip, self.result]
-        if not marked and not unmarked and (twins := self.case_twins(tree)):
-            return merge_problems.case_twins(twins)
-        if marked and not unmarked and not conflict_markers(self._job.repo, tree, sides):
-            return merge_problems.own_markers(marked)
-        return merge_problems.conflict(marked, unmarked) if marked or unmarked else None
-
-    def case_twins(self, tree: str) -> list[str]:
-        repo = self._job.repo
-        if self._job.id is None or not (
-            repo.settings.is_on("core.ignoreCase") or pools_fold_case()
-        ):
-            return []
-        return new_case_twins(repo, self._tip, tree)
-
-    def snapshot(self) -> Snapshot | None:
-        """What was committed here, which the landing puts on a ref."""
-        return self._workspace.snapshot_of_head() if self._has_edits else None
-
-    def hold(self, cause: Cause) -> None:
-        """Leave the merge for a person, and save what has been done to it."""
-        with suppress(CdgError, OSError):  # The task keeps the workspace, and what is in it.
-            if self.is_begun:
-                # A file that a full disk cut short has no markers left, and would look resolved.
-                spoiled = self._mid_turn and cause.reason is Reason.DISK_FULL
-                self._workspace.hold_merge(None if spoiled else self.result)
-            if self._has_edits:
-                saved = self._workspace.snapshot("An unfinished landing")
-                with self._workspace.saving(saved):
-                    self._job.set_aside("an attempt to resolve its merge")(saved)
+    def stop(self, error: Exception) -> None:
+        problem = self._landing.problem
+        if not problem and self._resolution.is_begun:
+            problem = merge_problems.UNMERGED
+        where = str(self.workspace.path) if self.has_workspace else self.inputs.entry.workspace
+        cause = hold_cause(
+            self.blame(error, Reason.MERGE_CONFLICT), problem, where, self.log.redact
+        )
+        if isinstance(error, Stop) and not error.cause:
+            cause = KILLED
+        self.log.say(f"cannot land ({cause.reason}): {cause.detail}")
+        self._resolution.hold(cause)
+        self.log.emit(CannotLand(self.id, self.generation, cause))

@@ -1,0 +1,100 @@
+"""The merge queue's next step. Results are merged in order, and checked together."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from gitdag.model.records import Entry, State, Task, Verdict
+from gitdag.model.records import Situation as S
+from gitdag.model.situations import RUNNING
+from gitdag.model.verdicts import find, is_confirmed, verdict_key
+
+
+class Candidate(Struct, frozen=True):
+    """One result, merged on top of the tip and of the results ahead of it."""
+
+    tree: str
+    check: str | None  # Its own `verify`, if it has one.
+    retries: int = 1
+    verified: str | None = None  # A tree that passed that check before it came here.
+
+
+class Land(Struct, frozen=True):
+    count: int
+
+
+class Check(Struct, frozen=True):
+    """Run these checks, side by side, on the tree of the first `count`."""
+
+    count: int
+    checks: tuple[str, ...]
+
+
+class Blame(Struct, frozen=True):
+    """The first is red by itself, on the real tip."""
+
+
+def next_step(batch: Sequence[Candidate], verdicts: Sequence[Verdict]) -> Land | Check | Blame:
+    sizes = range(1, len(batch) + 1)
+    unproven = {size: _unproven(batch[:size], verdicts) for size in sizes}
+    if green := [size for size in sizes if not unproven[size]]:
+        return Land(green[-1])
+    red = next((size for size in sizes if any(unproven[size].values())), None)
+    if red == 1 and any(v and is_confirmed(v, batch[0].retries) for v in unproven[1].values()):
+        return Blame()
+    count = max(1, red // 2) if red else len(batch)
+    return Check(count, tuple(unproven[count]))
+
+
+def _unproven(batch: Sequence[Candidate], verdicts: Sequence[Verdict]) -> dict[str, Verdict | None]:
+    """The checks that the last tree has not passed, each with its red verdict if it has one."""
+    tree = batch[-1].tree
+    passed = {merged.check for merged in batch if merged.verified == tree}
+    checks = dict.fromkeys(m.check for m in batch if m.check and m.check not in passed)
+    found = {check: find(verdicts, verdict_key(check, tree)) for check in checks}
+    return {check: said for check, said in found.items() if not said or said.failure}
+
+
+def merge_queue(state: State) -> list[Entry]:
+    """What waits to land, in order: the update, then results as they were accepted."""
+    if not state.workflow.count(S.LANDING):
+        return []
+    tasks = [task for task in state.tasks.values() if task.situation is S.LANDING]
+    tasks.sort(key=lambda task: (task.review.at if task.review else 0.0, task.position))
+    entries = (*filter(None, [state.workflow.update]), *tasks)
+    return [e for e in entries if e.situation is S.LANDING and e.job.claim != "lost"]
+
+
+def is_set_apart(entry: Entry) -> bool:
+    """Whether it is put right in a job of its own, while those behind it go on."""
+    return entry.job.to_resolve or entry.job.retry
+
+
+def next_in_line(state: State, queue: Sequence[Entry]) -> list[Entry]:
+    """Those that the next batch is made from. An update has a batch to itself."""
+    ready = [entry for entry in queue if not is_set_apart(entry)]
+    is_update = bool(ready) and ready[0].task_id is None
+    # Some may conflict with those ahead, and have to wait for the batch after.
+    return ready[: 1 if is_update else 2 * state.definition.max_batch]
+
+
+def to_resolve(state: State, queue: Sequence[Entry]) -> list[Entry]:
+    """One whose files are being resolved for an earlier result would only conflict again."""
+    found: list[Entry] = []
+    contested: set[str] = set()
+    for entry in queue:
+        has_room = len(found) < state.definition.max_concurrency
+        is_free = has_room and contested.isdisjoint(entry.job.conflicts)
+        if is_set_apart(entry) and (is_free or entry.job.order):
+            found.append(entry)
+        contested.update(entry.job.conflicts)
+    return found
+
+
+def logs_of_work(state: State, task: Task) -> list[str]:
+    """Whose logs get the output of what runs for a task now. A person's turn has none."""
+    batch = state.workflow.batch
+    if batch and task.id in batch.entries:
+        return [name for name in batch.entries if state.task(name).job.to_check]
+    works = task.situation in RUNNING and not (task.ask or task.in_person)
+    return [task.id] if works or (is_set_apart(task) and task.workspace and not task.cause) else []

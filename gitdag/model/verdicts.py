@@ -1,0 +1,43 @@
+"""What `verify` has said of which tree, so that nothing is checked twice."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from gitdag.model.definition import Settings
+from gitdag.model.records import Verdict
+
+_NAMES_THE_TASK = re.compile(r"\bCDG_TASK\b")
+_FAILING = re.compile(r"fail|error|panic|assert|not ok|✗|✕", re.IGNORECASE)
+
+
+def is_for_one_task(command: str) -> bool:
+    return bool(_NAMES_THE_TASK.search(command))
+
+
+def check_id(settings: Settings, label: str) -> str:
+    """Stands for all that a check is given, but for the tree."""
+    own = label if any(map(is_for_one_task, (*settings.setup, *settings.verify))) else None
+    return _digest(settings.verify, settings.setup, settings.copy, settings.cwd, own)
+
+
+def verdict_key(check: str, tree: str) -> str:
+    return _digest(check, tree)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+
+
+def find(verdicts: Sequence[Verdict], key: str) -> Verdict | None:
+    return next((verdict for verdict in verdicts if verdict.key == key), None)
+
+
+def is_confirmed(verdict: Verdict, retries: int) -> bool:
+    """Whether it has been red often enough to blame anyone."""
+    return verdict.red_runs > retries
+
+
+def failing_lines(output: str) -> str:
+    lines = [line.strip()[:160] for line in output.splitlines() if line.strip()]
+    return "\n".join((list(filter(_FAILING.search, lines)) or lines)[-5:])
