@@ -143,7 +143,7 @@ class WorkerReports:
                 raise BadReport("checks of a tree that is not its result")
         if isinstance(event, Checked):
             task, check = self._client.state().task, check_id(self._inputs.settings, self._task.id)
-            own = filter(None, [self._base, task and task.commit])
+            own = filter(None, [self._base, task.commit if task else None])
             trees = map(self._repo.objects.tree_of, own)
             if event.verdict.key not in [verdict_key(check, tree) for tree in trees]:
                 raise BadReport("a verdict on what it was not given")

@@ -1,5 +1,6 @@
 """Small file operations, for a git directory or a worktree."""
 
+import hashlib
 import os
 import stat
 import threading
@@ -57,6 +58,14 @@ def size_and_time(path: Path) -> tuple[int, int]:
     except OSError:
         return -1, -1
     return sum(f.st_size for f in files), max((f.st_mtime_ns for f in files), default=0)
+
+
+def digest(path: Path) -> str:
+    """Of a file of up to 1 MB. For anything else it is empty."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := path.lstat()).st_mode) and status.st_size <= 1 << 20:
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+    return ""
 
 
 def walk(

@@ -88,7 +88,9 @@ def _squash_text(state: State, summary: Summary) -> str:
 def request_body(summary: Summary) -> str:
     """Fenced, so that no title can mention a person, show an image or act as a GitLab command."""
     notices = _capped([f"- {_line(notice, 120)}" for notice in summary.notices])
-    text = "\n".join([*_account(summary), *(["", "Notices:", *notices] if notices else [])])
+    headline, *rest = _account(summary)
+    warning = [_line(line, 600) for line in summary.head.split("\n")[1:]]
+    text = "\n".join([headline, *warning, *rest, *(["", "Notices:", *notices] if notices else [])])
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}\n"
 

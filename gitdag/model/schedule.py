@@ -12,8 +12,8 @@ from gitdag.model.merge_queue import merge_queue, next_in_line, to_resolve
 from gitdag.model.names import label
 from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.rules.checks import awaits_clean_check, red_base_to_check
 from gitdag.model.situations import FINISHING, RUNNING, reason_mark
+from gitdag.model.verdicts import awaits_clean_check, red_base_to_check
 
 
 class JobKind(Enum):

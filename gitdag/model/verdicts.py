@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from gitdag.model.definition import Settings
-from gitdag.model.records import Verdict
+from gitdag.model.records import Phase, Reason, RedBase, State, Verdict
+from gitdag.model.situations import reason_mark
 
 _NAMES_THE_TASK = re.compile(r"\bCDG_TASK\b")
 _FAILING = re.compile(r"fail|error|panic|assert|not ok|✗|✕", re.IGNORECASE)
@@ -41,3 +42,15 @@ def is_confirmed(verdict: Verdict, retries: int) -> bool:
 def failing_lines(output: str) -> str:
     lines = [line.strip()[:160] for line in output.splitlines() if line.strip()]
     return "\n".join((list(filter(_FAILING.search, lines)) or lines)[-5:])
+
+
+def red_base_to_check(state: State) -> RedBase | None:
+    workflow = state.workflow
+    if workflow.phase is not Phase.SUBMITTED or not workflow.count(reason_mark(Reason.BASE_RED)):
+        return None
+    return next((red for red in workflow.red_bases if red.tip != workflow.integration), None)
+
+
+def awaits_clean_check(state: State) -> bool:
+    last = state.workflow.clean_check
+    return last is not None and last.status == "pending"

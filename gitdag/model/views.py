@@ -30,6 +30,7 @@ from gitdag.model.records import (
     Workflow,
 )
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.attempt import ignored_notice
 from gitdag.model.rules.landing import follows_base
 from gitdag.model.situations import (
     ACTIVE,
@@ -202,8 +203,7 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
 
 
 def task_notices(task: Task) -> tuple[str, ...]:
-    ignored = f"git ignores new files that look like work, so its result lacks them: {task.ignored}"
-    return (*task.notices, ignored) if task.ignored else task.notices
+    return (*task.notices, ignored_notice(task.ignored)) if task.ignored else task.notices
 
 
 def update_view(state: State, update: Entry) -> TaskView:

@@ -39,6 +39,7 @@ class Store:
         self._batch_notes = batch_notes
         self._clone = local.this_clone(repo)
         self._state: Stored | None = None
+        self._other: Stored | None = None
         self._previewed_state: tuple[Stored, Stored] | None = None
         self._is_local = self._is_on_fallback = False
         self._pruned_copy: str | None = None
@@ -254,7 +255,12 @@ class Store:
 
     def _load(self, tip: str) -> Stored:
         if not self._state or self._state.tip != tip:
-            self._state = read_state(self.repo.objects, self.name, tip, self._state)
+            # Where a fetched state is ahead of the local one, each read looks at both.
+            other, self._other = self._other, self._state
+            is_known = other is not None and other.tip == tip
+            objects = self.repo.objects
+            self._state = other if is_known else read_state(objects, self.name, tip, self._state)
+        assert self._state
         return self._state
 
     def _local_tip(self) -> str | None:

@@ -260,6 +260,7 @@ class PooledWorkspace(Workspace):
         )
         if known.task == self.task and known.began_at:  # Newer ignored files are its own.
             fresh.ignored, fresh.began_at = known.ignored, known.began_at
+            fresh.digests = known.digests
         else:
             setup.note_ignored(self, fresh, ignored)
         record.replace(worktree.git_dir, fresh)

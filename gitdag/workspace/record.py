@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from gitdag.git.files import Stamp, read_text, size_and_time, write_record
+from gitdag.git.files import Stamp, digest, read_text, size_and_time, write_record
 from gitdag.git.run import file_errors
 from gitdag.store.local import WORKSPACE_RECORD
 
@@ -37,6 +37,7 @@ class WorkspaceRecord(Struct):
     setup_output: dict[bytes, tuple[int, int]] = {}
     ignored: list[bytes] = []  # What was here, and ignored, at the disk's time `began_at`.
     began_at: int = 0
+    digests: dict[bytes, str] = {}  # Of small files among them, which `chmod` does not change.
     ready: bool = False  # `copy` and `setup` have run.
 
     # What was here when it was last saved, and a snapshot that is on its way to the state.
@@ -60,6 +61,8 @@ class WorkspaceRecord(Struct):
         name = os.fsencode(path)
         if name in self.setup_output:
             return self.setup_output[name] == size_and_time(top / path)
+        if name in self.digests:
+            return self.digests[name] == digest(top / path)
         with suppress(OSError):
             was_ignored = any(
                 (name + b"/").startswith(each.rstrip(b"/") + b"/") for each in self.ignored

@@ -6,12 +6,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from gitdag.git.files import delete, disk_time, inside, size_and_time
+from gitdag.git.files import delete, digest, disk_time, inside, size_and_time
 from gitdag.git.run import fields, file_errors, git, joined, printable
 from gitdag.git.status import pathspecs, read_status
 from gitdag.workspace.base import Workspace
 from gitdag.workspace.record import WorkspaceRecord, editing
 
+_MOST_DIGESTS = 200
 _CLOCK_TICK = 0.01  # Files that are written within one get the same time.
 
 
@@ -40,6 +41,8 @@ def note_ignored(workspace: Workspace, known: WorkspaceRecord, ignored: Sequence
     if ignored:
         time.sleep(_CLOCK_TICK)
     known.ignored = list(map(os.fsencode, ignored))
+    found = {os.fsencode(path): digest(workspace.path / path) for path in ignored[:_MOST_DIGESTS]}
+    known.digests = {name: each for name, each in found.items() if each}
     known.began_at = disk_time(workspace.path / ".git")
 
 

@@ -75,7 +75,9 @@ def _starts_are_in_order(world, before, after):
 
 
 def _agenda_fits_the_slots(state):
-    starts = [job for job in agenda(state).jobs if job.entries[0].situation is S.WAITING]
+    starts = [e for job in agenda(state).jobs for e in job.entries if e.situation is S.WAITING]
+    locks = [lock for task in state.tasks.values() for lock in task.locks]
+    assert len(locks) == len(set(locks))
     assert not starts or len(starts) + len(_running(state)) <= state.definition.max_concurrency
 
 

@@ -87,6 +87,7 @@ def random_spec(dice, task_id, earlier):
         acceptance=dice.choice([None, None, "it works"]),
         command="make" if kind == "command" else None,
         branch_name=dice.choice([None, None, f"topic/{task_id}"]),
+        locks=dice.choice([(), (), ("db",)]),
         settings=settings,
     )
 
@@ -99,6 +100,7 @@ def random_file(dice):
         task_auto_accepted=dice.choice(["always", "always", "none"]),
         dag_auto_accepted=dice.choice(["done", "none"]),
         budget_usd=dice.choice([None, None, 0.5]),
+        settings=Settings(verify=("test",)),
     )
     return [random_spec(dice, task_id, ids[:n]) for n, task_id in enumerate(ids)], definition
 

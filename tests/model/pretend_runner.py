@@ -1,9 +1,15 @@
 """A runner that does what `agenda` says. Given dice, things go wrong; without, all goes well."""
 
+from itertools import pairwise
+
+from gitdag.model import merge_queue as queue
+from gitdag.model.names import label
 from gitdag.model.placement import CutOff, cluster_for, waits_for_worker
-from gitdag.model.records import Ask, Cause, Reason, Step
+from gitdag.model.records import Ask, Cause, CommitRange, Reason, Step, Verdict
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import attempt as a
+from gitdag.model.rules import batches as b
+from gitdag.model.rules import checks as c
 from gitdag.model.rules.landing import (
     CannotLand,
     HooksRan,
@@ -12,6 +18,7 @@ from gitdag.model.rules.landing import (
 )
 from gitdag.model.rules.submission import Begun, CannotBegin, wants_to_begin
 from gitdag.model.schedule import JobKind, agenda
+from gitdag.model.verdicts import check_id, red_base_to_check, verdict_key
 
 R = Reason
 BEFORE_START = (R.WORKSPACE_DIRTY, R.SETUP_FAILED, R.BRANCH_CONFLICT, R.AGENT_UNAVAILABLE)
@@ -53,9 +60,9 @@ def step(world, dice=None):
     world.jobs = {key: job for key, job in world.jobs.items() if _still_has(world, job)}
     plan = agenda(world.state, world.jobs.values())
     for job in plan.jobs:
-        (entry,) = job.entries
-        world.jobs[entry.task_id] = job
-        world.sent[entry.task_id] = entry.task_id and cluster_for(world.state, entry)
+        world.jobs[job.id] = job
+        is_attempt = job.kind is JobKind.ATTEMPT
+        world.sent[job.id] = is_attempt and cluster_for(world.state, job.entries[0])
     in_hand = list(world.jobs)
     if dice:
         dice.shuffle(in_hand)
@@ -66,7 +73,7 @@ def step(world, dice=None):
             except a.StaleEvent:
                 assert isinstance(events[0], a.Started), events  # Only a start can lose a race.
                 del world.jobs[task_id]
-            if isinstance(events[-1], Landed):
+            if task_id in world.jobs and world.jobs[task_id].kind in ONE_REPORT:
                 world.jobs.pop(task_id)
             return True
     if plan.wake_at is not None:
@@ -86,7 +93,10 @@ def settle(world):
 
 
 def next_report(world, task_id, dice):
-    job, task = world.jobs[task_id].kind, world.state.find(task_id)
+    job = world.jobs[task_id].kind
+    if job in ONE_REPORT:
+        return ONE_REPORT[job](world, world.jobs[task_id], dice)
+    task = world.state.find(task_id)
     key = (task_id, task.generation)
     remote = world.sent.get(task_id)
     if remote and _odds(dice, 0.2):
@@ -101,16 +111,69 @@ def next_report(world, task_id, dice):
         return [a.Stopped(*key, world.new_work(task), a.resumes_at(task))]
     if task.job.claim is None and (job is JobKind.ATTEMPT or _odds(dice, 0.5)):
         return [a.Claimed(*key, f"/pool/{task_id}")]
-    if job is JobKind.LANDING:
-        if _odds(dice, 0.25):
-            return [CannotLand(*key, Cause(dice.choice((R.MERGE_CONFLICT, R.MERGE_CHECK_FAILED))))]
-        onto = world.workflow.integration
-        return [Landed(*key, onto, world.commit(onto, task.commit))]
     if job is JobKind.HOOKS:
         ran = HooksRan(*key, "red" if _odds(dice, 0.4) else None)
         dirty = _odds(dice, 0.15)
         return [LeftOver(task_id, world.commit(), "a.tmp"), ran] if dirty else [ran]
     return _attempt(world, task, key, dice)
+
+
+def _check_of(world, entry):
+    settings = world.state.settings(entry)
+    return check_id(settings, label(entry.task_id)) if settings.verify else None
+
+
+def _merge(world, job, dice):
+    entries = [world.state.find(each) for each in job.task_ids][: world.state.definition.max_batch]
+    first, tips = entries[0], [world.workflow.integration]
+    if _odds(dice, 0.2):
+        return [b.SetApart(first.task_id, first.generation, ("file",))]
+    for entry in entries:
+        pair = (tips[-1], entry.job.resolved or entry.commit)
+        tips.append(world.merges.get(pair) or world.merges.setdefault(pair, world.commit(*pair)))
+    checks = [not world.workflow.shared and _check_of(world, entry) for entry in entries]
+    match queue.next_step(list(map(queue.Candidate, tips[1:], checks)), world.workflow.verdicts):
+        case queue.Land(count):
+            steps = zip(entries[:count], pairwise(tips), strict=False)
+            return [Landed(entry.task_id, entry.generation, *step) for entry, step in steps]
+        case queue.Check(count, wanted):
+            ids = [entry.task_id for entry in entries[:count]]
+            checkers = tuple(ids[checks.index(check)] for check in wanted)
+            return [b.BatchOpened(tips[0], tips[count], tuple(ids), checkers)]
+    return [b.SetApart(first.task_id, first.generation, red_on=tips[0])]
+
+
+def _check_batch(world, job, dice):
+    entry = world.state.find(job.task_ids[0])
+    key = verdict_key(_check_of(world, entry), world.workflow.batch.commit)
+    verdict = Verdict(key, "red", red_runs=2) if _odds(dice, 0.4) else Verdict(key)
+    flaked = [c.Flaked(entry.task_id, "test", "")] * _odds(dice, 0.1)
+    ended = b.BatchChecked(entry.task_id, entry.generation, entry.workspace)
+    return [ended, *flaked, c.Checked(entry.task_id, verdict)]
+
+
+def _resolve(world, job, dice):
+    entry = world.state.find(job.task_ids[0])
+    key = (entry.task_id, entry.generation)
+    if _odds(dice, 0.6):
+        return [CannotLand(*key, Cause(dice.choice((R.MERGE_CONFLICT, R.MERGE_CHECK_FAILED))))]
+    merged = world.commit(world.workflow.integration, entry.job.resolved or entry.commit)
+    edited = b.MergeEdited(*key, CommitRange(entry.commit, merged), ("file",))
+    return [edited, b.Resolved(*key, merged)]
+
+
+def _check_tip(world, job, dice):
+    tip, failure = world.workflow.integration, "red" if _odds(dice, 0.5) else None
+    red = red_base_to_check(world.state)
+    return [c.TipChecked(red.check, tip, failure) if red else c.CleanChecked(tip, failure)]
+
+
+ONE_REPORT = {
+    JobKind.MERGE: _merge,
+    JobKind.CHECK: _check_batch,
+    JobKind.RESOLVE: _resolve,
+    JobKind.TIP: _check_tip,
+}
 
 
 def _attempt(world, task, key, dice):
@@ -123,7 +186,7 @@ def _attempt(world, task, key, dice):
         return []
     if task.step is Step.CHECK:
         return [
-            a.CheckFailed(*key, "red", task.work)
+            a.CheckFailed(*key, "red", task.work, "red too" if _odds(dice, 0.5) else None)
             if _odds(dice, 0.35)
             else a.CheckPassed(*key, task.commit)
         ]
@@ -159,6 +222,8 @@ def _during_turn(world, task, key, dice):
 
 
 def _still_has(world, job):
+    if job.kind in (JobKind.MERGE, JobKind.TIP):
+        return job in agenda(world.state).jobs
     task_id, run = job.task_ids[0], job.entries[0].generation
     task = world.state.find(task_id)
     preparing = task is not None and task.generation == run and task.situation is S.WAITING

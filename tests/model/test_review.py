@@ -135,7 +135,7 @@ def test_an_update_lands_on_a_workflow_accepted_while_it_was_queued():
     scene = Scene().play(f"{LANDED}, cancel c, clear c")
     scene.apply(scene.submission())
     scene.play("dag accept").apply(UpdateArrived(scene.commit(), "New commits"))
-    assert [job.kind for job in agenda(scene.state).jobs] == [JobKind.LANDING]
+    assert [job.kind for job in agenda(scene.state).jobs] == [JobKind.MERGE]
 
 
 def test_a_pause_outlasts_a_usage_limit_or_an_answered_approval():

@@ -22,16 +22,17 @@ class World:
         self.specs = tuple(specs)
         self.now = 1000.0
         self.ancestry = {}
+        self.merges = {}
         self.root = self.commit()
         self.alive = False
-        self.jobs = {}  # What the runner has in hand, by task, or under None for the update.
+        self.jobs = {}  # What the runner has in hand, by the job's id.
         self.sent = {}  # The scheduler that a task's latest job went to, if any.
         self.watch = None  # Called with the state before, the events and the draft.
 
     def fork(self):
         other = copy.copy(self)
         other.ancestry, other.jobs, other.watch = dict(self.ancestry), dict(self.jobs), None
-        other.sent = dict(self.sent)
+        other.sent, other.merges = dict(self.sent), dict(self.merges)
         return other
 
     def commit(self, *parents):

@@ -102,7 +102,7 @@ def test_compact_drops_discarded_work_and_dropped_commits_and_clones_follow(user
     user.cdg("dag compact wf -y")
 
     user.cdg("sync")
-    for line in ("sync", "restore", "dag recover --take-over wf", "doctor"):
+    for line in ("sync", "dag status wf", "restore", "dag recover --take-over wf", "doctor"):
         other.cdg(line)
     fresh = user.clone(folder="fresh", options="--no-local")
     for clone in (user, other, fresh):

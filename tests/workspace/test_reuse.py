@@ -67,7 +67,9 @@ def test_it_equals_a_new_worktree(project, seed):
 def test_an_earlier_tasks_ignored_file_is_work_only_once_it_is_changed(user):
     user.commit({".gitignore": ".env\nkept/\n"})
     leave = "mkdir kept; echo private | tee .env kept/old kept/edited; exit 1"
-    uncover = "rm .gitignore; git add -A; git commit -qm Mine; echo more >> kept/edited"
+    uncover = (
+        "rm .gitignore; chmod 600 .env; git add -A; git commit -qm Mine; echo more >> kept/edited"
+    )
     deep = "mkdir -p $(yes d | head -1100 | tr '\\n' /) && cd $(yes d | head -1100 | tr '\\n' /)"
     tasks = [leave, f"{uncover}; touch kept/new", f"{deep} && touch f", "rm -r d; touch last"]
     user.workflow(tasks, maxConcurrency=1, verify="true")
@@ -109,3 +111,10 @@ def test_ignored_files_that_look_like_work_are_named_to_the_agent_and_in_a_notic
     ]
     user.cdg("prune -y --force wf")
     assert user.sh(f"cat {notice.split()[-1]}/src/build/plan.py") == "src/build/plan.py"
+
+
+def test_a_failed_tasks_ignored_work_is_named_too(user):
+    user.commit({".gitignore": "lib/\n"})
+    user.workflow(["mkdir -p src/lib; echo work > src/lib/util.sh; exit 1"])
+    [notice] = run(user, 3)[1]["notices"]
+    assert user.sh(f"cat {notice.split()[-1]}/src/lib/util.sh") == "work"

@@ -10,6 +10,7 @@ from gitdag.cli.show.workflows import progress, task_row, workflow_note_lines
 from gitdag.cli.text import bold, cyan, dim, duration, green, one_line, pad, red, yellow
 from gitdag.model.situations import BLOCKED, Outcome
 from gitdag.model.views import TaskView, WorkflowView
+from gitdag.structs import replace
 
 _BAR = 20
 _MOST_ALIKE = 32  # Beyond this, tasks that change alike at once are counted and not listed.
@@ -60,6 +61,7 @@ class Changes:
         at_work = task.outcome is None and not (task.waiting or task.diagnostic)
         if waits_its_turn or (at_work and not self._tell_of_work):
             return []
+        task = replace(task, queue_position=None)  # Or every move of the queue would be news.
         notes = [note for note in parts.task_notes(task) if note[0] != "Disposition"]
         return [
             task_row(task, pad(badge, len("[in-progress] [working]")), ids),
@@ -105,4 +107,6 @@ def standing_lines(
 def _doing(task: TaskView) -> str:
     if task.waiting:
         return yellow("needs you")
+    if task.queue_position and task.activity:
+        return cyan("checking its merge" if task.batch else f"landing, place {task.queue_position}")
     return cyan("draining" if task.substatus == "draining" else task.activity or "")

@@ -224,6 +224,10 @@ class ResultCommitted(JobEvent, frozen=True):
             _finish(draft, task)
 
 
+def ignored_notice(files: str) -> str:
+    return f"git ignores new files that look like work, so no commit has them: {files}"
+
+
 def is_told_of_ignored(spec: TaskSpec, task: Task, files: str | None) -> bool:
     """An agent gets one turn for them, and that uses no round."""
     has_agent = not (spec.command or task.in_person or task.pending_review)
@@ -391,6 +395,8 @@ def _side_ref(task: Task, failed: bool) -> SideRef | None:
 
 def _halt(draft: Draft, task: Task, cause: Cause) -> Task:
     situation = S.FAILED if cause.reason in FAILURES else S.HELD
+    if situation is S.FAILED and task.ignored:  # It loses its workspace, and the files with it.
+        task = replace(task, notices=(*task.notices, ignored_notice(task.ignored)), ignored=None)
     return draft.move(task, situation, f"{situation} ({cause.reason})", cause)
 
 

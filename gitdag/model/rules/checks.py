@@ -3,10 +3,10 @@
 from gitdag.model.definition import Settings
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import unmet
-from gitdag.model.records import Cause, CleanCheck, Phase, Reason, RedBase, State, Verdict
+from gitdag.model.records import Cause, CleanCheck, Reason, RedBase, State, Verdict
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import SETTLED, reason_mark
-from gitdag.model.verdicts import check_id, is_for_one_task
+from gitdag.model.verdicts import awaits_clean_check, check_id, is_for_one_task
 from gitdag.structs import replace
 from gitdag.text import listing
 
@@ -82,13 +82,6 @@ def follow_red_bases(draft: Draft) -> None:
             draft.move(task, S.WAITING, "hold lifted")
 
 
-def red_base_to_check(state: State) -> RedBase | None:
-    workflow = state.workflow
-    if workflow.phase is not Phase.SUBMITTED or not workflow.count(reason_mark(Reason.BASE_RED)):
-        return None
-    return next((red for red in workflow.red_bases if red.tip != workflow.integration), None)
-
-
 def clean_check_settings(state: State) -> Settings:
     settings = state.definition.settings
     return replace(settings, verify=tuple(c for c in settings.verify if not is_for_one_task(c)))
@@ -109,11 +102,6 @@ def follow_clean_check(draft: Draft) -> None:
     if is_wanted and workflow.integration and workflow.integration != workflow.base:
         if any(commands <= set(draft.settings(task).verify) for task in landed):
             draft.workflow = replace(workflow, clean_check=CleanCheck(workflow.integration))
-
-
-def awaits_clean_check(state: State) -> bool:
-    last = state.workflow.clean_check
-    return last is not None and last.status == "pending"
 
 
 class CleanChecked(Event, frozen=True):

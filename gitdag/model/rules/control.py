@@ -11,7 +11,6 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import to_retry, with_order
 from gitdag.model.rules.batches import kill_landing
 from gitdag.model.rules.checks import (
-    awaits_clean_check,
     forget_verdicts,
     repeat_clean_check,
     stop_clean_check,
@@ -26,6 +25,7 @@ from gitdag.model.rules.commands import (
 )
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import FINISHING, ON_BRANCH, RUNNING, describe
+from gitdag.model.verdicts import awaits_clean_check
 from gitdag.structs import replace
 
 Control = Literal["pause", "unpause", "kill", "recover"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gitdag.errors import Refusal
 from gitdag.git.branches import full_name, upstreams
-from gitdag.git.history import merge_base
+from gitdag.git.history import fork_point, merge_base
 from gitdag.git.linked_worktrees import drop_worktree, temporary_worktree
 from gitdag.git.replay import Replay
 from gitdag.git.repo import Repo
@@ -16,8 +16,8 @@ from gitdag.git.user_merge import UserMerge
 from gitdag.model import names
 from gitdag.model.finish import commit_message, result_to_finish
 from gitdag.model.records import State, Workflow
-from gitdag.model.rules.checks import awaits_clean_check
 from gitdag.model.rules.landing import Merged
+from gitdag.model.verdicts import awaits_clean_check
 from gitdag.model.views import Surroundings, workflow_view
 from gitdag.ops import status
 from gitdag.ops.base import own_start
@@ -128,6 +128,12 @@ def _base_branch(repo: Repo, workflow: Workflow, result: str) -> str:
         )
     shared = merge_base(repo, ref, result)
     if shared and not repo.objects.is_ancestor(shared, _tip(repo, branch)):
+        former = fork_point(repo, ref, _tip(repo, branch))
+        if former and not repo.objects.is_ancestor(former, repo.objects.ref(ref) or shared):
+            raise Refusal(
+                f"{base_ref} was rewritten, and {branch} still has commits that it dropped.",
+                f"A merge would bring them back. On {branch}, run: git pull --rebase",
+            )
         raise Refusal(
             f"{branch} lacks commits of {base_ref} that {workflow.name} was built on.",
             f"Bring {branch} up to date first, with git pull.",

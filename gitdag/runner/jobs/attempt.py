@@ -17,6 +17,7 @@ from gitdag.model.rules.attempt import (
     ResultCommitted,
     Started,
     Stopped,
+    ignored_notice,
     is_being_checked,
     is_last_round,
     is_persons_turn,
@@ -242,7 +243,14 @@ class AttemptJob(BaseJob):
         with ExitStack() as saving:
             with suppress(CdgError, OSError):  # Then the task keeps its workspace and the work.
                 work = self._saved_at_stop(saving)
+                self._name_ignored_work(work)
             log.emit(Stopped(self.id, self.generation, work, self._step, cause))
+
+    def _name_ignored_work(self, work: str | None) -> None:
+        """The task may go on in another workspace, which will not have these files."""
+        if work and self.workspace.has_task_files() and not self.workspace.is_fresh:
+            if not self.log.task.ignored and (files := ignored_files(self, self.base, work)[0]):
+                self.log.notice(ignored_notice(files))
 
     def _saved_at_stop(self, saving: ExitStack) -> str | None:
         task = self.log.task

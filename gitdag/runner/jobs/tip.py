@@ -7,10 +7,9 @@ from gitdag.model.rules.checks import (
     Checked,
     CleanChecked,
     TipChecked,
-    awaits_clean_check,
     clean_check_settings,
-    red_base_to_check,
 )
+from gitdag.model.verdicts import awaits_clean_check, red_base_to_check
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.jobs.check import check_afresh, known_verdict
