@@ -5,9 +5,11 @@ import platform
 import subprocess
 import sys
 
-from bench import cluster, footprint, looks, runs
+from bench import cluster, footprint, looks, merge_queue, runs
 
 GROUPS = {
+    "graph": merge_queue.graph,
+    "batches": merge_queue.batches,
     "small": runs.small,
     "large": runs.large,
     "scale": runs.scale,

@@ -15,13 +15,12 @@ _INTERRUPTED = (
 
 
 def fix_it(on_base: str | None) -> str:
+    base = (
+        f"This check is red on the base too, without your work: {on_base}\n"
+        "Fix that if it is part of your task. If not, leave it alone, and say so."
+    )
     return _paragraphs(
-        (
-            on_base
-            and f"This check is red on the base that you started from too, without your work: {on_base}"
-            "\nFix that if it is part of your task. If not, leave it alone, and say so."
-        )
-        or "",
+        base if on_base else "",
         "Your work cannot land as it is. Fix the cause, and it will be checked again.",
     )
 

@@ -18,14 +18,15 @@ EVERYTHING = os.environ.get("CRASH_POINTS") == "all"
 LARGE = "A line that makes this file too large for half a checkout.\n" * 40
 ENDING = {
     "README": "hello",
+    "batched.txt": "batched",
     "both.txt": "clash and forward",
     "clash.txt": "clash",
     "forward.txt": "forward",
     "large.txt": f"{LARGE}forward",
     "merged.txt": "merged",
 }
-LANDINGS = ["clash", "forward", "merged"]
-RUNS = Counter(task=4, verify=2, hook=1, mender=1)
+LANDINGS = ["batched", "clash", "forward", "merged"]
+RUNS = Counter(task=5, verify=3, hook=1, mender=1)
 
 
 class Point(NamedTuple):
@@ -45,7 +46,7 @@ def numbered(steps):
 
 
 def write_workflow(user):
-    """Three tasks start from the base and wait. `forward` then lands first, under the other two."""
+    """Four tasks start from the base and wait. `forward` then lands first, under the others."""
     user.commit({"both.txt": "base\n", "large.txt": LARGE})
     make = "echo $CDG_TASK > $CDG_TASK.txt"
     both = f"{make} && echo $CDG_TASK > both.txt"
@@ -53,7 +54,8 @@ def write_workflow(user):
     waits = {"autoAccepted": "none"}
     user.workflow(
         [
-            {"id": "merged", "command": make, "verify": "grep merged merged.txt", **waits},
+            {"id": "merged", "command": make, "verify": "grep -q . $(ls *ed.txt)", **waits},
+            {"id": "batched", "command": make, "verify": "grep -q . $(ls *ed.txt)", **waits},
             {"id": "clash", "command": both, **waits},
             {"id": "dropped", "command": make, **waits},
             {
@@ -93,7 +95,9 @@ class Run:
             "task review cancel dropped --downstream proceed",
             lambda state: state.task("dropped").review,
         )
-        self.type("task review accept merged clash", lambda state: state.task("clash").review)
+        self.type(
+            "task review accept merged batched clash", lambda state: state.task("clash").review
+        )
         assert self.recovered or not self.point.fault, "the step never came"
         if not self.point.fault:
             escapes = self.audit.escapes()

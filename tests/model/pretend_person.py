@@ -76,7 +76,7 @@ def random_spec(dice, task_id, earlier):
     kind = dice.choice(["claude", "claude", "claude", "manual", "command"])
     settings = Settings(
         agent="manual" if kind == "manual" else "claude",
-        verify=dice.choice([(), ("test",)]),
+        verify=dice.choice([(), ("test",), ("test",)]),
         max_rounds=dice.randint(1, 3),
         completion_hooks=dice.choice([(), ("hook",)]),
     )

@@ -25,6 +25,7 @@ from gitdag.model.rules.stopping import (
 )
 from gitdag.model.rules.submission import Upgraded
 from gitdag.model.situations import RUNNING
+from gitdag.model.verdicts import awaits_clean_check
 from tests.model import pretend_person as person
 from tests.model import pretend_runner as runner
 from tests.model.invariants import check_no_dead_end, check_transition, printed
@@ -66,7 +67,9 @@ class Walk:
         }
         world = self.world
         before = (world.workflow, world.alive)
-        if world.workflow.phase is not Phase.SUBMITTED and self.dice.random() < 0.7:
+        if awaits_clean_check(world.state) and self.dice.random() < 0.7:
+            self.runner_works()
+        elif world.workflow.phase is not Phase.SUBMITTED and self.dice.random() < 0.7:
             self.start_over()
         else:
             self.dice.choices(list(moves), list(moves.values()))[0]()

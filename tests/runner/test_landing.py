@@ -172,7 +172,7 @@ def test_tasks_that_are_red_together_never_both_land_unrepaired(user):
     user.workflow(RIVALS, verify=[f"git rev-parse HEAD^{{tree}} >> {seen}", NOT_BOTH])
     rest = run(user, 4)
     assert rest.reasons == ["done", "merge_check_failed"] and "no glue" in rest[2]["detail"]
-    assert len(seen.read_text().split()) == 3  # Each result, and the one merge.
+    assert len(seen.read_text().split()) == 4  # Each result, and the one merge with its rerun.
     assert run(user, 4, "task recover 2").reasons == rest.reasons
     user.cdg("dag review accept wf", code=1)
     assert user.files() == {"README", "first"}

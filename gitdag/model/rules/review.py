@@ -210,6 +210,7 @@ def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
         base=None,
         workspace=None,
         locks=(),
+        ignores_red_base=True,
         ignored=None,
         pending_review=None,
         reply=None,
