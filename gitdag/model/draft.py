@@ -9,6 +9,7 @@ from msgspec import Struct
 from gitdag.model.definition import TaskSpec
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.records import (
+    FORMAT,
     Attempt,
     Cause,
     Entry,
@@ -138,7 +139,7 @@ class Draft(State):
 
     def _timed(self, task: Task) -> Task:
         old = self.tasks.get(task.id)
-        if not old:
+        if not old or self.workflow.format < FORMAT:
             return task
         seconds, since, kind = old.seconds_in, old.counted_to, time_goes_to(old)
         if kind != time_goes_to(task):

@@ -257,7 +257,4 @@ def test_quick_tasks_land_as_they_finish_and_need_no_spare_workspace(user, chain
     user.workflow(tasks, maxConcurrency=3)
     user.cdg("run wf")
     assert len({user.show(str(number)) for number in range(12)}) <= most
-    assert (
-        sum(subject.endswith(": landed") or ": landed;" in subject for subject in user.story())
-        == 12
-    )
+    assert user.git("log --first-parent --format=%B cdg/wf/state").count(": landed") == 12

@@ -97,6 +97,8 @@ class Resolution:
         prompt = prompts.resolving(job.inputs, problem.in_full, problem.remedy)
         before = self._files()
         ended, cause = Conversation(job, settings, command).consult(prompt, "mender")
+        if cause:
+            job.require_space(Failure(cause.detail, ""))
         self._record_edits(before, self._files())
         if ended.denied:
             self._log.notice(f"denied to the conflict agent: {listing(ended.denied)}")

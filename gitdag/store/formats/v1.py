@@ -64,15 +64,18 @@ def downgrade_task(new: Fields) -> Fields:
 
 
 def downgrade_workflow(new: Fields) -> Fields:
-    if new.get("checkout") and new.get("tally", {}).get("landing"):
-        # That runner would merge in the user's checkout.
+    # That runner would merge in the user's checkout, or bring back what the base has dropped.
+    is_shared = new.get("checkout") and new.get("tally", {}).get("landing")
+    if is_shared or "onto" in new.get("update", {}):
+        what = "what this one accepts in a shared workspace" if is_shared else "a replay"
         raise Refusal(
-            f"An older git cdg is still running {new['name']}, and cannot land what this one "
-            "accepts in a shared workspace.",
+            f"An older git cdg is still running {new['name']}, and cannot land {what}.",
             f"Nothing was changed. Run the command again after: git cdg wait {new['name']}",
         )
     old = _moved(new, {path: key for key, path in _WORKFLOW.items()})
+    old.pop("cleanCheck", None)
     if "update" in old:
+        old["update"].pop("to", None)
         update = downgrade_task(old["update"])
         old["update"] = update | _AS_TASK | {"work": update["commit"]}
     return old
