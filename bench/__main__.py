@@ -9,6 +9,7 @@ from bench import cluster, footprint, looks, merge_queue, runs
 
 GROUPS = {
     "graph": merge_queue.graph,
+    "bad-night": merge_queue.bad_night,
     "batches": merge_queue.batches,
     "small": runs.small,
     "large": runs.large,

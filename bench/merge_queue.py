@@ -11,7 +11,10 @@ from bench.tools import Row, ms, ratio_row, scratch
 CHECK, SLOTS = 3, 8
 COUNTED = "echo >> $HOME/checks; sleep {}"
 # A result with such a file is red once it is merged with anything that its own tree lacked.
-RED_MERGE = 'for f in red-*; do test ! -e $f || test "$(ls | wc -l)" = "$(cat $f)" || exit 1; done'
+RED_MERGE = (
+    "for f in red-*; do test ! -e $f || git cat-file -e cdg/wf/integration:$f 2>&- || "
+    'test "$(ls | wc -l)" = "$(cat $f)" || exit 1; done'
+)
 # One tree in twenty fails its first run.
 FLAKY = (
     "t=$(git rev-parse HEAD^{tree}); "
@@ -33,7 +36,7 @@ def whole_run(tasks, **keys):
                     break
                 time.sleep(0.1)
         seconds = time.perf_counter() - began
-        assert run.returncode == 0
+        assert run.returncode == 0, place.sh("git cdg dag status wf")
         checks = len((place.root / "checks").read_text())
         return seconds, checks, peak, json.loads(place.sh("git cdg summary wf --json"))
 
@@ -68,10 +71,13 @@ def random_graph(seed, red):
 
 
 def graph():
-    keys = {"maxConcurrency": SLOTS, "mergeConflictAgent": {"command": "sleep 6; rm red-*"}}
     tasks, bound = random_graph(1, red=())
-    seconds, *_ = whole_run(tasks, verify=COUNTED.format(CHECK), **keys)
+    seconds, *_ = whole_run(tasks, verify=COUNTED.format(CHECK), maxConcurrency=SLOTS)
     yield ratio_row("40 tasks in a random graph", seconds, bound, "the bound", 1.2)
+
+
+def bad_night():
+    keys = {"maxConcurrency": SLOTS, "mergeConflictAgent": {"command": "sleep 6; rm red-*"}}
     red = Random(1).sample(range(1, 41), 2)
     tasks, bound = random_graph(1, red)
     verify = [COUNTED.format(CHECK), RED_MERGE, FLAKY]

@@ -95,8 +95,13 @@ def test_what_an_older_runner_is_given_has_only_its_fields_and_reads_back():
                 try:
                     old = downgrade(fields, kind, 1)
                 except Refusal:
-                    assert kind is Workflow and record.shared
+                    assert kind is Workflow and (record.shared or record.update.onto)
                     continue
                 assert {f"{kind.__name__}.{key}" for key in old} <= FIELDS.keys()
-                assert msgspec.convert(upgrade(old, kind, 1), kind) == record, seed
-                assert kind is not Task or old.get("commit") == record.commit
+                back = msgspec.to_builtins(msgspec.convert(upgrade(old, kind, 1), kind))
+                assert json.loads(json.dumps(downgrade(back, kind, 1))) == old, seed
+                if kind is Task:
+                    assert (old.get("commit"), old.get("run", 0)) == (
+                        record.commit,
+                        record.generation,
+                    )

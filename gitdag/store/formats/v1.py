@@ -31,6 +31,14 @@ _TASK = {
     "landedOn": "landed.before",
     "landed": "landed.after",
 }
+# Those that kept their name and place. Any other is new, and an older runner knows nothing of it.
+_SAME_IN_TASK = """
+    attempts ask base branchName cause dependencies disposition guidance id inPerson lastMessage
+    leftFrom notices position reply review situation snapshots startedAt stoppedAt title waived
+    work workspace"""
+_SAME_IN_WORKFLOW = """
+    allowed base baseRef begun checkout cluster costUsd epoch format hold integration merged name
+    notices owner phase queue result review serial snapshots source submittedAt tally update"""
 _AS_TASK = {"id": "workflow", "position": -1, "attempts": [{"history": ["committed"]}]}
 
 
@@ -60,7 +68,7 @@ def downgrade_task(new: Fields) -> Fields:
     if old.get("step") == "commit":
         old["step"] = "seal"
     old["attempts"] = [*earlier, old.pop("attempt")]
-    return {key: value for key, value in old.items() if value != {}}
+    return _only(old, [*_TASK, *_SAME_IN_TASK.split()])
 
 
 def downgrade_workflow(new: Fields) -> Fields:
@@ -73,12 +81,14 @@ def downgrade_workflow(new: Fields) -> Fields:
             f"Nothing was changed. Run the command again after: git cdg wait {new['name']}",
         )
     old = _moved(new, {path: key for key, path in _WORKFLOW.items()})
-    old.pop("cleanCheck", None)
     if "update" in old:
-        old["update"].pop("to", None)
         update = downgrade_task(old["update"])
         old["update"] = update | _AS_TASK | {"work": update["commit"]}
-    return old
+    return _only(old, [*_WORKFLOW, *_SAME_IN_WORKFLOW.split()])
+
+
+def _only(fields: Fields, known: list[str]) -> Fields:
+    return {key: value for key, value in fields.items() if key in known}
 
 
 def _moved(fields: Fields, moves: dict[str, str]) -> Fields:
