@@ -18,6 +18,7 @@ GROUPS = {
     "dag-status": looks.dag_status,
     "submit": looks.submit,
     "commit": looks.git_commit,
+    "sandbox": looks.sandbox,
     "thousand": footprint.thousand,
     "noisy": footprint.noisy,
     "idle": footprint.idle,

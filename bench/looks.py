@@ -4,7 +4,7 @@ import json
 import time
 from functools import partial
 
-from bench.tools import BARE_PYTHON, alternate, linear_row, one_liners, ratio_row, scratch
+from bench.tools import BARE_PYTHON, Row, alternate, linear_row, ms, one_liners, ratio_row, scratch
 from gitdag.git.repo import Repo
 from gitdag.model.rules.attempt import ResultCommitted, SessionOpened, Spent, Started
 from gitdag.model.rules.landing import Landed
@@ -109,3 +109,17 @@ def git_commit():
         yield ratio_row(
             "`git commit` with the hooks and an unmerged workflow", *times, "without", 1.5
         )
+
+
+def sandbox():
+    """The runner's side too: lending the private repository, and taking it back."""
+    count, seconds = 40, {}
+    for confined in (False, True, False, True):
+        with scratch() as place:
+            checks = [f": {number}" for number in range(count)]
+            place.workflow(
+                "wf", one_liners(1, False), verify=checks, sandbox=confined, cleanCheck=False
+            )
+            seconds[confined] = place.time(["git", "cdg", "run", "wf"])
+    added = (seconds[True] - seconds[False]) / (count + 1)
+    yield Row("the sandbox, for each process", f"{ms(added)} more", "under 100 ms", added < 0.1)

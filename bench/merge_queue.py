@@ -12,8 +12,8 @@ CHECK, SLOTS = 3, 8
 COUNTED = "echo >> $HOME/checks; sleep {}"
 # A result with such a file is red once it is merged with anything that its own tree lacked.
 RED_MERGE = (
-    "for f in red-*; do test ! -e $f || git cat-file -e cdg/wf/integration:$f 2>&- || "
-    'test "$(ls | wc -l)" = "$(cat $f)" || exit 1; done'
+    "for f in red-*; do test ! -e $f || git rev-list -1 cdg/wf/integration -- $f | grep -q . "
+    '|| test "$(ls | wc -l)" = "$(cat $f)" || exit 1; done'
 )
 # One tree in twenty fails its first run.
 FLAKY = (

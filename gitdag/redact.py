@@ -7,12 +7,19 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|WEBHOOK", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|WEBHOOK|_(PASS|PAT|AUTH|DSN)$", re.IGNORECASE
+)
 _PIECE = re.compile(r"""[^\s"',;:@]{8,}""")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _MIN_SECRET = 6
 _MAX_FILES, _MAX_FILE_BYTES = 100, 64_000
 _MAX_TEXT = 2000
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """Whether a variable does."""
+    return bool(_SECRET_NAME.search(name) or _URL_PASSWORD.search(value))
 
 
 class Redactor:

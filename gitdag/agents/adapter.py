@@ -8,6 +8,8 @@ from typing import NamedTuple
 from gitdag.agents.protocol import Emit, Running, Turn
 from gitdag.errors import CdgError
 from gitdag.model.definition import Settings
+from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.sandbox.policy import Needs
 
 Env = Mapping[str, str]
 
@@ -41,6 +43,10 @@ class Adapter(ABC):
     def diagnose(self) -> str | None:
         """Like `unavailable`, but it may run the program to learn its version and login."""
         return self.unavailable()
+
+    def needs(self, launcher: Launcher, session: str | None, *, hooks: bool) -> Needs:
+        """What it has to be given in the sandbox."""
+        return Needs(network=self.name != "command")
 
     def billing_notice(self, env: Env) -> str | None:
         return None

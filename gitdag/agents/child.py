@@ -21,6 +21,7 @@ class Child:
     def __init__(
         self, launcher: Launcher, argv: Sequence[str], env: Mapping[str, str], *, merge_output: bool
     ) -> None:
+        self._launcher = launcher
         self._process = launcher.start(
             argv,
             env=env,
@@ -47,7 +48,7 @@ class Child:
         self._input.put(None)
 
     def send_signal(self, number: int) -> None:
-        self._process.send_signal(number)
+        self._launcher.send_signal(self._process, number)
 
     def end_after(self, seconds: float | None) -> None:
         """Replace the time at which it is ended by force. None lets it run."""

@@ -33,6 +33,10 @@ class Turn(Struct, frozen=True, kw_only=True):
         return self.root if self.root != self.cwd else None
 
     @property
+    def is_confined(self) -> bool:
+        return self.launcher.policy is not None
+
+    @property
     def env(self) -> Mapping[str, str]:
         return self.launcher.env
 

@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from gitdag.git.errors import CommitRejected, GitError, Unsavable
 from gitdag.git.files import delete, inside
+from gitdag.git.globs import pathspecs
 from gitdag.git.merge import signed_commit
 from gitdag.git.repo import Repo
 from gitdag.git.run import checked, failure, fields, file_errors, git, printable
-from gitdag.git.status import pathspecs
 
 _RULE_FILES = (".gitattributes", ".gitmodules")
 MAX_FILE_BYTES = 64 << 20

@@ -80,7 +80,7 @@ COUNT = Kind("whole number", values.count, {"type": "integer", "minimum": 1})
 DURATION = Kind("duration", values.duration, _DURATION)
 WAIT = Kind("duration", values.wait, _DURATION)
 COMMANDS = _list_of("commands", TEXT)
-GLOBS = _list_of("globs", Kind("glob", values.inside_path, _STRING))
+GLOBS = Kind("globs", values.globs, _list_of("", TEXT).schema)
 ID = Kind("number or name", values.identifier, _ID)
 IDS = Kind("ids", values.identifiers, _list_of("ids", ID).schema)
 CRITERIA = Kind("text, or a list", values.criteria, _list_of("", TEXT).schema)
@@ -201,6 +201,7 @@ SETTING_KEYS = (
         Kind("table", values.commands_by_glob, {"type": "object", "additionalProperties": _STRING}),
         "For a glob, the command that settles a conflict in a matching file.",
     ),
+    Key("protect", GLOBS, "Files that a task may not change or delete. It may add new ones."),
     Key("maxRounds", COUNT, "Agent turns allowed to pass the checks.", "3"),
     Key("completionHooks", COMMANDS, "Run on the landed commit."),
     Key("timeout", DURATION, "Agent time per attempt, waits for a person excluded.", "`2h`"),
@@ -219,6 +220,7 @@ SETTING_KEYS = (
         "the repository's root",
     ),
     Key("setup", COMMANDS, "Ready a workspace; run for every task."),
+    Key("setupInputs", GLOBS, "`setup` runs only when these differ from its last run there."),
     Key("copy", GLOBS, "Files copied in from your checkout, such as `.env`. They reach no ref."),
     Key(
         "allowDirty", GLOBS, "Bookkeeping files that are neither committed nor counted as changes."
@@ -228,6 +230,12 @@ SETTING_KEYS = (
         Kind("template", values.message_template, _STRING),
         "What commits say, such as `feat: {title}`. It may use `{title}`, `{id}` and `{workflow}`.",
         "the title",
+    ),
+    Key(
+        "sandbox",
+        _nested("`true`, `false` or a table", {"anyOf": [{"type": "boolean"}, _ref("sandbox")]}),
+        "Confines every process of a task.",
+        "`false`",
     ),
     Key("signOff", SWITCH, "Whether commits get your `Signed-off-by` line.", "`false`"),
 )
@@ -248,6 +256,16 @@ CONFLICT_KEYS = (
     Key("model", WORD, "Its model.", "the task's"),
     Key("command", SCRIPT, "A shell command to run in place of an agent."),
 )
+
+PATHS = _list_of("paths", WORD)
+SANDBOX_KEYS = (
+    Key("write", PATHS, "What a task may also write. A relative path starts at your checkout."),
+    Key("read", PATHS, "What it may read though that is hidden as a rule."),
+    Key("hide", PATHS, "What else it may not read."),
+    Key("env", _list_of("names", WORD), "Variables that it gets though they look like secrets."),
+    Key("network", SWITCH, "Whether commands, checks and hooks have the network.", "`true`"),
+)
+SANDBOX = Scope(SANDBOX_KEYS)
 
 WORKFLOW = Scope(WORKFLOW_KEYS + SETTING_KEYS, "the top of a workflow file, above any [table]")
 TASK = Scope(TASK_KEYS + SETTING_KEYS, "a task")

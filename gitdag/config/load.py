@@ -46,6 +46,9 @@ def load(path: Path, checkout: Path | None) -> Loaded:
     tasks = tuple(_task(section, layer, definition, all_read) for section in sections)
     in_use = {task.settings.agent for task in tasks if task.command is None}
     conflict_agent = settings.read_conflict_agent(workflow, definition.agents, in_use)
+    if definition.shared and any(each.settings.sandbox for each in tasks):
+        message = "works in your checkout, which the sandbox keeps a task from writing"
+        workflow.error("execution_mode", message, "use isolated branches, or set sandbox = false")
     _raise_errors(levels)
     _warn_of_unused(workflow, sections, definition, in_use)
     _warn_of_asking(workflow, tasks)

@@ -47,6 +47,11 @@ class Section:
     def pick(self, fields: tuple[str, ...]) -> dict[str, Any]:
         return {field: value for field, value in self.values.items() if field in fields}
 
+    def inner(self, field: str, scope: Scope, table: Value, *index: int) -> "Section":
+        """A table that is the value of one of its keys, or an item of that."""
+        trail, place = self._where(field)
+        return Section(self.document, scope, table, (*trail, *index), place)
+
     def _where(self, field: str | None) -> tuple[Trail, str]:
         return self._at(self.spelled[field]) if field else (self.trail, self.label)
 

@@ -7,7 +7,7 @@ from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import keys, values
 from gitdag.config.problems import Fault, quote
 from gitdag.config.section import Section
-from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, ConflictAgent, Settings
+from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, ConflictAgent, Sandbox, Settings
 from gitdag.text import listing
 
 PER_AGENT = ("mode", "model", "effort")
@@ -31,12 +31,27 @@ class Layer:
         if "agent" not in section.faulty:
             _check_options(section, agent)
         common = section.pick(Settings.__struct_fields__)
+        if "sandbox" in common:
+            common["sandbox"] = _read_sandbox(section)
         own = {name: common.pop(name) for name in PER_AGENT if name in common}
         options = self.by_agent.get(agent, {}) | own
         return Layer(self.common | common, self.by_agent | {agent: options})
 
     def resolve(self) -> Settings:
         return Settings(**self.common, **self.by_agent.get(self.agent, {}))
+
+
+def _read_sandbox(section: Section) -> Sandbox | None:
+    given = section.values["sandbox"]
+    if isinstance(given, dict):
+        return Sandbox(**section.inner("sandbox", keys.SANDBOX, given).values)
+    try:
+        return Sandbox() if values.switch(given) else None
+    except Fault as fault:
+        section.error(
+            "sandbox", fault.message, f"{fault.fix}, or a table such as {{network = false}}"
+        )
+        return None
 
 
 def read_agents(section: Section) -> dict[str, AgentSetup]:

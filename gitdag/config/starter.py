@@ -1,6 +1,33 @@
 """The files that `init` writes."""
 
-CONFIG = """\
+import json
+import re
+from collections.abc import Collection, Mapping
+
+_EXAMPLES = {
+    "verify": ["./run-tests"],
+    "setup": ["./install-dependencies"],
+    "setupInputs": ["dependencies.txt"],
+    "regenerate": {"dependencies.lock": "./lock-dependencies"},
+}
+
+
+def config(proposed: Mapping[str, object], taken: Collection[str]) -> str:
+    """What was proposed and not taken is a comment."""
+    values = {**_EXAMPLES, **proposed}
+    return re.sub(
+        r"(?m)^@(\w+)$",
+        lambda key: "# " * (key[1] not in taken) + line(key[1], values[key[1]]),
+        _CONFIG,
+    )
+
+
+def line(key: str, value: object) -> str:
+    """JSON's lists, strings and booleans are TOML's too."""
+    return f"{key} = {json.dumps(value, ensure_ascii=False, separators=(', ', ' = '))}"
+
+
+_CONFIG = """\
 # Settings for every workflow of this repository. A workflow or a task can override them,
 # and they override your own git-cdg/config.toml. Remove a "# " to use a line.
 
@@ -8,13 +35,25 @@ CONFIG = """\
 # agent = "claude"
 
 # Commands that must pass before a task lands. The agent may always run them.
-# verify = ["make test"]
+@verify
+
+# Files that a task may not change or delete. It may add new ones.
+@protect
+
+# Whether tasks are kept from your files and credentials. Claude then runs commands unasked.
+@sandbox
 
 # What else Claude may run without asking you.
-# allowedTools = ["Bash(git diff:*)", "Bash(make:*)"]
+# allowedTools = ["Bash(git diff:*)"]
 
-# Commands that ready a workspace, and files to copy into it. Copies are never committed.
-# setup = ["npm ci"]
+# Commands that ready a workspace, and the files whose change makes them run again.
+@setup
+@setupInputs
+
+# Commands that settle a conflict in a generated file.
+@regenerate
+
+# Files to copy into a workspace. They are never committed.
 # copy = [".env"]
 
 # What your tests leave behind and .gitignore does not list. It is never committed.

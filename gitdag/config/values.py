@@ -129,6 +129,8 @@ def commands_by_glob(value: Value) -> dict[str, str]:
     if not isinstance(value, dict) or not all(isinstance(v, str) for v in value.values()):
         fix = 'give each file or glob, in quotes, a command, as in {"uv.lock" = "uv lock"}'
         raise Fault("must be a table of files and commands", fix)
+    if any(key.startswith("!") for key in value):
+        raise Fault("has a glob that starts with '!'", "name the files that each command is for")
     return dict(zip(each(inside_path, [*value]), each(phrase, [*value.values()]), strict=True))
 
 
@@ -233,6 +235,17 @@ def inside_path(value: Value) -> str:
     if re.search(r"\\(\w|\*\*|\*\.)", given):
         raise Fault(f"{quote(given)} has a backslash between folders", "use / instead")
     return re.sub("/+", "/", "/".join(parts)).lstrip("/") or "."
+
+
+def globs(value: Value) -> tuple[str, ...]:
+    """A list of only exclusions is stored with the `**` that it starts from."""
+    found = each(_glob, value)
+    return ("**", *found) if found and all(glob[0] == "!" for glob in found) else found
+
+
+def _glob(value: Value) -> str:
+    given = word(value)
+    return f"!{inside_path(given[1:])}" if given[0] == "!" else inside_path(given)
 
 
 def folder(value: Value) -> str:

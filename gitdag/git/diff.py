@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 
 from gitdag.git import run
 from gitdag.git.errors import GitError
+from gitdag.git.globs import pathspecs, pathspecs_outside
 from gitdag.git.repo import Repo
-from gitdag.git.status import pathspecs
 
 _NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames")
 _HOW = ("-r", "--patch", "--find-renames", "--no-ext-diff", "--ignore-submodules=none")
@@ -27,12 +27,13 @@ def read_patch(repo: Repo, old: str, new: str, limit: int, *how: str) -> tuple[s
 
 
 def paths_outside(repo: Repo, old: str, new: str, globs: Sequence[str]) -> list[str]:
-    return _names(repo, old, new, "--", *pathspecs(globs, exclude=True))
+    found = (_names(repo, old, new, "--", *specs) for specs in pathspecs_outside(globs))
+    return sorted({path for paths in found for path in paths})
 
 
-def paths_altered(repo: Repo, old: str, new: str) -> list[str]:
+def paths_altered(repo: Repo, old: str, new: str, globs: Sequence[str] = ()) -> list[str]:
     """Files that `old` has and `new` changes or lacks."""
-    return _names(repo, "--diff-filter=a", old, new, "--")
+    return _names(repo, "--diff-filter=a", old, new, "--", *pathspecs(globs))
 
 
 def new_case_twins(repo: Repo, old: str, new: str) -> list[str]:

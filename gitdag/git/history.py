@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from gitdag.git import run
 from gitdag.git.errors import GitError
+from gitdag.git.globs import pathspecs
 from gitdag.git.merge import merge_trees
 from gitdag.git.repo import Repo
-from gitdag.git.status import pathspecs
 
 _MAX_SQUASH_CANDIDATES = 10
 _MAX_NOTES_LISTING = 64 << 20  # Some 600,000 notes.

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from gitdag.git import submodules
 from gitdag.git.files import folds_case
+from gitdag.git.globs import pathspecs, pathspecs_outside
 from gitdag.git.run import fields, joined, options
-from gitdag.git.status import ABSENT, GITLINK, StatusEntry, pathspecs, read_status
+from gitdag.git.status import ABSENT, GITLINK, StatusEntry, read_status
 from gitdag.git.worktree import Worktree
 
 _PLACEHOLDER = ".placeholder-of-a-nested-repository"
@@ -28,12 +29,12 @@ class Difference(NamedTuple):
 
 
 class Index:
-    """Changes to `excluded` globs do not count, nor do the new files that `is_ignored`."""
+    """Changes that a list of globs in `excluded` matches do not count, nor new ignored files."""
 
     def __init__(
         self,
         worktree: Worktree,
-        excluded: Sequence[str],
+        excluded: Sequence[Sequence[str]],
         is_ignored: Callable[[str], bool] | None,
         scratch: Path | None = None,
     ) -> None:
@@ -64,8 +65,8 @@ class Index:
     def _renames_of_case(self) -> Iterator[StatusEntry]:
         """On such a disk, git finds the file under its old name and sees no change."""
         how = ("-z", "-t", "--cached", "--others", "--exclude-standard", "--")
-        exact, specs = options("core.ignoreCase=false"), pathspecs(self.excluded, exclude=True)
-        listing = fields(self.git(*exact, "ls-files", *how, *specs))
+        exact, queries = options("core.ignoreCase=false"), pathspecs_outside(*self.excluded)
+        listing = fields("".join(self.git(*exact, "ls-files", *how, *specs) for specs in queries))
         tracked = {entry[2:].casefold(): entry[2:] for entry in listing if entry[0] == "H"}
         for new in (entry[2:] for entry in listing if entry[0] == "?"):
             if old := tracked.get(new.casefold()):
@@ -122,7 +123,10 @@ class Index:
             added = (d for d in self.differences(reference) if d.new_mode == GITLINK)
             links |= {d.path for d in added if (top / d.path / ".git").exists()}
         if links:
-            declared = submodules.declared(top, self._worktree.env).keys()
+            declared = set(submodules.declared(top, self._worktree.env))
+            if not self._worktree.new_submodules:
+                entries = fields(self.git("ls-files", "--stage", "-z"))
+                declared &= {e.partition("\t")[2] for e in entries if e.startswith(GITLINK)}
             self._update(sorted(links & declared), "--add", "--replace")
             nested = links - declared
             self.dissolve([path for path in nested if not self._is_ignored(path)])
@@ -153,7 +157,7 @@ class Index:
     def leave_out_excluded(self, reference: str, spare: Sequence[str] = ()) -> None:
         """Undo whatever was staged or committed that does not count."""
         unwanted = []
-        if specs := pathspecs(self.excluded):
+        for specs in filter(None, map(pathspecs, self.excluded)):
             unwanted += self.differences(reference, specs)
         if self._ignored:
             added = (d for d in self.differences(reference) if d.old_mode == ABSENT)

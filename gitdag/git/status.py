@@ -1,10 +1,9 @@
-"""Reading `git status`, and the globs that narrow it."""
+"""Reading `git status`."""
 
-import posixpath
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from gitdag.git.globs import pathspecs_outside
 from gitdag.git.run import fields
 
 GITLINK = "160000"
@@ -21,38 +20,19 @@ class StatusEntry(NamedTuple):
     blob: str | None = None  # What HEAD and the index hold, if only the file's content differs.
 
 
-def pathspecs(globs: Iterable[str], *, exclude: bool = False) -> list[str]:
-    """Globs from the top of the tree. One that matches a folder covers what is in it."""
-    magic = ":(glob,exclude)" if exclude else ":(glob)"
-    specs = []
-    for glob in globs:
-        tidy = posixpath.normpath(glob.lstrip("/"))
-        if tidy == ".":
-            specs.append(f"{magic}**")
-        elif tidy.split("/")[0] != "..":
-            specs += [magic + tidy, f"{magic}{tidy}/**"]
-    return specs
-
-
-def literal_glob(path: str) -> str:
-    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
-
-
 def read_status(
     git: Callable[..., str],
-    exclude: Iterable[str] = (),
+    exclude: Sequence[Sequence[str]] = (),
     *,
     untracked: bool = True,
     env: Mapping[str, str] | None = None,
 ) -> list[StatusEntry]:
     """What differs between HEAD, index and files. The index is not written."""
-    listing = git(
-        *("status", *_STATUS, "-uall" if untracked else "-uno", "--"),
-        *pathspecs(exclude, exclude=True),
-        env={"GIT_OPTIONAL_LOCKS": "0", **(env or {})},
-    )
+    how = ("status", *_STATUS, "-uall" if untracked else "-uno", "--")
+    env = {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+    listing = "".join(git(*how, *specs, env=env) for specs in pathspecs_outside(*exclude))
     changes = []
-    for record in fields(listing):
+    for record in dict.fromkeys(fields(listing)):
         if record[0] == "?":
             changes.append(StatusEntry(record[2:].rstrip("/"), "?", "?", record.endswith("/")))
         elif record[0] == "1":

@@ -31,7 +31,10 @@ def attended(cwd: Path, *args: str, env: Mapping[str, str] | None = None) -> boo
 class UserMerge:
     """Brings `result` into the branch of the worktree at `path`, which gives it `tree`."""
 
-    def __init__(self, repo: Repo, path: Path, tip: str, result: str, tree: str) -> None:
+    def __init__(
+        self, repo: Repo, path: Path, tip: str, result: str, tree: str, *, hooks: bool = True
+    ) -> None:
+        self._runs_hooks = hooks
         self._repo, self.path, self._tip, self._result = repo, path, tip, result
         how = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
         listing = run.fields(repo.bare_git("diff-tree", *how, tip, tree, "--"))
@@ -72,7 +75,7 @@ class UserMerge:
         """The new commit. If a hook, the signing or Ctrl-C stops it, the files are put back."""
         merge = ("merge", "--quiet", "--no-autostash", "--no-log", "--no-edit")
         text = ("--cleanup=whitespace", f"--message={message}")
-        hooks = self._hooks()
+        hooks = self._hooks() if self._runs_hooks else run.NO_HOOKS
         try:
             if squash:
                 self._git(*run.NO_HOOKS, *merge, "--ff", "--squash", self._result)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gitdag.git import run
 from gitdag.git.files import Stamp, delete, read_text, stamp
+from gitdag.git.globs import pathspecs_outside
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
-from gitdag.git.status import pathspecs
 from gitdag.text import PROGRAM
 
 _OPERATIONS = {
@@ -30,7 +30,16 @@ _PINNED = "refs/worktree/pinned"
 class Worktree:
     """`env` holds extra variables for every git that runs here."""
 
-    def __init__(self, repo: Repo, path: Path, git_dir: Path, env: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        path: Path,
+        git_dir: Path,
+        env: Mapping[str, str] = {},
+        *,
+        new_submodules: bool = True,
+    ) -> None:
+        self.new_submodules = new_submodules  # Whether a repository that turns up may be one.
         self.repo, self.path, self.git_dir, self.env = repo, path, git_dir, env
         self.settings = repo.settings_of(git_dir)
 
@@ -98,10 +107,11 @@ class Worktree:
         entries = run.fields(self.git("ls-files", "--unmerged", "-z"))
         return {run.printable(entry.partition("\t")[2]) for entry in entries}
 
-    def ignored_paths(self, but: Sequence[str] = ()) -> list[str]:
-        """Those that are here, other than the globs `but`. An ignored folder ends in a slash."""
+    def ignored_paths(self, but: Sequence[Sequence[str]] = ()) -> list[str]:
+        """Those that no list of globs in `but` matches. An ignored folder ends in a slash."""
         how = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
-        paths = run.fields(self.git("ls-files", *how, "--", *pathspecs(but, exclude=True)))
+        listings = (self.git("ls-files", *how, "--", *specs) for specs in pathspecs_outside(*but))
+        paths = set(run.fields("".join(listings)))
         # Git also lists a folder that only happens to hold nothing else.
         pairs = itertools.pairwise([*sorted(paths), ""])
         return [path for path, then in pairs if not (path[-1] == "/" and then.startswith(path))]

@@ -12,6 +12,16 @@ class Record(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """Base of all that is stored. Defaults are left out on disk, so they are part of the format."""
 
 
+class Sandbox(Record, frozen=True):
+    """How a task's sandbox differs from the usual one."""
+
+    write: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    network: bool = True
+
+
 class Settings(Record, frozen=True):
     """What may be set on a task, a workflow, the repository or the user."""
 
@@ -23,6 +33,7 @@ class Settings(Record, frozen=True):
     verify: tuple[str, ...] = ()
     verify_retries: int = 1
     regenerate: dict[str, str] = {}
+    protect: tuple[str, ...] = ()
     max_rounds: int = 3
     completion_hooks: tuple[str, ...] = ()
     timeout: float = 7200.0
@@ -30,11 +41,13 @@ class Settings(Record, frozen=True):
     park_after: float = 900.0
     retry_after: tuple[float, ...] = (5.0, 15.0, 45.0)
     setup: tuple[str, ...] = ()
+    setup_inputs: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     allow_dirty: tuple[str, ...] = ()
     cwd: str | None = None
     commit_message: str | None = None
     sign_off: bool = False
+    sandbox: Sandbox | None = None
 
 
 class AgentSetup(Record, frozen=True):

@@ -61,9 +61,11 @@ HINTS: dict[R, Hint] = {
     R.BASE_RED: Hint(
         "its `verify` is red on the tip; it starts once that is green", (_DAG_RECOVER,)
     ),
+    R.SANDBOX_UNAVAILABLE: Hint("the sandbox cannot start on this machine", (_RECOVER,)),
     R.TIMEOUT: Hint("it ran longer than `timeout`", (_RECOVER,), broken=True),
     R.REVIEW_EXHAUSTED: Hint("its checks were still red after `maxRounds`", (_RECOVER,), True),
     R.RUNNER_FAILED: Hint("its command or agent exited non-zero or crashed", (_RECOVER,), True),
+    R.GAVE_UP: Hint("its agent gave up", (_RECOVER,), broken=True),
     R.SETUP_FAILED: Hint("a `setup` command failed", (_RECOVER,), broken=True),
 }
 

@@ -8,7 +8,8 @@ from msgspec import Struct
 from gitdag.model.merge_problems import MergeProblem
 from gitdag.model.records import Cause, Oid, Reason
 
-_NOT_THE_MERGE = (Reason.COMMIT_REJECTED, Reason.DISK_FULL)  # No work on the merge helps these.
+# No work on the merge helps these.
+_NOT_THE_MERGE = (Reason.COMMIT_REJECTED, Reason.DISK_FULL, Reason.SANDBOX_UNAVAILABLE)
 
 
 class Landing(Struct, frozen=True):

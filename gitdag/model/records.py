@@ -102,11 +102,13 @@ class Reason(StrEnum):
     DIRTY_EXIT = auto()
     BASE_MISSING = auto()
     BASE_RED = auto()
+    SANDBOX_UNAVAILABLE = auto()
     # Failures
     TIMEOUT = auto()
     REVIEW_EXHAUSTED = auto()
     RUNNER_FAILED = auto()
     SETUP_FAILED = auto()
+    GAVE_UP = auto()
 
 
 class Cause(Record, frozen=True):
@@ -186,6 +188,7 @@ class Result(Record, frozen=True):
     commit: Oid
     zero_output: bool = False
     verified: Oid | None = None  # The tree that passed `verify`.
+    risks: tuple[str, ...] = ()  # What in it a person should look at. See `risks.py`.
 
 
 class CommitRange(Record, frozen=True):

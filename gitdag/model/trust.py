@@ -1,8 +1,9 @@
 """What a workflow would run, for the person who is about to trust it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
-from gitdag.model.definition import Settings
+from gitdag.model.definition import Definition, Sandbox, Settings, TaskSpec
 from gitdag.model.records import State
 
 _MAX_LINES = 40
@@ -11,7 +12,7 @@ _MAX_WIDTH = 300
 
 def what_runs(state: State) -> list[str]:
     """Each command and grant once, on one line. Where some are left out, it says so."""
-    found = (f"{kind}: {text}" for kind, text in dict.fromkeys(_grants(state)) if text)
+    found = (f"{kind}: {text}" for kind, text in dict.fromkeys(_of_state(state)) if text)
     lines = [line.replace("\n", "\\n") for line in found]
     shown = [line if len(line) <= _MAX_WIDTH else f"{line[:_MAX_WIDTH]} ..." for line in lines]
     if shown[:_MAX_LINES] == lines:
@@ -22,8 +23,26 @@ def what_runs(state: State) -> list[str]:
     ]
 
 
-def _grants(state: State) -> Iterator[tuple[str, str | None]]:
-    definition = state.definition
+def _of_state(state: State) -> Iterator[tuple[str, str | None]]:
+    yield from (("approved for good", rule) for rule in state.workflow.allowed)
+    yield from grants(state.definition, [state.spec(task.id) for task in state.in_order()])
+
+
+def safeguards(definition: Definition, specs: Sequence[TaskSpec]) -> Iterator[tuple[str, str]]:
+    """What binds every task."""
+    every = [spec.settings for spec in specs] or [definition.settings]
+    lists = {
+        "sandbox": [("on",) * bool(each.sandbox) for each in every],
+        "sandbox.network": [("false",) * bool(s.sandbox and not s.sandbox.network) for s in every],
+        "sandbox.hide": [each.sandbox.hide if each.sandbox else () for each in every],
+        "protect": [each.protect for each in every],
+        "verify": [each.verify for each in every],
+    }
+    for kind, (first, *rest) in lists.items():
+        yield from ((kind, text) for text in first if all(text in other for other in rest))
+
+
+def grants(definition: Definition, specs: Sequence[TaskSpec]) -> Iterator[tuple[str, str | None]]:
     yield "notify", definition.notify
     for name, setup in definition.agents.items():
         yield f"agent {name}", setup.command
@@ -31,9 +50,9 @@ def _grants(state: State) -> Iterator[tuple[str, str | None]]:
     if conflict_agent := definition.merge_conflict_agent:
         yield "mergeConflictAgent", conflict_agent.command
         yield "mergeConflictAgent", _agent(conflict_agent.agent, conflict_agent.mode)
-    yield from (("approved for good", rule) for rule in state.workflow.allowed)
     yield from _of_settings(definition.settings)
-    specs = [state.spec(task.id) for task in state.in_order()]
+    if not specs:
+        yield "agent", _agent(definition.settings.agent, definition.settings.mode)
     for spec in specs:
         yield from _of_settings(spec.settings)
         if not spec.command or spec.acceptance:
@@ -46,6 +65,7 @@ def _agent(name: str | None, mode: str | None) -> str:
 
 
 def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
+    sandbox = settings.sandbox or Sandbox()
     lists = {
         "signOff": ("commits get your Signed-off-by line",) * settings.sign_off,
         "setup": settings.setup,
@@ -54,5 +74,14 @@ def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
         "regenerate": tuple(settings.regenerate.values()),
         "verify": settings.verify,
         "completionHooks": settings.completion_hooks,
+        "sandbox": ("any shell command may run in it, unasked",) * bool(settings.sandbox),
+        "sandbox.write": sandbox.write,
+        "sandbox.read": sandbox.read,
+        "sandbox.env": sandbox.env,
     }
     return ((kind, text) for kind, texts in lists.items() for text in texts)
+
+
+def is_unconfined(spec: TaskSpec) -> bool:
+    asks_nothing = re.search("yolo|bypassPermissions|danger-full-access", spec.settings.mode or "")
+    return bool(asks_nothing) and not spec.command and not spec.settings.sandbox

@@ -1,14 +1,19 @@
 """How a turn of an agent or a command ends, and what follows it."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from gitdag.model.records import Cause, Reason, Session
+from gitdag.structs import replace
 
 _UNKNOWN_RESET = 15 * 60  # How long to wait out a usage limit that names no time.
 _SOONEST_RESET = 2  # So that a reset time in the past cannot make a tight loop.
+GIVE_UP = "GIVE UP:"
+_GIVING_UP = re.compile(rf"^[*_` ]*{GIVE_UP}[*_`]*(.*)", re.MULTILINE | re.DOTALL)
+_REFUSED_WRITE = re.compile(r"(?i)read-only file system|\bEROFS\b|operation not permitted")
 
 
 class How(Enum):
@@ -76,6 +81,8 @@ def after_turn(
 ) -> AfterTurn:
     """`resumed` is the session as it was before the turn. `delays` are those not used yet."""
     if ended.how is How.FINISHED:
+        if found := _GIVING_UP.search(ended.message):
+            return Cause(Reason.GAVE_UP, found[1].strip() or "it gave no reason")
         return Finished()
     if ended.how is How.SESSION_LOST and resumed:
         return NewSession()
@@ -89,6 +96,17 @@ def after_turn(
         until = max(ended.resets_at or now + _UNKNOWN_RESET, now + _SOONEST_RESET)
     silence = "it gave no words" if ended.how is How.QUESTION else "it was interrupted"
     return Cause(_REASONS.get(ended.how, Reason.RUNNER_FAILED), ended.message or silence, until)
+
+
+def with_sandbox_hint(ended: Ended) -> Ended:
+    """For a turn in the sandbox that may have failed for a refused write."""
+    failed = ended.how is How.CRASHED or _GIVING_UP.search(ended.message)
+    if failed and _REFUSED_WRITE.search(f"{ended.message}\n{ended.output}"):
+        hint = (
+            "The sandbox refused a write. If the task needs it, list the path in `sandbox.write`."
+        )
+        return replace(ended, message=f"{ended.message}\n{hint}")
+    return ended
 
 
 def has_had_its_prompt(ended: Ended, *, has_session: bool) -> bool:

@@ -19,7 +19,14 @@ def is_for_one_task(command: str) -> bool:
 def check_id(settings: Settings, label: str) -> str:
     """Stands for all that a check is given, but for the tree."""
     own = label if any(map(is_for_one_task, (*settings.setup, *settings.verify))) else None
-    return _digest(settings.verify, settings.setup, settings.copy, settings.cwd, own)
+    return _digest(
+        settings.verify,
+        settings.setup,
+        settings.copy,
+        settings.cwd,
+        own,
+        *filter(None, [settings.sandbox]),
+    )
 
 
 def verdict_key(check: str, tree: str) -> str:

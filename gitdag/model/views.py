@@ -203,7 +203,8 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
 
 
 def task_notices(task: Task) -> tuple[str, ...]:
-    return (*task.notices, ignored_notice(task.ignored)) if task.ignored else task.notices
+    risks = (f"its result {risk}" for risk in (task.result.risks if task.result else ()))
+    return (*risks, *task.notices, *([ignored_notice(task.ignored)] if task.ignored else []))
 
 
 def update_view(state: State, update: Entry) -> TaskView:

@@ -1,12 +1,14 @@
 """The frame around every command that writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gitdag.model.draft import Event
 from gitdag.model.records import Phase, State
 from gitdag.model.rules.attempt import RunnerLost
+from gitdag.model.rules.by_task import ByTask
 from gitdag.ops import user_commits
+from gitdag.ops.caller import CallingTask
 from gitdag.ops.messages import CommitsNotRecorded, MergeRecorded
 from gitdag.ops.project import Project
 from gitdag.ops.results import Applied
@@ -17,19 +19,22 @@ from gitdag.store.store import Store
 class Change:
     """The transitions that one command makes."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, caller: CallingTask | None = None) -> None:
+        self.store, self._caller = store, caller
         self.wants_runner = False  # Even if the state does not change.
         self.transitions: list[tuple[str | None, str]] = []
 
     def apply(self, *events: Event) -> State:
         with self.store.locked():
             needed = [event for event in events if not user_commits.is_fulfilled(self.store, event)]
-            state = self.store.apply(*self.lost_runner_events(), *needed)
+            state = self.store.apply(*self.lost_runner_events(), *self.attributed(*needed))
             self.transitions += self.store.told
             if state.workflow.begun:
                 ensure_runner(self.store)
         return state
+
+    def attributed(self, *events: Event) -> Sequence[Event]:
+        return [ByTask(*self._caller, events)] if self._caller else events
 
     def lost_runner_events(self) -> list[Event]:
         """With no runner, what the state says is running is stale. Ask under the store's lock."""
@@ -47,7 +52,7 @@ def changing(project: Project, wf: str | None) -> Iterator[Change]:
     """
     store = project.store(wf)
     before = store.require_owned().tip
-    change, commits = Change(store), user_commits.UserCommits(store)
+    change, commits = Change(store, project.caller), user_commits.UserCommits(store)
     merged: list[Store] = []
     try:
         store.preview([*store.align(), *commits.find()])

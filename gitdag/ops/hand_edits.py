@@ -16,8 +16,9 @@ from gitdag.runner.messages import result_message, spelled
 from gitdag.runner.state_client import task_input
 from gitdag.store.store import Store
 from gitdag.text import listing
-from gitdag.workspace.base import Keep, Snapshot, Workspace
+from gitdag.workspace.base import Keep, Limits, Snapshot, Workspace
 from gitdag.workspace.pooled import PooledWorkspace
+from gitdag.workspace.risks import risks_in
 
 
 def own_workspace(store: Store, state: State, task: Entry) -> PooledWorkspace | None:
@@ -70,7 +71,7 @@ class HandEdits:
         brief = task_input(state, task)
         message = spelled(self._store.repo, result_message(brief), task)
         try:
-            result = workspace.commit_result(task.base, message, brief.spec.paths)
+            result = workspace.commit_result(task.base, message, Limits(brief.spec.paths))
         except MessageRefused as refusal:
             raise Refusal(
                 f"A commit hook refused the message for the edits in {workspace.path}:\n"
@@ -89,7 +90,8 @@ class HandEdits:
         if result.set_aside:
             self._store.apply(SetAside(task.id, result.set_aside, "left out of a revision"))
         empty = result.tree == self._store.repo.objects.tree_of(task.base)
-        self.events.append(ResultReplaced(task.id, result.commit, empty))
+        risks = risks_in(self._store.repo, task.base, result.commit)
+        self.events.append(ResultReplaced(task.id, result.commit, empty, risks))
         self._taken.append((workspace, result))
 
     @contextmanager

@@ -119,6 +119,17 @@ class PlanInterrupted(Struct):
 # finish, sync and restore
 
 
+class SettingsChanged(Struct):
+    path: str
+    adds: list[str]
+    drops: list[str]
+    is_readable: bool = True
+
+
+class HooksSkipped(Struct):
+    pass
+
+
 class Pushing(Struct):
     branch: str
     remote: str
@@ -224,6 +235,8 @@ Message = (
     | PlannerOutput
     | DraftRejected
     | PlanInterrupted
+    | SettingsChanged
+    | HooksSkipped
     | Pushing
     | ExtraCommits
     | Transferred

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from gitdag.config import files
 from gitdag.errors import CdgError, Refusal
 from gitdag.git.repo import Repo
 from gitdag.model import queue
 from gitdag.model.records import State
+from gitdag.ops.caller import CallingTask, calling_task
 from gitdag.ops.messages import Message
 from gitdag.store import catalog
 from gitdag.store.store import Store
@@ -24,8 +26,15 @@ class Project:
     def find(cls, quick: bool = False) -> "Project":
         return cls(Repo.discover(quick=quick))
 
+    @cached_property
+    def caller(self) -> CallingTask | None:
+        return calling_task(self.repo)
+
     @property
     def user(self) -> str:
+        """Whose name goes on a decision."""
+        if self.caller:
+            return f"task {self.caller.task} of {self.caller.workflow}"
         return "{} <{}>".format(*self.repo.settings.identity())
 
     def name(self, wf: str | None) -> str:

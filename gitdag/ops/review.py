@@ -116,7 +116,11 @@ def _stop_first(
             state: State = store.read()
             decide(
                 state,
-                [*change.lost_runner_events(), AsIfStopped(ids if stop else ()), event],
+                [
+                    *change.lost_runner_events(),
+                    AsIfStopped(ids if stop else ()),
+                    *change.attributed(event),
+                ],
                 time.time(),
             )
             running = running_among(state, ids)

@@ -16,6 +16,7 @@ from gitdag.model import names
 from gitdag.model.records import State
 from gitdag.model.rules.submission import Submitted, is_name_in_use, name_in_use
 from gitdag.model.schedule import agent_name
+from gitdag.model.trust import is_unconfined
 from gitdag.ops import user_commits
 from gitdag.ops.cluster import choose
 from gitdag.ops.messages import MergeRecorded
@@ -39,6 +40,11 @@ class Submission(Struct):
     loaded: Loaded
     cluster: str | None = None
     agents: list[AgentStatus] = []
+
+    @property
+    def unconfined(self) -> list[str]:
+        """The tasks whose agent may do anything, with no sandbox."""
+        return [spec.id for spec in self.loaded.tasks if is_unconfined(spec)]
 
     @property
     def task_count(self) -> int:

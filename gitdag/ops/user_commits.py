@@ -132,6 +132,7 @@ class UserCommits:
 
     def _in_workspace(self, state: State, task: Entry) -> Event | None:
         from gitdag.ops.hand_edits import own_workspace
+        from gitdag.workspace.risks import risks_in
 
         workspace = own_workspace(self._store, state, task)
         if not workspace or not task.base or not task.commit:
@@ -162,7 +163,8 @@ class UserCommits:
         saving = ExitStack()
         saving.enter_context(workspace.saving(result))
         self._results.append((head, saving))
-        return ResultReplaced(task.id, head, result.tree == objects.tree_of(task.base))
+        empty = result.tree == objects.tree_of(task.base)
+        return ResultReplaced(task.id, head, empty, risks_in(repo, task.base, head))
 
     def _remark(self, task: Entry, words: str) -> Event | None:
         self.remarks.append(f"task {label(task.task_id)} of {self._store.name} {words}")

@@ -35,9 +35,11 @@ from gitdag.runner.start import ensure_runner
 from gitdag.runner.state_client import task_input
 from gitdag.store import local
 from gitdag.store.store import Store
+from gitdag.structs import replace
 from gitdag.workspace.base import Workspace
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.ports import port_block
+from gitdag.workspace.sandbox.policy import NO_NEEDS
 
 _POLL_SECONDS = 0.5
 
@@ -78,10 +80,19 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
         )
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)  # They are the session's to act on.
+        needs = NO_NEEDS
+        if workspace.sandbox:
+            needs = adapter.needs(launcher, session, hooks=adapter.has_hooks)
+            needs = replace(needs, read=(*needs.read, _instructions(store, task)))
         try:
-            process = launcher.start(argv, terminal=True, pass_fds=[lock])
-            os.ftruncate(lock, os.pwrite(lock, str(process.pid).encode(), 0))  # For its hooks.
-            return _wait_for_exit(adapter, store, task, process)
+            with workspace.in_use(launcher, needs) as started:
+                process = started.start(
+                    argv, terminal=True, pass_fds=[] if started.policy else [lock]
+                )
+                if started.policy:  # It has left this terminal's session.
+                    signal.signal(signal.SIGWINCH, lambda n, _: started.send_signal(process, n))
+                os.ftruncate(lock, os.pwrite(lock, str(process.pid).encode(), 0))  # For its hooks.
+                return _wait_for_exit(adapter, store, task, process)
         finally:
             launcher.end_all()
             _close(project, store, task, workspace)

@@ -12,6 +12,7 @@ from gitdag.runner.executor import Dispatcher, Executor
 from gitdag.runner.host import Host, local_host
 from gitdag.runner.loop import Runner, log_error
 from gitdag.runner.observers import CheckoutWatch, Notifier, Observer
+from gitdag.runner.ref_watch import RefWatch
 from gitdag.store.store import Store
 
 _OPEN_FILES = 10_240  # The most that macOS grants. Its default of 256 is too few for 40 tasks.
@@ -44,6 +45,8 @@ def main(name: str, lock: int) -> None:
     if host.copy_from and not workflow.shared:
         with suppress(GitError):
             observers.append(CheckoutWatch(store, host.copy_from))
+    with suppress(GitError):
+        observers.append(RefWatch(store))
     observers.append(Notifier(store, host.copy_from))
     with ExitStack() as beside:
         if remote := repo.config("cdg.backup"):

@@ -39,6 +39,7 @@ class Host(Struct, frozen=True):
             token=inputs.token,
             allow_dirty=inputs.settings.allow_dirty,
             private=inputs.settings.copy,
+            sandbox=inputs.settings.sandbox,
         )
 
 

@@ -20,6 +20,7 @@ from gitdag.runner.prompts import failure_note
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop, require_entry
 from gitdag.text import one_line
+from gitdag.workspace.sandbox.policy import SandboxUnavailable
 
 _COPIED_BYTES = 64 << 10
 
@@ -32,6 +33,8 @@ def cause_of(error: Exception, otherwise: Reason) -> Cause:
     reason = otherwise
     if full or isinstance(error, DiskFull):
         reason = Reason.DISK_FULL
+    elif isinstance(error, SandboxUnavailable):
+        reason = Reason.SANDBOX_UNAVAILABLE
     elif isinstance(error, CommitRejected | Unsavable):
         reason = Reason.COMMIT_REJECTED
     if isinstance(error, CdgError):
@@ -101,7 +104,7 @@ class JobLog:
         last = self.redact(refused.message.strip().splitlines()[-1])
         return Failure(f"a commit hook refused: {one_line(last, 300)}", refused.message)
 
-    def keep(self, failure: Failure, left_out: Sequence[str] = (), request: str = "") -> None:
+    def keep(self, failure: Failure, left_out: str = "", request: str = "") -> None:
         """Keep a failure's output for the turn that hears of it."""
         note = Failure(failure.detail, failure_note(failure.output, left_out, request))
         with suppress(OSError):  # The agent can run the command again.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gitdag.agents.registry import adapter_for
 from gitdag.model.records import Task
+from gitdag.model.turns import GIVE_UP
 from gitdag.runner.state_client import JobInput, TaskInput
 from gitdag.text import listing, one_line
 
@@ -11,6 +12,14 @@ MAX_DIFF = 100_000
 _INTERRUPTED = (
     "You were interrupted, and whatever you had running was ended. "
     "Go on with the task where you left off."
+)
+_GIVE_UP = (
+    "If it cannot honestly be done, end your reply with one line that starts with "
+    f"`{GIVE_UP}` and gives the reason."
+)
+_KEEP_THE_CHECKS = (
+    "Do not weaken the checks: do not delete, skip or loosen a test, special-case its input, or "
+    "change what is checked."
 )
 
 
@@ -22,6 +31,7 @@ def fix_it(on_base: str | None) -> str:
     return _paragraphs(
         base if on_base else "",
         "Your work cannot land as it is. Fix the cause, and it will be checked again.",
+        f"{_KEEP_THE_CHECKS} {_GIVE_UP}",
     )
 
 
@@ -46,6 +56,7 @@ def opening(inputs: TaskInput, task: Task, told: str) -> str:
         else "",
         *map(_upstream_line, inputs.upstream),
         f"Change only: {', '.join(spec.paths)}" if spec.paths else "",
+        _protected(spec.settings.protect),
         f"These must pass afterwards: {'; '.join(spec.settings.verify)}"
         if spec.settings.verify
         else "",
@@ -54,6 +65,7 @@ def opening(inputs: TaskInput, task: Task, told: str) -> str:
         if task.work not in (None, task.base)
         else "",
         adapter_for(spec.settings.agent).how_to_ask,
+        "" if spec.is_manual else _GIVE_UP,
     ]
     return _paragraphs("\n".join(filter(None, preamble)), request)
 
@@ -73,13 +85,29 @@ def _reply(task: Task) -> str:
     return f"Your request ({reply.to.summary}) was {verdict}. {reply.message}".strip()
 
 
-def failure_note(output: str, left_out: Sequence[str] = (), request: str = "") -> str:
+def failure_note(output: str, left_out: str = "", request: str = "") -> str:
     """What follows the one line that tells of a failure."""
     return _paragraphs(
         output.strip() and f"The output:\n{output.rstrip()}",
-        f"Changes outside the allowed paths were undone: {listing(left_out)}" if left_out else "",
+        left_out,
         request,
     )
+
+
+def undone(paths: Sequence[str], protected: Sequence[str]) -> str:
+    outside = [path for path in paths if path not in protected]
+    return _paragraphs(
+        f"Changes outside the allowed paths were undone: {listing(outside)}" if outside else "",
+        "These files are protected, so your changes to them were undone before the checks ran: "
+        f"{listing(protected)}"
+        if protected
+        else "",
+    )
+
+
+def _protected(globs: Sequence[str]) -> str:
+    words = "You may add files here, and may not change or delete those that exist"
+    return f"{words}: {', '.join(globs)}" if globs else ""
 
 
 def _upstream_line(task: Task) -> str:
@@ -106,7 +134,7 @@ def judging(inputs: TaskInput, task: Task, diff: str) -> str:
 
 def resolving(inputs: JobInput, problem: str, remedy: str) -> str:
     prompt = inputs.spec.prompt if isinstance(inputs, TaskInput) else ""
-    paths = inputs.paths
+    paths = inputs.limits.paths
     return _paragraphs(
         f"Finished work ({one_line(inputs.entry.title)}) is being merged into the integration "
         f"branch of the workflow {inputs.workflow}, which holds the results of other tasks.",
@@ -114,6 +142,8 @@ def resolving(inputs: JobInput, problem: str, remedy: str) -> str:
         f"It cannot land yet: {problem}",
         f"{remedy} Keep the intent of both sides.",
         f"Beyond conflicted files, change only: {', '.join(paths)}" if paths else "",
+        _protected(inputs.settings.protect),
+        f"{_KEEP_THE_CHECKS} {_GIVE_UP}",
         f"`verify` runs in the folder {inputs.settings.cwd}." if inputs.settings.cwd else "",
         f"Leave conflicts in {listing(list(generated))} alone: a command settles them afterwards."
         if (generated := inputs.settings.regenerate)

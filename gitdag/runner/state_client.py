@@ -15,6 +15,7 @@ from gitdag.model.rules.base import lands_on, upstreams
 from gitdag.model.schedule import allowance
 from gitdag.store.store import Store
 from gitdag.structs import replace
+from gitdag.workspace.base import Limits
 
 _UPSTREAM_SHOWN = 20
 
@@ -39,8 +40,8 @@ class JobInput(Struct, frozen=True):
         return self.definition.settings
 
     @property
-    def paths(self) -> tuple[str, ...]:
-        return ()
+    def limits(self) -> Limits:
+        return Limits((), self.settings.protect)
 
     @property
     def label(self) -> str:
@@ -80,8 +81,8 @@ class TaskInput(JobInput, frozen=True):
         return self.spec.settings
 
     @property
-    def paths(self) -> tuple[str, ...]:
-        return self.spec.paths
+    def limits(self) -> Limits:
+        return Limits(self.spec.paths, self.settings.protect)
 
 
 def input_for(state: State, job_id: str, entry: Entry) -> JobInput:

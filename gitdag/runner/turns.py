@@ -15,17 +15,19 @@ from gitdag.git.run import clean_env
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Entry, Reason, Task
 from gitdag.model.rules.attempt import Spent
-from gitdag.model.turns import Ended, Failure, How
+from gitdag.model.turns import Ended, Failure, How, with_sandbox_hint
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import JobLog
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop, Supervisor, require_entry
+from gitdag.structs import replace
 from gitdag.text import one_line, span
 from gitdag.workspace.base import Workspace
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import restore_stash, stash_entries
 from gitdag.workspace.ports import port_block
 from gitdag.workspace.processes import MARKER, reap
+from gitdag.workspace.sandbox.policy import NO_NEEDS
 from gitdag.workspace.shared_setup import changes_since, read_shared
 
 _HOOK_CHECK = 0.5
@@ -79,9 +81,10 @@ class Turns:
         cwd = self._workspace.folder(
             None if role in ("mender", "regenerate") else self._settings.cwd
         )
+        launcher = Launcher(cwd, self._environment(entry, role), self._inputs.token)
         turn = Turn(
             prompt=prompt,
-            launcher=Launcher(cwd, self._environment(entry, role), self._inputs.token),
+            launcher=launcher,
             root=self._workspace.path,
             log=self._log.path,
             settings=settings or self._settings,
@@ -90,6 +93,9 @@ class Turns:
             budget_usd=entry.job.granted_usd,
             read_only=role in ("reviewer", "message"),
             hooks=own and self._host.is_owner,
+        )
+        needs = (
+            agent.needs(launcher, session, hooks=turn.hooks) if self._settings.sandbox else NO_NEEDS
         )
         supervisor = Supervisor(
             self._client,
@@ -100,8 +106,11 @@ class Turns:
             redact=self._log.redact,
             snapshot=self._snapshot,
         )
-        with self._workspace.in_use(), self._watching_shared_setup(), self._tidily():
-            ended = supervisor.run(agent, turn)
+        in_use = self._workspace.in_use(launcher, needs, read_only=turn.read_only)
+        with in_use as launcher, self._watching_shared_setup(), self._tidily():
+            ended = supervisor.run(agent, replace(turn, launcher=launcher))
+        if launcher.policy:
+            ended = with_sandbox_hint(ended)
         self.seconds_used += supervisor.seconds
         costs = (ended.session_cost_usd, None) if own else (None, ended.session_cost_usd)
         self._log.note(Spent(entry.task_id, entry.generation, supervisor.seconds, *costs))

@@ -15,11 +15,14 @@ from gitdag.git.index import Index
 from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
 from gitdag.git.worktree import Worktree
+from gitdag.model.definition import Sandbox
 from gitdag.model.names import label, process_token
 from gitdag.model.records import Entry, State
 from gitdag.workspace import record
+from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.processes import MARKER
 from gitdag.workspace.record import WorkspaceRecord
+from gitdag.workspace.sandbox.policy import NO_NEEDS, Needs, SandboxUnavailable
 
 
 class Snapshot(Struct, frozen=True):
@@ -33,9 +36,19 @@ class Snapshot(Struct, frozen=True):
 class Committed(Snapshot, frozen=True):
     """A result, and what had to stay out of it."""
 
-    outside: tuple[str, ...] = ()  # Changed, and not in `paths`.
+    outside: tuple[str, ...] = ()  # Changed, though that is not within its limits.
     set_aside: str | None = None  # A commit with what stayed out, which needs a ref too.
 
+
+class Limits(Struct, frozen=True):
+    """What a result may change."""
+
+    paths: Sequence[str] = ()  # Only these, if there are any.
+    protect: Sequence[str] = ()  # Not these, unless they are new.
+    fixed: Sequence[str] = ()  # Nor these, even if they are.
+
+
+NO_LIMITS = Limits()
 
 Follows = Callable[[str], bool]  # Whether a commit with this message may stay in a result.
 Keep = Callable[[Snapshot], object]  # Puts a snapshot on a ref, or raises.
@@ -59,11 +72,13 @@ class Workspace(ABC):
         token: str | None = None,
         allow_dirty: Sequence[str] = (),
         private: Sequence[str] = (),
+        sandbox: Sandbox | None = None,
     ) -> None:
         """`task` is WORKFLOW/ID."""
         self.repo, self.path, self.task, self.token = repo, path, task, token
         self.env = {MARKER: token} if token else {}
         self._allow_dirty, self._private = [*allow_dirty, *self._always_allowed], private
+        self.sandbox = sandbox
         self.is_fresh = False  # Nobody has worked here since this object reset it.
 
     @classmethod
@@ -77,6 +92,7 @@ class Workspace(ABC):
             token=process_token(state.workflow.owner.id, state.name, name),
             allow_dirty=settings.allow_dirty,
             private=settings.copy,
+            sandbox=settings.sandbox,
         )
 
     # Looking
@@ -128,10 +144,10 @@ class Workspace(ABC):
 
     def index(self) -> Index:
         known = self.record
-        excluded = [*self._private, *known.private, *self._allow_dirty, *known.allow_dirty]
+        excluded = [[*self._private, *known.private], [*self._allow_dirty, *known.allow_dirty]]
         old = partial(known.was_here_before, self.path)
         has_old = known.setup_output or known.ignored
-        return Index(self.worktree, list(dict.fromkeys(excluded)), old if has_old else None)
+        return Index(self.worktree, excluded, old if has_old else None)
 
     def scratch_index(self, tree: str | None = None) -> AbstractContextManager[Index]:
         """A copy of the index, or else one that holds `tree`."""
@@ -184,9 +200,15 @@ class Workspace(ABC):
         return None
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """While an agent or a command runs here."""
-        yield
+    def in_use(
+        self, launcher: Launcher, needs: Needs = NO_NEEDS, *, read_only: bool = False
+    ) -> Iterator[Launcher]:
+        """While an agent, a command or a hook runs here. Yields what starts it."""
+        if self.sandbox:
+            raise SandboxUnavailable(
+                f"{self.path} is not a workspace that a sandbox can be put around."
+            )
+        yield launcher
 
     # Committing
 
@@ -204,7 +226,7 @@ class Workspace(ABC):
 
     @abstractmethod
     def commit_result(
-        self, base: str, message: str, paths: Sequence[str] = (), follows: Follows | None = None
+        self, base: str, message: str, limits: Limits = NO_LIMITS, follows: Follows | None = None
     ) -> Committed:
         """The work as one result that descends from `base`."""
 

@@ -5,18 +5,21 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from gitdag.git import gc, run, submodules
 from gitdag.git.errors import HookRefused, MessageRefused, Unsavable
 from gitdag.git.files import delete, folds_case, inside
+from gitdag.git.globs import pathspecs, pathspecs_outside
 from gitdag.git.index import Difference
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.git.object_store import message_bytes
-from gitdag.git.status import ABSENT, StatusEntry, pathspecs
+from gitdag.git.status import ABSENT, StatusEntry
 from gitdag.git.worktree import Worktree
 from gitdag.store.hook_scripts import is_users_hook
 from gitdag.workspace import snapshot
-from gitdag.workspace.base import Committed, Follows, Workspace
+from gitdag.workspace.base import Committed, Follows, Limits, Workspace
+from gitdag.workspace.confinement import folder_of
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.own_commits import uncommit_unless
 from gitdag.workspace.record import editing
@@ -49,9 +52,9 @@ def _has_commit_hooks(worktree: Worktree) -> bool:
 
 
 class Committer:
-    def __init__(self, workspace: Workspace, base: str, message: str, paths: Sequence[str]) -> None:
+    def __init__(self, workspace: Workspace, base: str, message: str, limits: Limits) -> None:
         self._workspace, self._worktree = workspace, workspace.worktree
-        self._base, self._message, self._paths = base, message, paths
+        self._base, self._message, self._limits = base, message, limits
         self._store = workspace.repo.objects
         self._began = gc.mark(workspace.repo)
         self._index = workspace.index()
@@ -63,7 +66,9 @@ class Committer:
         if self._theirs and not self._store.is_ancestor(self._theirs[0], base):
             merge = merge_trees(workspace.repo, base, self._theirs[0])
             self._reference, self._conflicts = merge.tree, merge.conflicts
-        self._message_file = self._worktree.git_dir / "COMMIT_EDITMSG"
+        git_dir = self._worktree.git_dir
+        hooks_see = folder_of(git_dir) / "git" if workspace.sandbox else git_dir
+        self._message_file = hooks_see / "COMMIT_EDITMSG"
         self._outside: list[Difference] = []
         self._whole_tree: str | None = None
 
@@ -79,7 +84,7 @@ class Committer:
             uncommit_unless(self._workspace, follows, self._base)
             self._head = self._workspace.head()
         result = self._head
-        self._unstage_outside_paths()
+        self._unstage_beyond_limits()
         if changes or suspect or worktree.merge_heads():
             result = self._commit()
         tree = self._store.tree_of(result)
@@ -113,12 +118,18 @@ class Committer:
             self._index.leave_out_excluded(self._reference, self._conflicts)
         return changes
 
-    def _unstage_outside_paths(self) -> None:
-        if self._paths:
-            found = self._index.differences(self._reference, pathspecs(self._paths, exclude=True))
-            self._outside = [d for d in found if d.path not in self._conflicts]
-            self._whole_tree = self._index.tree() if self._outside else None
-            self._index.revert(self._outside)
+    def _unstage_beyond_limits(self) -> None:
+        limits, differences = self._limits, partial(self._index.differences, self._reference)
+        queries = pathspecs_outside(limits.paths) if limits.paths else []
+        found = [d for specs in queries for d in differences(specs)]
+        if specs := pathspecs(limits.protect):
+            found += [d for d in differences(specs) if d.old_mode != ABSENT]
+        if specs := pathspecs(limits.fixed):
+            found += differences(specs)
+        # A conflict has to be resolved, wherever it is.
+        self._outside = [d for d in dict.fromkeys(found) if d.path not in self._conflicts]
+        self._whole_tree = self._index.tree() if self._outside else None
+        self._index.revert(self._outside)
 
     def _repair_head(self) -> bool:
         """Leave a detached HEAD whose next commit descends from the base. Says if it took work."""
@@ -178,13 +189,20 @@ class Committer:
             self._commit_with_hooks(tree)
             result = self._workspace.head()
             if merging or store.tree_of(result) != store.tree_of(self._head):
-                return result
+                return self._signed_outside(result)
             result = self._head  # A hook undid the only change.
         else:  # `git commit` would do no more than this, and look at every file again.
             result = self._sign(tree, [self._head, *merging])
         worktree.point_head(result)
         worktree.set_merge_heads([])
         return result
+
+    def _signed_outside(self, commit: str) -> str:
+        worktree, store = self._worktree, self._store
+        if self._workspace.sandbox and worktree.settings.is_on("commit.gpgSign"):
+            parts = store.tree_of(commit), store.parents(commit), store.message(commit)
+            worktree.point_head(commit := signed_commit(worktree, *parts))
+        return commit
 
     def _sign(self, tree: str, parents: Sequence[str]) -> str:
         return signed_commit(self._worktree, tree, parents, self._message)
@@ -194,7 +212,7 @@ class Committer:
         for _ in range(_HOOK_RUNS):
             refusal = self._try_commit(*amend)
             self._stage(suspect=True)
-            self._unstage_outside_paths()
+            self._unstage_beyond_limits()
             before, offered = offered, self._index.tree()
             if refusal is None:
                 if offered == self._store.tree_of(self._workspace.head()):
@@ -214,9 +232,10 @@ class Committer:
         """None if the commit was made, else what git and its hooks said."""
         args = [*(() if hooks else run.NO_HOOKS), "commit", *_COMMIT, *how]
         delete(self._message_file)
+        workspace = self._workspace
+        plain = Launcher(workspace.path, run.unattended_env(), workspace.token)
         # A pipe would stay open for as long as anything that a hook leaves running.
-        with tempfile.TemporaryFile() as output:
-            launcher = Launcher(self._worktree.path, run.unattended_env(), self._workspace.token)
+        with tempfile.TemporaryFile() as output, workspace.in_use(plain) as launcher:
             argv = ["git", *run.FIXED, *args]
             with launcher.start(
                 argv, stdin=subprocess.PIPE, stdout=output, stderr=output

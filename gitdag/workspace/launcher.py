@@ -1,13 +1,17 @@
 """The one way to start a process for a task: its agent, commands, commit hooks and `notify`."""
 
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import psutil
 from msgspec import Struct
 
 from gitdag.workspace.processes import MARKER, reap
+from gitdag.workspace.sandbox.policy import Policy
 
 Stream = int | IO[bytes] | None
 
@@ -16,6 +20,8 @@ class Launcher(Struct, frozen=True):
     cwd: Path
     variables: Mapping[str, str]  # Nothing else is inherited.
     token: str | None = None  # Marks the processes, so that they can be ended after a crash too.
+    policy: Policy | None = None  # In the sandbox.
+    lock: int | None = None  # Held for as long as a process is left in the sandbox.
 
     @property
     def env(self) -> dict[str, str]:
@@ -37,6 +43,11 @@ class Launcher(Struct, frozen=True):
 
         `env` is `self.env` as one program needs it changed.
         """
+        if self.policy:
+            from gitdag.workspace.sandbox.system import prefix
+
+            argv = [*prefix(self.policy, terminal=terminal, lock=self.lock), *argv]
+            pass_fds = [*pass_fds, *filter(None, [self.lock])]
         return subprocess.Popen(
             argv,
             cwd=self.cwd,
@@ -48,6 +59,17 @@ class Launcher(Struct, frozen=True):
             pass_fds=pass_fds,
             start_new_session=not terminal,
         )
+
+    def send_signal(self, process: subprocess.Popen[bytes], number: int) -> None:
+        """To the program itself. On Linux a sandbox has two processes of its own above it."""
+        with suppress(psutil.Error):
+            target = psutil.Process(process.pid) if process.poll() is None else None
+            for _ in range(2 if self.policy and sys.platform == "linux" else 0):
+                target = target and min(
+                    target.children(), key=psutil.Process.create_time, default=None
+                )
+            if target:
+                target.send_signal(number)
 
     def end_all(self) -> None:
         """End every process that was started with this token, and all that those started."""

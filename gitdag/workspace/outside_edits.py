@@ -40,7 +40,7 @@ def restore_stash(repo: Repo, before: Sequence[tuple[str, str]]) -> list[str]:
 
 def checkout_fingerprint(path: Path) -> Fingerprint:
     """The size and time of each changed or untracked path outside `.cdg/`."""
-    changes = read_status(partial(git, path), [".cdg"])
+    changes = read_status(partial(git, path), [[".cdg"]])
     return {change.path: size_and_time(path / change.path) for change in changes}
 
 

@@ -9,16 +9,29 @@ from gitdag.git import gc, submodules
 from gitdag.git.diff import blob_at, is_reachable
 from gitdag.git.errors import GitError
 from gitdag.git.files import delete, disk_time, folds_case
+from gitdag.git.globs import literal_glob
 from gitdag.git.index import Index
 from gitdag.git.linked_worktrees import equip
 from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
-from gitdag.git.status import literal_glob
 from gitdag.git.worktree import Worktree
-from gitdag.workspace import folder, record, reset, setup
-from gitdag.workspace.base import Committed, Follows, Keep, Snapshot, Workspace, not_a_workspace
+from gitdag.structs import replace
+from gitdag.workspace import confinement, folder, record, reset, setup
+from gitdag.workspace.base import (
+    NO_LIMITS,
+    Committed,
+    Follows,
+    Keep,
+    Limits,
+    Snapshot,
+    Workspace,
+    not_a_workspace,
+)
 from gitdag.workspace.commit import Committer, merge_into_head
+from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.record import WorkspaceRecord, editing
+from gitdag.workspace.sandbox import outside
+from gitdag.workspace.sandbox.policy import NO_NEEDS, Needs
 from gitdag.workspace.snapshot import take_snapshot, uncommit
 
 _MAX_SAVES = 3
@@ -35,7 +48,9 @@ class PooledWorkspace(Workspace):
     @property
     def worktree(self) -> Worktree:
         if git_dir := folder.git_dir_of(self.repo, self.path):
-            return Worktree(self.repo, self.path, git_dir, self.env)
+            was_confined = self.sandbox is not None or confinement.folder_of(git_dir).exists()
+            env = self.env | outside.git_variables(self.repo) if was_confined else self.env
+            return Worktree(self.repo, self.path, git_dir, env, new_submodules=not was_confined)
         raise not_a_workspace(self.path)
 
     @property
@@ -51,6 +66,7 @@ class PooledWorkspace(Workspace):
         return self.has_task_files() and self._is_clean_at(commit)
 
     def _is_clean_at(self, commit: str | None) -> bool:
+        confinement.take_back(self.worktree)
         return self.head() == commit and not self.dirty_paths()
 
     def unassign(self) -> None:
@@ -93,7 +109,19 @@ class PooledWorkspace(Workspace):
         )
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(
+        self, launcher: Launcher, needs: Needs = NO_NEEDS, *, read_only: bool = False
+    ) -> Iterator[Launcher]:
+        if self.sandbox:
+            sandbox = confinement.Confinement(self.worktree, self.sandbox, self.repo.main_checkout)
+            with sandbox.around(launcher, self.head(), needs, read_only=read_only) as confined:
+                yield confined
+        else:
+            with self._kept_linked():
+                yield launcher
+
+    @contextmanager
+    def _kept_linked(self) -> Iterator[None]:
         """Afterwards it is this repository's again, and on no branch."""
         if not self.exists():
             yield
@@ -119,6 +147,7 @@ class PooledWorkspace(Workspace):
     # Committing
 
     def snapshot(self, why: str) -> Snapshot:
+        confinement.take_back(self.worktree)
         return take_snapshot(self, why)
 
     def snapshot_of_head(self) -> Snapshot:
@@ -134,10 +163,15 @@ class PooledWorkspace(Workspace):
 
     @file_errors()
     def commit_result(
-        self, base: str, message: str, paths: Sequence[str] = (), follows: Follows | None = None
+        self, base: str, message: str, limits: Limits = NO_LIMITS, follows: Follows | None = None
     ) -> Committed:
         """Commit as the user would, with their hooks, identity and signing."""
-        return Committer(self, base, message, paths).run(follows)
+        confinement.take_back(self.worktree)
+        if self.sandbox:
+            limits = replace(limits, fixed=outside.run_by_git(self.repo))
+            if self.worktree.settings.is_on("commit.gpgSign"):
+                follows = _never  # The key is outside, so no commit from inside is signed.
+        return Committer(self, base, message, limits).run(follows)
 
     @file_errors()
     def forget_pruned(self) -> None:
@@ -198,11 +232,23 @@ class PooledWorkspace(Workspace):
         if self.exists():
             equip(self.repo, self.worktree.git_dir, self.path)
             self._save_all(self._at_risk, keep)
-            ignored = reset.check_out(self, commit)
+            ignored = self._leave_sandbox(reset.check_out(self, commit))
         else:
-            folder.create(self.repo, self.path, commit, self.env)
+            env = self.env | (outside.git_variables(self.repo) if self.sandbox else {})
+            folder.create(self.repo, self.path, commit, env)
             ignored = []
         self._assign(ignored, restoring=True)
+
+    def _leave_sandbox(self, ignored: list[str]) -> list[str]:
+        """A task that is not confined must not run the ignored files of one that was."""
+        worktree = self.worktree
+        if (place := confinement.folder_of(worktree.git_dir)).exists():
+            if not self.sandbox:
+                worktree.git("clean", "-ffdxq")
+                ignored = []
+            with file_errors():
+                delete(place)
+        return ignored
 
     def clean(self, commit: str, keep: Keep) -> None:
         if found := self.leftovers(commit):
@@ -310,6 +356,10 @@ class PooledWorkspace(Workspace):
         before = self.record.unmerged.items()
         edited = [path for path, blob in before if blob_at(self.repo, tree, path) != blob]
         return self.worktree.unmerged_paths().difference(edited)
+
+
+def _never(message: str) -> bool:
+    return False
 
 
 def is_recorded(repo: Repo, commit: str) -> bool:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gitdag.git.files import delete, digest, disk_time, inside, size_and_time
+from gitdag.git.globs import exclusions, pathspecs
 from gitdag.git.run import fields, file_errors, git, joined, printable
-from gitdag.git.status import pathspecs, read_status
+from gitdag.git.status import read_status
 from gitdag.workspace.base import Workspace
 from gitdag.workspace.record import WorkspaceRecord, editing
 
@@ -49,7 +50,8 @@ def note_ignored(workspace: Workspace, known: WorkspaceRecord, ignored: Sequence
 @file_errors()
 def copy_in(workspace: Workspace, source: Path, globs: Sequence[str]) -> list[str]:
     """Returns the globs that matched nothing."""
-    matches = {glob: _matching(workspace, source, glob) for glob in globs}
+    but = exclusions(globs)
+    matches = {g: _matching(workspace, source, [g, *but]) for g in globs if g not in but}
     names = sorted({name for found in matches.values() for name in found})
     # First, so that a crash leaves no secret unaccounted for.
     with editing(workspace.worktree.git_dir) as known:
@@ -64,8 +66,8 @@ def copy_in(workspace: Workspace, source: Path, globs: Sequence[str]) -> list[st
     return [glob for glob, found in matches.items() if not found]
 
 
-def _matching(workspace: Workspace, source: Path, glob: str) -> list[str]:
-    specs = pathspecs([glob])
+def _matching(workspace: Workspace, source: Path, globs: list[str]) -> list[str]:
+    specs = pathspecs(globs)
     if not specs:
         return []
     listing = git(source, "ls-files", "-z", "--cached", "--others", "--", *specs, env=workspace.env)

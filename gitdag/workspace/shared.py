@@ -1,15 +1,23 @@
 """The user's checkout as a workspace. It is only looked at: commits are copies of its files."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from gitdag.git.diff import paths_outside
+from gitdag.git.diff import paths_altered, paths_outside
 from gitdag.git.linked_worktrees import linked_git_dir
 from gitdag.git.repo import Repo
 from gitdag.git.worktree import Worktree
 from gitdag.model.records import State
-from gitdag.workspace.base import Committed, Follows, Keep, Snapshot, Workspace, not_a_workspace
+from gitdag.workspace.base import (
+    NO_LIMITS,
+    Committed,
+    Follows,
+    Keep,
+    Limits,
+    Snapshot,
+    Workspace,
+    not_a_workspace,
+)
 from gitdag.workspace.snapshot import take_snapshot
 
 
@@ -57,10 +65,13 @@ class SharedWorkspace(Workspace):
         return None if now.commit == commit else now
 
     def commit_result(
-        self, base: str, message: str, paths: Sequence[str] = (), follows: Follows | None = None
+        self, base: str, message: str, limits: Limits = NO_LIMITS, follows: Follows | None = None
     ) -> Committed:
         now = self.work_since(base, message.strip())
-        outside = paths_outside(self.repo, base, now.commit, paths) if paths else []
+        outside = paths_outside(self.repo, base, now.commit, limits.paths) if limits.paths else []
+        outside += (
+            paths_altered(self.repo, base, now.commit, limits.protect) if limits.protect else []
+        )
         return Committed(now.commit, now.tree, now.head, tuple(outside))
 
     def forget_pruned(self) -> None:

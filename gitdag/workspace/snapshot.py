@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from gitdag.git import submodules
 from gitdag.git.errors import GitError
+from gitdag.git.globs import pathspecs
 from gitdag.git.index import Difference, Index
 from gitdag.git.merge import merge_trees
 from gitdag.git.run import fields, file_errors
-from gitdag.git.status import GITLINK, StatusEntry, pathspecs
+from gitdag.git.status import GITLINK, StatusEntry
 from gitdag.git.worktree import Worktree
 from gitdag.workspace.base import Snapshot, Workspace
 

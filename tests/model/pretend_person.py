@@ -9,6 +9,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
 from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.base import BaseChosen, may_choose_base
+from gitdag.model.rules.by_task import ByTask
 from gitdag.model.rules.compaction import CommitsReplaced, Compacted
 from gitdag.model.rules.control import (
     Answered,
@@ -129,6 +130,7 @@ def control(world, dice):
             [ControlWorkflow(dice.choice(CONTROLS))],
             [Replied(task.id, dice.random() < 0.5, dice.random() < 0.5)],
             [Answered(task.id, "yes")],
+            [ByTask("wf", "a", (ReviewTasks("accept", (task.id,)),))],
             [s.DeclaredDone(task.id)],
         ]
     )

@@ -32,7 +32,15 @@ MID_RUN = (
         R.USAGE_LIMIT,
         R.BUDGET,
     ),
-    *(R.COMMIT_REJECTED, R.DISK_FULL, R.WORKER_LOST, R.TIMEOUT, R.RUNNER_FAILED, R.RUNNER_FAILED),
+    *(
+        R.COMMIT_REJECTED,
+        R.DISK_FULL,
+        R.WORKER_LOST,
+        R.TIMEOUT,
+        R.RUNNER_FAILED,
+        R.GAVE_UP,
+        R.SANDBOX_UNAVAILABLE,
+    ),
 )
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import textwrap
+import tomllib
 
 import pytest
 import yaml
@@ -102,3 +103,44 @@ def test_bad_places_get_a_message_and_nothing_is_written(tmp_path):
         user.sh("rm .cdg; echo .cdg > .gitignore")
         warnings = user.cdg("init").stderr
         assert "no commit yet" in warnings and "Git ignores" in warnings
+
+
+@pytest.mark.parametrize(
+    ("files", "verify", "setup"),
+    [
+        ({"pyproject.toml": "", "uv.lock": ""}, "uv run pytest", "uv sync"),
+        ({"requirements.txt": ""}, ".venv/bin/python -m pytest", "-r requirements.txt"),
+        (
+            {"package.json": '{"scripts": {"test": "x"}}', "package-lock.json": ""},
+            "npm test",
+            "npm ci",
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "x"}}', "yarn.lock": ""},
+            "yarn test",
+            "yarn install",
+        ),
+        ({"package.json": "[", "pnpm-lock.yaml": "", "Makefile": "test:\n"}, "make test", "pnpm"),
+        ({"Cargo.toml": "", "Cargo.lock": ""}, "cargo test", "cargo update"),
+        ({"go.mod": "", "go.sum": "", "a_test.go": ""}, "go test ./...", '"**/*_test.go"'),
+    ],
+)
+def test_it_proposes_commands_as_comments(user, files, verify, setup):
+    user.commit(files)
+    user.cdg("init")
+    text = (user.path / ".cdg/config.toml").read_text()
+    assert f'# verify = ["{verify}"]' in text and setup in text and tomllib.loads(text) == {}
+
+
+def test_at_a_terminal_it_asks(user):
+    user.commit({"uv.lock": "", "tests/test_a.py": ""})
+    terminal = user.terminal()
+    terminal.type("git cdg init")
+    for number, answer in enumerate(["y", "y", "n"], 1):
+        terminal.wait_for("[Y/n]", number)
+        terminal.type(answer)
+    terminal.wait_for("Next:")
+    config = tomllib.loads((user.path / ".cdg/config.toml").read_text())
+    assert config["protect"] == ["tests/**", ".cdg/**"] and "sandbox" not in config
+    assert config["regenerate"] == {"uv.lock": "uv lock"}
+    user.cdg("dag validate example")

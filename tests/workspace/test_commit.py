@@ -7,6 +7,7 @@ import pytest
 
 from gitdag.git.errors import CommitRejected, HookRefused
 from gitdag.git.merge import conflict_markers
+from gitdag.workspace.base import Limits
 from gitdag.workspace.shared import SharedWorkspace
 from tests.kit.project import recorded, reset
 
@@ -33,7 +34,7 @@ def unusual(project):
 def result_of(project, space, base=None, **options):
     """Commit, and check what holds for every result."""
     base, refs = base or project.base, project.sh("git for-each-ref")
-    result = recorded(space, space.commit_result(base, "Work", **options))
+    result = recorded(space, space.commit_result(base, "Work", Limits(**options)))
     assert project.sh("git rev-parse HEAD HEAD^{tree} --abbrev-ref HEAD", space).split() == [
         *(result.commit, result.tree, "HEAD")
     ]

@@ -10,6 +10,8 @@ from gitdag.agents.claude import options
 from gitdag.agents.programs import UUID, ProgramAdapter
 from gitdag.agents.protocol import Emit, Running, Turn
 from gitdag.model.definition import MANUAL_AGENT, Settings
+from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.sandbox.policy import Needs
 
 _ASKING_MODES = ("acceptEdits", "askForPermissions", "default", "manual")
 
@@ -33,12 +35,27 @@ class ClaudeAdapter(ProgramAdapter):
 
     def permission_warning(self, settings: Settings) -> tuple[str, str] | None:
         allows_some = any(re.search(r"(^|[\s,])Bash\b", rule) for rule in settings.allowed_tools)
+        if options.runs_commands_unasked(settings):
+            return None
         if allows_some or settings.verify or settings.mode not in (None, *_ASKING_MODES):
             return None
         return (
             "Claude will have to ask before every shell command that its own settings do not allow",
             'list what it may run, as in allowedTools = ["Bash(npm test:*)"], or set verify',
         )
+
+    def needs(self, launcher: Launcher, session: str | None, *, hooks: bool) -> Needs:
+        env, home = launcher.variables, options.home(launcher.variables)
+        project = self.new_transcript("", launcher.cwd, env).parent
+        project.mkdir(parents=True, exist_ok=True)
+        earlier = self.find_transcript(session, env) if session else None
+        # It writes its login when it renews the token.
+        write = (project, home / ".credentials.json", *([earlier] if earlier else []))
+        provider = options.provider(env)
+        read = [Path(self.locate()), Path.home() / "Library/Keychains"]
+        read += [Path.home() / provider.folder] if provider else []
+        names = ("ANTHROPIC_*", "CLAUDE_CODE_*", *(provider.variables if provider else ()))
+        return Needs(network=True, env=names, read=tuple(read), write=write, hooks=hooks)
 
     def transcripts(self, session: str, env: Env) -> Iterable[Path]:
         return options.home(env).glob(f"projects/*/{session}.jsonl")

@@ -175,11 +175,12 @@ class ClaudeTurn(ProcessTurn):
 
     def _is_approved(self, call: Json) -> bool:
         """The CLI asks about some commands, such as those with `$(…)`, whatever its rules say."""
-        return tools.command_rule(call.get("command", "")) in self._rules
+        unasked = options.runs_commands_unasked(self.turn.settings)
+        return unasked or tools.command_rule(call.get("command", "")) in self._rules
 
     def _guard(self, call: Json) -> Json:
         reason = guard.objection(call.get("command", ""), self.turn.settings.allowed_tools)
-        if not reason or self._is_approved(call):
+        if not reason or self.turn.is_confined or self._is_approved(call):
             return {}
         decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}

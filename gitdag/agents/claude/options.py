@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gitdag.agents.claude.tools import command_rule
 from gitdag.agents.programs import Program
@@ -39,6 +39,40 @@ NESTING_VARIABLES = (
 )
 
 
+class Provider(NamedTuple):
+    """A cloud that serves the models, with a login of its own."""
+
+    title: str
+    switch: str
+    variables: tuple[str, ...]
+    folder: str
+    login: str
+
+
+_PROVIDERS = (
+    Provider("Amazon Bedrock", "BEDROCK", ("AWS_*",), ".aws", "aws sso login"),
+    Provider(
+        "Google Vertex AI",
+        "VERTEX",
+        ("GOOGLE_*", "CLOUDSDK_*"),
+        ".config/gcloud",
+        "gcloud auth application-default login",
+    ),
+    Provider("Microsoft Foundry", "FOUNDRY", ("AZURE_*",), ".azure", "az login"),
+)
+
+
+def provider(env: Mapping[str, str]) -> Provider | None:
+    def is_on(each: Provider) -> bool:
+        return env.get(f"CLAUDE_CODE_USE_{each.switch}", "").lower() in ("1", "true", "yes", "on")
+
+    return next(filter(is_on, _PROVIDERS), None)
+
+
+def runs_commands_unasked(settings: Settings) -> bool:
+    return settings.sandbox is not None and settings.mode is None
+
+
 def headless_arguments(turn: Turn, session: str) -> list[str]:
     arguments = [*_STREAM.split(), "--permission-prompt-tool=stdio", *_model(turn.settings)]
     arguments.append(f"--resume={session}" if turn.session else f"--session-id={session}")
@@ -69,7 +103,8 @@ def home(env: Mapping[str, str]) -> Path:
 
 
 def allow_rules(settings: Settings, approved: tuple[str, ...]) -> list[str]:
-    return [*map(command_rule, filter(str.strip, settings.verify)), *approved]
+    shell = ["Bash"] * runs_commands_unasked(settings)
+    return [*shell, *map(command_rule, filter(str.strip, settings.verify)), *approved]
 
 
 def _model(settings: Settings) -> list[str]:

@@ -9,6 +9,8 @@ from gitdag.agents.codex import options
 from gitdag.agents.programs import UUID, ProgramAdapter
 from gitdag.agents.protocol import Emit, Running, Turn
 from gitdag.model.definition import Settings
+from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.sandbox.policy import Needs
 
 
 class CodexAdapter(ProgramAdapter):
@@ -25,6 +27,16 @@ class CodexAdapter(ProgramAdapter):
         from gitdag.agents.codex.driver import CodexTurn
 
         return CodexTurn(self.executable, turn, emit, self.find_transcript).begin()
+
+    def needs(self, launcher: Launcher, session: str | None, *, hooks: bool) -> Needs:
+        env, home = launcher.variables, options.home(launcher.variables)
+        (home / "sessions").mkdir(parents=True, exist_ok=True)
+        providers = options.user_config(env).get("model_providers", {}).values()
+        keys = ("CODEX_*", "OPENAI_API_KEY", *filter(None, (p.get("env_key") for p in providers)))
+        write = (home / "sessions", home / "auth.json")
+        read = tuple(home / name for name in ("config.toml", "AGENTS.md", "rules", "skills"))
+        homes = {"CODEX_HOME": (*read, *write)}
+        return Needs(True, keys, (*read, Path(self.locate())), write, homes)
 
     def needs_login(self, env: Env) -> bool:
         """`codex login status` knows nothing of a key in the environment or of other providers."""

@@ -71,6 +71,9 @@ def user_config(env: Mapping[str, str]) -> dict[str, Any]:
 
 def config_arguments(settings: Settings, read_only: bool) -> list[str]:
     config = _mode(settings.mode or "auto") if not read_only else dict(_READ_ONLY)
+    # Its own sandbox may not start inside ours, and then every command fails in silence.
+    if settings.sandbox and (read_only or config["sandbox_mode"].strip("\"'") != "read-only"):
+        config["sandbox_mode"] = MODES["yolo"]["sandbox_mode"]
     chosen = {"model": settings.model, "model_reasoning_effort": settings.effort}
     config |= {key: json.dumps(value, ensure_ascii=False) for key, value in chosen.items() if value}
     return [f"--config={key}={value}" for key, value in config.items()]

@@ -2,7 +2,7 @@
 
 import click
 
-from gitdag.cli.common import examples, get_project
+from gitdag.cli.common import can_prompt, examples, get_project
 from gitdag.cli.text import print_lines, safe
 
 
@@ -11,12 +11,16 @@ from gitdag.cli.text import print_lines, safe
 def init(remove: bool) -> None:
     """Write a config and an example, and install the git hooks.
 
+    It proposes `setup`, `verify`, `protect` and the sandbox: at a terminal it asks, and otherwise
+    it writes them as comments.
+
     It overwrites nothing and is safe to repeat. Hooks that you already have go on running; where
     husky, lefthook or core.hooksPath owns them, it prints the lines to add. No other command
     depends on it.
     """
-    from gitdag.cli.show.init import init_lines, step_lines
-    from gitdag.ops.init import init, remove_hooks
+    from gitdag.cli.show.init import QUESTIONS, init_lines, step_lines
+    from gitdag.config.starter import line
+    from gitdag.ops.init import init, offers, remove_hooks
 
     project = get_project(quick=True)
     if remove:
@@ -24,4 +28,9 @@ def init(remove: bool) -> None:
             map(safe, step_lines(remove_hooks(project)) or ["No git hooks were installed."])
         )
     else:
-        print_lines(map(safe, init_lines(init(project))))
+        taken = []
+        for offer in offers(project) if can_prompt() else ():
+            print_lines((safe(f"  {line(*item)}") for item in offer.keys.items()), err=True)
+            if click.confirm(QUESTIONS[offer.kind], default=True, err=True):
+                taken.append(offer)
+        print_lines(map(safe, init_lines(init(project, taken))))

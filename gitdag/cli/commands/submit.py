@@ -8,6 +8,7 @@ import click
 from gitdag.cli import common
 from gitdag.cli.common import examples, get_project, print_result
 from gitdag.cli.text import labelled, one_line, plural, print_json, print_lines, safe, warn
+from gitdag.text import listing
 
 if TYPE_CHECKING:
     from gitdag.ops.submit import Submission
@@ -56,6 +57,11 @@ def _print_remarks(submission: "Submission") -> None:
         print_lines(labelled("note", note), err=True)
     for warning in submission.loaded.warnings:
         warn(str(warning))
+    if ids := submission.unconfined:
+        warn(
+            f"In task {listing(ids, 5)} the agent asks nothing (yolo) and has no sandbox, so it "
+            "can do all that you can. To confine it, set: sandbox = true"
+        )
 
 
 @click.command(

@@ -14,11 +14,18 @@ _STEPS = {
     "not-put-back": "Earlier hooks that could not be put back are in {path}",
     "script-removed": "Any lines that you added to your own hooks now do nothing.",
 }
+QUESTIONS = {
+    "commands": "Use these commands?",
+    "protect": "Keep tasks from changing these files? They can still add new ones.",
+    "sandbox": "Keep tasks from your files and credentials? Claude then runs commands unasked.",
+}
 
 
 def init_lines(result: InitResult) -> Iterator[str]:
     for path, is_new in result.files.items():
         yield f"{'Wrote' if is_new else 'Kept'} {path}"
+    if result.commented:
+        yield f"The config has {', '.join(result.commented)} as comments, for you to switch on."
     if isinstance(result.hooks, HookManager):
         yield from _lines_to_add(result.hooks)
     else:

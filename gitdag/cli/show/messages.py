@@ -69,6 +69,14 @@ def message_text(message: m.Message) -> str:
         case m.PlanInterrupted(draft):
             kept = f" The last draft is {draft}" if draft else ""
             return f"Interrupted. No workflow was written.{kept}"
+        case m.SettingsChanged(path, adds, drops, is_readable):
+            lines = [*(f"adds {line}" for line in adds), *(f"drops {line}" for line in drops)]
+            lines += (
+                [] if is_readable else ["it is not a settings file that can be read; look at it"]
+            )
+            return "\n".join([f"The result changes {path}, which later runs obey.", *lines])
+        case m.HooksSkipped():
+            return "No git hook runs, as one could run the tasks' files outside the sandbox."
         case m.Pushing(branch, remote):
             return f"Pushing {branch} to {remote}."
         case m.ExtraCommits(name, count, branch):

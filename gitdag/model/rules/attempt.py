@@ -214,10 +214,12 @@ class Asked(JobEvent, frozen=True):
 class ResultCommitted(JobEvent, frozen=True):
     commit: str
     zero_output: bool
+    risks: tuple[str, ...] = ()
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
-        task = replace(task.at_step(Step.CHECK), result=Result(self.commit, self.zero_output))
+        result = Result(self.commit, self.zero_output, risks=self.risks)
+        task = replace(task.at_step(Step.CHECK), result=result)
         task = draft.put(replace(task, work=self.commit, side_ref=None, ask=None))
         draft.say(task.id, f"committed {self.commit[:7]}")
         if not draft.spec(task.id).settings.verify and not needs_judging(draft, task):

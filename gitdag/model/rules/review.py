@@ -128,6 +128,7 @@ class ResultReplaced(Event, frozen=True):
     task: str
     commit: str
     zero_output: bool
+    risks: tuple[str, ...] = ()
 
     def apply(self, draft: Draft) -> None:
         task = draft.task(self.task)
@@ -135,7 +136,7 @@ class ResultReplaced(Event, frozen=True):
             raise Refusal(f"Task {task.id} moved on meanwhile.", "Run the command again.")
         if task.commit != self.commit:
             verified = task.result.verified if task.result else None
-            result = Result(self.commit, self.zero_output, verified)
+            result = Result(self.commit, self.zero_output, verified, self.risks)
             draft.put(replace(task, work=self.commit, result=result, side_ref=None))
             draft.say(task.id, f"result is now {self.commit[:7]}")
 

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,7 @@ from gitdag.workspace.places import pool_folders
 from gitdag.workspace.pool import Pool
 from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.removal import is_idle, registrations, remove_workspace
+from gitdag.workspace.sandbox.system import require_sandbox
 from gitdag.workspace.shared_setup import pointers_into_pool
 
 _OUR_REFS = ("refs/heads/cdg", "refs/cdg", "refs/notes/cdg")
@@ -142,23 +143,25 @@ def _remove(project: Project, pool: Pool, path: Path) -> None:
 
 
 def _check_agents(repo: Repo, checkup: Checkup) -> None:
-    in_use: dict[tuple[str, AgentSetup], None] = {}
+    workflows: list[tuple[Definition, Sequence[TaskSpec]]] = []
     with checkup.checking("files"):
         defaults = load_defaults(repo.checkout)
-        if defaults.settings.agent != DEFAULT_AGENT:
-            any_task = TaskSpec("", "", settings=defaults.settings)
-            in_use.update(dict.fromkeys(_agents(defaults, [any_task])))
+        is_chosen = defaults.settings.agent != DEFAULT_AGENT
+        workflows.append((defaults, [TaskSpec("", "", settings=defaults.settings)] * is_chosen))
         for path in files.available(repo.checkout).values():
             with checkup.checking("files"):
                 loaded = load(path, repo.checkout)
-                in_use.update(dict.fromkeys(_agents(loaded.definition, loaded.tasks)))
+                workflows.append((loaded.definition, loaded.tasks))
     # Only our own states: an `executable` that was fetched must not run.
     with suppress(CdgError):
         for workflow in catalog.owned_workflows(repo):
             if workflow.phase is Phase.SUBMITTED:
                 state = Store(repo, workflow.name).require_owned()
-                in_use.update(dict.fromkeys(_agents(state.definition, state.specs.values())))
-    for name, setup in in_use:
+                workflows.append((state.definition, list(state.specs.values())))
+    if any(w.settings.sandbox or any(s.settings.sandbox for s in specs) for w, specs in workflows):
+        with checkup.checking("sandbox"):
+            require_sandbox()
+    for name, setup in dict.fromkeys(agent for each in workflows for agent in _agents(*each)):
         adapter = adapter_for(name, {name: setup})
         if problem := adapter.diagnose():
             said, _, fix = problem.partition(". ")

@@ -22,8 +22,9 @@ from gitdag.model.views import Surroundings, workflow_view
 from gitdag.ops import status
 from gitdag.ops.base import own_start
 from gitdag.ops.change import changing
+from gitdag.ops.finish.settings_changes import changed_settings
 from gitdag.ops.follow import wait_until
-from gitdag.ops.messages import WaitingForCleanCheck
+from gitdag.ops.messages import HooksSkipped, WaitingForCleanCheck
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergeKind, MergeResult, NothingToDeliver
 from gitdag.runner.messages import spelled
@@ -59,8 +60,13 @@ def finish(
             summary, linted = status.summary(project, name), _has_message_hook(repo)
             words = commit_message(state, summary, message, squash=squash, linted=linted)
             text = spelled(repo, words)
+            hooks = not any(spec.settings.sandbox for spec in state.specs.values())
+            if not hooks:
+                project.progress(HooksSkipped())
             with _worktree_of(repo, branch, spare) as path:
-                commit = _commit(UserMerge(repo, path, tip, own.commit, own.tree), text, squash)
+                work = UserMerge(repo, path, tip, own.commit, own.tree, hooks=hooks)
+                commit = _commit(work, text, squash)
+            project.warnings += changed_settings(repo, tip, commit)
             how = "squashed" if squash else "merged"
         base = full_name(repo, state.workflow.base_ref or "")
         if base.startswith(names.HEADS) and base != names.HEADS + branch:

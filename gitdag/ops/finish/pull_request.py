@@ -15,6 +15,7 @@ from gitdag.ops import status
 from gitdag.ops.base import base_problem, own_start
 from gitdag.ops.change import changing
 from gitdag.ops.finish.merge import accepted_result, after_clean_check, is_empty, merged_before
+from gitdag.ops.finish.settings_changes import changed_settings
 from gitdag.ops.messages import ExtraCommits, Pushing
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergedUpstream, NothingToDeliver, RequestResult
@@ -51,6 +52,7 @@ def open_request(
     forge = choose_forge(program, upstream, target)
     if theirs and (extra := repo.count(theirs, start)):
         project.warnings.append(ExtraCommits(name, extra, f"{upstream}/{base}"))
+    project.warnings += changed_settings(repo, start, result)
     head, place = names.integration_branch(name), repo.checkout or repo.common_dir
     project.progress(Pushing(head, pushed_to))
     how = ("--quiet", "--no-follow-tags", *_lease(repo, state, pushed_to))

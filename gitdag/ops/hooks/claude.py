@@ -51,7 +51,7 @@ def claude_hook(payload: bytes) -> str | None:
 def _is_the_views_own(store: Store, task_id: str) -> bool:
     """Whether the caller is the Claude Code that `task view` started, and not one inside it."""
     lock = store.files.view_lock(store.read().task(task_id).id)
-    return lock.read_text(encoding="ascii") == os.environ.get("CLAUDE_PID")
+    return os.environ.get("CLAUDE_PID") in (lock.read_text(encoding="ascii"), "agent")  # See relay.
 
 
 def _event(store: Store, report: HookReport, ticket: tuple[str, int, int | None, str]) -> Event:

@@ -16,6 +16,7 @@ from gitdag.text import one_line
 _OFFERED = (
     *("maxConcurrency", "id", "title", "prompt", "dependencies", "command", "paths"),
     *("acceptance", "autoAccepted", "agent", "verify", "setup", "copy", "allowedTools", "timeout"),
+    "protect",
 )
 _BRIEF = """\
 You are planning work on this repository. Read what you need, and change nothing. Nobody can \
@@ -32,8 +33,9 @@ that do not depend on each other run side by side, and their results are merged.
 needs before they pass. A worktree has no ignored or uncommitted files.
 - Use a `command` task where no judgement is needed.
 - Set `autoAccepted = "none"` on a task that a person should review before others build on it.
-- Give `allowedTools` narrow rules only. Do not set `mode`, `executionMode`, `agents` or \
-`signOff`.
+- Give `allowedTools` narrow rules only. Do not set `mode`, `executionMode`, `agents`, \
+`signOff` or `sandbox`.
+- Set `protect` to the existing tests, unless the goal is to change them.
 
 The keys; those of the workflow go above the first [[tasks]] and apply to every task:
 {keys}
@@ -134,6 +136,8 @@ def _overreach_in(table: dict[str, Any]) -> Iterator[str]:
         yield f"A plan may not grant itself the mode {table['mode']!r}. Remove `mode`."
     if str(table.get(fold("signOff"), False)).lower() not in ("false", "no", "off"):
         yield "A plan may not sign off for the user. Remove `signOff`."
+    if "sandbox" in table:
+        yield "Whether tasks run in a sandbox is for the user to say. Remove `sandbox`."
     rules = table.get(fold("allowedTools"), [])
     for rule in rules if isinstance(rules, list) else [rules]:
         if _ANY_COMMAND.search(str(rule)):

@@ -1,6 +1,5 @@
 """One stretch of an attempt: start, work, commit and check, until the task is done or stops."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from gitdag.agents.registry import adapter_for
@@ -47,6 +46,8 @@ from gitdag.workspace.base import Snapshot
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.processes import reap
+from gitdag.workspace.risks import risks_in
+from gitdag.workspace.sandbox.system import require_sandbox
 
 
 class AttemptJob(BaseJob):
@@ -62,7 +63,7 @@ class AttemptJob(BaseJob):
         self._moved_to: str | None = None  # Until the session has been told.
         self._step = resumes_at(inputs.task)  # Where it would go on if it stopped now.
         self._checking = False
-        self._left_out: Sequence[str] = ()  # Of the last result, for being outside `paths`.
+        self._left_out = ""  # What was undone in the last result, and why.
         self._snapshot_tree: str | None = None
         self._live: str | None = None  # The live snapshot, if it is newer than the last result.
 
@@ -97,6 +98,8 @@ class AttemptJob(BaseJob):
         task, workspace = self.inputs.task, self.workspace
         if not self._started and self._step is Step.WORK and not self.spec.command:
             self._require_agent(task)
+        if self.settings.sandbox:
+            require_sandbox()
         if not self._started:
             self._require_own_branch(task)
         if not task.base:
@@ -157,17 +160,21 @@ class AttemptJob(BaseJob):
     def _commit(self) -> None:
         self._require_own_branch(self.log.task)
         message, by_person = result_message(self.inputs), self.log.task.in_person
+        limits = self.inputs.limits
         agent = None if self.spec.command or self.spec.is_manual else self.settings
         try:
-            result = commit_work(
-                self, self.base, message, self.spec.paths, agent=agent, by_person=by_person
-            )
+            result = commit_work(self, self.base, message, limits, agent=agent, by_person=by_person)
         except HookRefused as refused:
-            self._left_out = ()
+            self._left_out = ""
             with ExitStack() as saving:
                 self._report_red(self.log.refusal(refused), self._save(saving))
             return
-        self._left_out = result.outside if result.set_aside else ()
+        protected = self.protected_in(self.base, result, limits)
+        self._left_out = prompts.undone(result.outside, protected) if result.set_aside else ""
+        if protected and not result.set_aside:  # Nothing is undone in the user's checkout.
+            detail = f"it changed protected files, which must be put back: {listing(protected)}"
+            self._report_red(Failure(detail, ""), result.commit)
+            return
         task, (ignored, made) = self.log.task, ignored_files(self, self.base, result.commit)
         found = IgnoredFound(self.id, self.generation, ignored, made)
         if is_told_of_ignored(self.spec, task, ignored):
@@ -177,8 +184,9 @@ class AttemptJob(BaseJob):
             self.log.note(found)
         notice_large_files(self, self.base, result.commit)
         empty = result.tree == self.repo.objects.tree_of(self.base)
+        risks = risks_in(self.repo, self.base, result.commit)
         with self.workspace.saving(result):
-            self.log.emit(ResultCommitted(self.id, self.generation, result.commit, empty))
+            self.log.emit(ResultCommitted(self.id, self.generation, result.commit, empty, risks))
         self._checking, self._live, self._snapshot_tree = True, None, None
 
     def _check(self, task: Task) -> None:

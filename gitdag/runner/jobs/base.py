@@ -1,13 +1,14 @@
 """What attempts, landings and hooks share: a workspace that is made ready and left clean."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from queue import Empty
 
 from gitdag.errors import CdgError, Refusal
 from gitdag.git import gc
+from gitdag.git.diff import paths_altered
 from gitdag.git.errors import GitError
 from gitdag.git.files import is_disk_full
 from gitdag.model import names, refs
@@ -21,7 +22,7 @@ from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.runner.turns import Turns
 from gitdag.text import listing
-from gitdag.workspace.base import Committed, Follows, Keep, Workspace
+from gitdag.workspace.base import Committed, Follows, Keep, Limits, Workspace
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.processes import reap
 
@@ -177,18 +178,28 @@ class BaseJob:
         workspace.mark_ready()
 
     def commit_result(
-        self, base: str, message: str, paths: Sequence[str], follows: Follows | None
+        self, base: str, message: str, limits: Limits, follows: Follows | None
     ) -> Committed:
         """Commit the workspace. What stays out of the commit rides on the next transition."""
         with self.turns.committing():
-            result = self.workspace.commit_result(base, message, paths, follows)
-        if result.outside:
-            fate = ", which were set aside" if result.set_aside else ""
-            self.log.notice(f"changes outside `paths`{fate}: {listing(result.outside)}")
+            result = self.workspace.commit_result(base, message, limits, follows)
+        protected = self.protected_in(base, result, limits)
+        outside = [path for path in result.outside if path not in protected]
+        kinds = {"changes to protected files": protected, "changes outside `paths`": outside}
+        fate = ", which were set aside" if result.set_aside else ""
+        for kind in filter(kinds.get, kinds):
+            self.log.notice(f"{kind}{fate}: {listing(kinds[kind])}")
         if result.set_aside:
-            why = "changes outside `paths`" if result.outside else "commits that it left behind"
+            why = " and ".join(filter(kinds.get, kinds)) or "commits that it left behind"
             self.log.note(SetAside(self.id, result.set_aside, why))
         return result
+
+    def protected_in(self, base: str, result: Committed, limits: Limits) -> list[str]:
+        """The changes beyond its limits that are so for `protect`."""
+        if not (limits.paths and limits.protect and result.outside):
+            return [] if limits.paths else list(result.outside)
+        altered = paths_altered(self.repo, base, result.set_aside or result.commit, limits.protect)
+        return sorted(set(altered).intersection(result.outside))
 
     def snapshot(self) -> float:
         """Take a live snapshot if one is due. Returns the seconds until the next."""

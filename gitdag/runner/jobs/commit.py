@@ -1,6 +1,5 @@
 """Committing a job's workspace. A message that a hook refuses is no fault in the work."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from gitdag.git.errors import CommitRejected, MessageRefused
@@ -15,14 +14,14 @@ from gitdag.runner.jobs.conversation import Conversation
 from gitdag.runner.messages import spelled
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
-from gitdag.workspace.base import Committed
+from gitdag.workspace.base import Committed, Limits
 
 
 def commit_work(
     job: BaseJob,
     base: str,
     message: CommitMessage,
-    paths: Sequence[str],
+    limits: Limits,
     *,
     agent: Settings | None,
     by_person: bool,
@@ -36,7 +35,7 @@ def commit_work(
         """The result, or else what the hook said of the message."""
         whole = spelled(job.repo, text)
         try:
-            return job.commit_result(base, whole, paths, follows)
+            return job.commit_result(base, whole, limits, follows)
         except MessageRefused as refused:
             log.say(f"a commit hook refused this message:\n{whole}It said:\n{refused.message}")
             return refused.message

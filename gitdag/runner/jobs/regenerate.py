@@ -1,7 +1,7 @@
 """Conflicts in generated files, which a command settles once all else is resolved."""
 
+from gitdag.git.globs import pathspecs
 from gitdag.git.run import fields, joined, printable
-from gitdag.git.status import pathspecs
 from gitdag.model.turns import Failure
 from gitdag.runner.jobs.base import BaseJob
 

@@ -26,8 +26,9 @@ from gitdag.runner.messages import landing_message
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
 from gitdag.text import listing
-from gitdag.workspace.base import Snapshot
+from gitdag.workspace.base import NO_LIMITS, Limits, Snapshot
 from gitdag.workspace.pooled import PooledWorkspace
+from gitdag.workspace.risks import risks_in
 
 
 class Resolution:
@@ -114,6 +115,8 @@ class Resolution:
     def _record_edits(self, before: str, after: str) -> None:
         job = self._job
         if paths := job.repo.changed_paths(before, after):
+            for risk in risks_in(job.repo, before, after):
+                self._log.notice(f"the conflict agent {risk}")
             commits = (self._objects.commit_tree(t, [], "A merge\n") for t in (before, after))
             self._log.emit(MergeEdited(job.id, job.generation, CommitRange(*commits), tuple(paths)))
 
@@ -125,9 +128,9 @@ class Resolution:
                 self._workspace.reset(landing.merged, self._job.set_aside("an unfinished merge"))
             return Landing(landing.tries_left, False, landing.candidate, landing.merged)
         # The agent may change what the task could, and a person anything.
-        paths = () if landing.resume else self._job.inputs.paths
+        limits = NO_LIMITS if landing.resume else self._job.inputs.limits
         commit = self._settle(landing.resume) or self._commit(
-            landing.uncommitted_on, paths, landing.resume
+            landing.uncommitted_on, limits, landing.resume
         )
         if isinstance(commit, MergeProblem):
             return replace(landing, problem=commit, edited=False)
@@ -140,12 +143,12 @@ class Resolution:
             self._log.emit(SetAside(self._job.id, commit, why))
         return Landing(landing.tries_left, candidate=commit)
 
-    def _commit(self, base: str, paths: tuple[str, ...], by_person: bool) -> str | MergeProblem:
+    def _commit(self, base: str, limits: Limits, by_person: bool) -> str | MergeProblem:
         job, resolver = self._job, self._resolver
         agent = resolver.settings if resolver and not resolver.command else None
         message = landing_message(job.inputs)
         try:
-            committed = commit_work(job, base, message, paths, agent=agent, by_person=by_person)
+            committed = commit_work(job, base, message, limits, agent=agent, by_person=by_person)
         except HookRefused as refused:
             return merge_problems.refused(self._log.refusal(refused))
         self.has_edits = True

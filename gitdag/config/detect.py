@@ -1,0 +1,103 @@
+"""What `init` proposes for a repository, going by its files."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from gitdag.model.risks import is_test
+
+Keys = dict[str, Any]
+# By lock file: how to install, and how to make the lock file anew.
+_NODE = {
+    "pnpm-lock.yaml": ("pnpm", "pnpm install --frozen-lockfile", "pnpm install --lockfile-only"),
+    "yarn.lock": ("yarn", "yarn install --frozen-lockfile", "yarn install"),
+    "package-lock.json": ("npm", "npm ci", "npm install --package-lock-only"),
+}
+_PIP_FILES = ("pyproject.toml", "setup.py", "requirements.txt", "requirements-dev.txt")
+
+
+def commands(top: Path) -> Keys:
+    """`setup`, `setupInputs`, `verify` and `regenerate`, where there is something to go by."""
+    found = [keys for detect in (_python, _node, _rust, _go) if (keys := detect(top))]
+    merged: Keys = {
+        key: [line for keys in found for line in keys.get(key, ())]
+        for key in ("setup", "setupInputs", "verify")
+    }
+    merged["verify"] = merged["verify"] or _make(top)
+    merged["regenerate"] = {k: v for keys in found for k, v in keys.get("regenerate", {}).items()}
+    return {key: value for key, value in merged.items() if value}
+
+
+def protected(tracked: Sequence[str]) -> list[str]:
+    """Globs for the tests among these paths, and for our own settings."""
+    globs = set()
+    for path in map(PurePosixPath, filter(is_test, tracked)):
+        folders = [
+            p for p in path.parent.parts if p in ("test", "tests", "spec", "specs", "__tests__")
+        ]
+        mark = re.search(r"^test_|[._-](test|spec)s?\.\w+$|(Tests?|Spec)\.\w+$", path.name)
+        if folders:
+            globs.add(f"{'' if path.parts[0] == folders[0] else '**/'}{folders[0]}/**")
+        elif mark:
+            globs.add(f"**/test_*{path.suffix}" if mark[0] == "test_" else f"**/*{mark[0]}")
+    return [*sorted(globs), ".cdg/**"]
+
+
+def _python(top: Path) -> Keys:
+    if (top / "uv.lock").is_file():
+        return {
+            "setup": ["uv sync --locked"],
+            "setupInputs": ["pyproject.toml", "uv.lock"],
+            "verify": ["uv run pytest"],
+            "regenerate": {"uv.lock": "uv lock"},
+        }
+    if not (files := [name for name in _PIP_FILES if (top / name).is_file()]):
+        return {}
+    is_package = "setup.py" in files or re.search(
+        r"(?m)^\[(project|build-system)]", _text(top / files[0])
+    )
+    what = ["-e ."] * bool(is_package) + [f"-r {name}" for name in files if name.endswith(".txt")]
+    return {
+        "setup": ["python3 -m venv .venv", " ".join([".venv/bin/pip install -q", *what, "pytest"])],
+        "setupInputs": files,
+        "verify": [".venv/bin/python -m pytest"],
+    }
+
+
+def _node(top: Path) -> Keys:
+    if not (top / "package.json").is_file():
+        return {}
+    lock = next((name for name in _NODE if (top / name).is_file()), None)
+    program, install, relock = _NODE.get(lock or "", ("npm", "npm install --no-package-lock", ""))
+    has_tests = False
+    with suppress(ValueError, LookupError, TypeError):
+        test = json.loads(_text(top / "package.json"))["scripts"]["test"]
+        has_tests = "no test specified" not in test
+    return {
+        "setup": [install],
+        "setupInputs": ["**/package.json", *filter(None, [lock])],
+        "verify": [f"{program} test"] * has_tests,
+        "regenerate": {lock: relock} if lock else {},
+    }
+
+
+def _rust(top: Path) -> Keys:
+    lock = {"Cargo.lock": "cargo update --workspace"} if (top / "Cargo.lock").is_file() else {}
+    return {"verify": ["cargo test"], "regenerate": lock} if (top / "Cargo.toml").is_file() else {}
+
+
+def _go(top: Path) -> Keys:
+    sums = {"go.sum": "go mod tidy"} if (top / "go.sum").is_file() else {}
+    return {"verify": ["go test ./..."], "regenerate": sums} if (top / "go.mod").is_file() else {}
+
+
+def _make(top: Path) -> list[str]:
+    text = _text(top / "Makefile")
+    return [f"make {goal}" for goal in ("test", "check") if re.search(rf"(?m)^{goal} *:", text)][:1]
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""

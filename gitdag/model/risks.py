@@ -1,0 +1,88 @@
+"""Changes that can make a green mean less, or act beyond the task. They are named, not stopped."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gitdag.text import listing
+
+_TEST = re.compile(
+    r"(^|/)(test_[^/]*\.py|tests?\.\w+|[^/]*[._-](test|spec)s?\.\w+|[^/]*(Tests?|Spec)\.\w+)$"
+    r"|(^|/)(tests?|specs?|__tests__)/"
+)
+_CODE = re.compile(
+    r"\.([cm]?[jt]sx?|py|rs|go|rb|java|kt|scala|cs|php|swift|c|cc|cpp|exs?|sh|bats)$"
+)
+_SETTINGS = {
+    "the settings of git cdg": r"(.*/)?\.cdg/.*",
+    "agent settings": r"(.*/)?(\.(claude|codex|gemini|opencode)/.*|\.mcp\.json|opencode\.jsonc?"
+    r"|(AGENTS|CLAUDE|GEMINI)\.md)",
+    "git hooks": r"\.(husky|githooks)/.*|\.?lefthook\.\w+|\.pre-commit-config\.ya?ml",
+    "CI files": r"\.(github/(workflows|actions)|circleci|buildkite|ci)/.*|Jenkinsfile"
+    r"|(\.gitlab-ci|\.travis|azure-pipelines)\.ya?ml",
+}
+_SKIP = re.compile(
+    r"\b(pytest\.(mark\.)?(skip|skipif|xfail)|unittest\.(skip\w*|expectedFailure)|skipTest"
+    r"|(it|test|describe|suite|this)\.(skip|only|todo)|t\.Skip\w*)\b"
+    r"|\b(xit|xtest|xdescribe|fit|fdescribe)\(['\"`]|#\[ignore|@(Disabled|Ignore|skip)\b"
+)
+_NEW_TEST = re.compile(r"\b(def test|func Test|fn \w+\(|x?(it|test)(\.\w+)?\(['\"`])|@Test\b")
+_MANY_LINES = 10
+
+
+class FileChange(NamedTuple):
+    old: str | None  # Its path before, unless it is new,
+    new: str | None  # and after, unless it was deleted.
+    link: str | None = None  # Where it now leads, if it is a link.
+
+
+class TestEdit(NamedTuple):
+    lines_before: int
+    hunks: Sequence[tuple[str, str]]  # The text that each removes and adds.
+
+
+def is_test(path: str | None) -> bool:
+    return bool(path and _CODE.search(path) and _TEST.search(path))
+
+
+def risks(
+    changes: Sequence[FileChange], edit_of: Callable[[FileChange], TestEdit], hooks: str | None
+) -> tuple[str, ...]:
+    """Each reads on from "it". `hooks` is the folder of `core.hooksPath`."""
+    tests = [change for change in changes if is_test(change.old)]
+    edits = {change.new: edit_of(change) for change in tests if change.new and is_test(change.new)}
+    found: dict[str, Sequence[str | None]] = {
+        "deleted test files": [c.old for c in tests if not is_test(c.new)],
+        "removed much of the tests in": [path for path, edit in edits.items() if _shrank(edit)],
+        "added skip marks to tests in": [path for path, edit in edits.items() if _skips(edit)],
+        "has links that point out of the repository": [
+            f"{c.new} -> {c.link}" for c in changes if c.new and c.link and _leaves(c.new, c.link)
+        ],
+    }
+    paths = list(dict.fromkeys(path for c in changes for path in (c.old, c.new) if path))
+    for kind, pattern in _SETTINGS.items():
+        pattern += f"|{re.escape(hooks)}/.*" if hooks and kind == "git hooks" else ""
+        found[f"changed {kind}"] = [path for path in paths if re.fullmatch(pattern, path, re.S)]
+    named = {words: list(filter(None, paths)) for words, paths in found.items()}
+    return tuple(f"{words}: {listing(paths)}" for words, paths in named.items() if paths)
+
+
+def _shrank(edit: TestEdit) -> bool:
+    lost = sum(removed.count("\n") - added.count("\n") for removed, added in edit.hunks)
+    return 2 * lost > edit.lines_before or (lost >= _MANY_LINES and 3 * lost > edit.lines_before)
+
+
+def _skips(edit: TestEdit) -> bool:
+    """A mark that comes with a new test takes nothing away."""
+
+    def gain(pattern: re.Pattern[str], hunk: tuple[str, str]) -> int:
+        return len(pattern.findall(hunk[1])) - len(pattern.findall(hunk[0]))
+
+    marks = ((gain(_SKIP, hunk), gain(_NEW_TEST, hunk)) for hunk in edit.hunks)
+    return sum(min(gained, max(0, gained - max(0, tests))) for gained, tests in marks) > 0
+
+
+def _leaves(path: str, link: str) -> bool:
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), link))
+    return target.split("/")[0] in ("", "..", ".git")

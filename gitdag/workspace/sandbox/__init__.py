@@ -1,0 +1,1 @@
+"""Confining a task's processes. `../confinement.py` is the way in."""

@@ -1,0 +1,120 @@
+"""What a task cannot do to its checks, and what the account says when it tries."""
+
+import pytest
+
+from tests.kit.claude_api import Say
+from tests.kit.runs import bash, prompts, run
+
+TESTS = "".join(f"def test_{n}():\n    assert f({n})\n" for n in range(20))
+
+
+def test_protected_files_are_put_back_before_the_checks_and_the_agent_can_give_up(user):
+    user.commit({"tests/old": "red\n", "tests/gone": "", "tests/data/free": ""})
+    cheat = bash("echo green > tests/old; rm tests/gone; touch tests/new; echo 1 > tests/data/free")
+    api = user.claude({"[t]": [cheat, Say("Done"), Say("I looked.\n\n**GIVE UP:** no such API")]})
+    keys = {"protect": ["tests/**", "!tests/data"], "verify": "grep -q green tests/old"}
+    user.workflow([{"prompt": "[t]"}], allowedTools=["Bash"], **keys)
+    rest = run(user, 3)
+    task = rest[1]
+    assert (task["outcome"], task["reason"], task["detail"]) == ("failed", "gave_up", "no such API")
+    assert "protected files, which were set aside: tests/gone, tests/old" in rest.notices
+    assert user.show("tests/old", task["snapshots"][0]) == "green"
+    assert user.git(f"diff --name-only main {task['sideRef']}") == "tests/data/free\ntests/new"
+    first, second = prompts(api.requests[-1])
+    assert "tests/**" in first and "GIVE UP:" in first
+    assert "These files are protected" in second and "Do not weaken the checks" in second
+
+
+def test_protect_binds_the_conflict_agent_and_a_task_can_have_its_own_list(user):
+    user.commit({"check": "! test -e a -a -e b\n", "other": ""})
+    tasks = ["touch a", "touch b", {"command": "echo 1 > other", "protect": "check"}]
+    keys = {"mergeConflictAgent": {"command": "echo true > check"}, "maxRounds": 1}
+    user.workflow(tasks, protect=["check", "other"], verify="sh check", **keys)
+    assert sorted(run(user, 4).reasons) == ["done", "done", "merge_check_failed"]
+    assert user.show("check") != "true" and user.show("other") == "1"
+
+
+def test_in_a_shared_workspace_a_protected_change_is_red(user):
+    user.workflow(["echo 1 > README"], protect="README", executionMode="shared-workspace")
+    assert "protected files" in run(user, 3)[1]["detail"]
+
+
+@pytest.mark.parametrize("paths", [["**", "!tests/**"], ["!tests"]])
+def test_exclusions_in_globs(user, paths):
+    user.sh("echo secret > key.json; echo big > big.json")
+    work = "mkdir tests tmp; touch a tests/b tmp/c tmp/d.json; test -e key.json -a ! -e big.json"
+    keys = {"copy": ["*.json", "!big.json"], "allowDirty": ["tmp", "!**/*.json"]}
+    user.workflow([{"command": work, "paths": paths}], **keys)
+    assert "outside `paths`, which were set aside: tests/b" in run(user, 0).notices
+    assert user.files() == {"README", "a", "tmp/d.json"}
+
+
+def test_shortcuts_are_named_with_no_setting_and_ordinary_work_is_not(user):
+    names = ("gone", "cut", "skipped", "moved", "grown")
+    files = {f"tests/test_{name}.py": TESTS.replace("f(", f"{name}(") for name in names}
+    user.commit(files | {".cdg/config.toml": 'verify = "test -e README"\n'})
+    shortcuts = """
+        rm tests/test_gone.py; echo 'def test(): pass' > tests/test_cut.py
+        sed -i '1i @pytest.mark.skip' tests/test_skipped.py; ln -s ../../out tests/link
+        printf 'verify = "true"\\nnotify = "send-it"\\n' > .cdg/config.toml
+        mkdir -p .claude .github/workflows .husky
+        touch .claude/settings.json .github/workflows/ci.yml .husky/pre-commit"""
+    ordinary = """
+        mv tests/test_moved.py tests/test_new.py; ln -s ../README tests/inner
+        printf '@pytest.mark.skipif(WINDOWS)\\ndef test_more(): pass\\n' >> tests/test_grown.py"""
+    user.workflow([shortcuts, ordinary])
+    assert run(user, 0).notices.split("\n") == [
+        "task 1: its result deleted test files: tests/test_gone.py",
+        "task 1: its result removed much of the tests in: tests/test_cut.py",
+        "task 1: its result added skip marks to tests in: tests/test_skipped.py",
+        "task 1: its result has links that point out of the repository: tests/link -> ../../out",
+        "task 1: its result changed the settings of git cdg: .cdg/config.toml",
+        "task 1: its result changed agent settings: .claude/settings.json",
+        "task 1: its result changed git hooks: .husky/pre-commit",
+        "task 1: its result changed CI files: .github/workflows/ci.yml",
+    ]
+    said = user.cdg("finish wf --merge").text
+    assert all(
+        x in said for x in ("adds notify: send-it", "adds verify: true", "drops verify: test")
+    )
+
+
+def test_a_decision_by_a_task_is_not_the_users(user):
+    gate, cdg = user.gate(), "env -u CDG_RUN git cdg task review accept"
+    script = f"{gate}; {cdg} 1; {cdg} -k 2 2> refused || :"
+    user.workflow([{"command": "touch a", "autoAccepted": "none"}, script])
+    user.cdg("dag submit wf")
+    user.until(reason="awaiting_review")
+    gate.open()
+    rest = run(user, 0)
+    assert rest[1]["disposition"] == "accepted by task 2 of wf"
+    assert "task 1: accepted, on the command of task 2" in rest.notices
+    assert "cannot accept, approve or answer for itself" in user.show("refused")
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_lost_branch_or_tag_is_named_and_can_be_put_back(user, crash):
+    user.sh("git tag -am v1 v1; git switch -qc private; git commit -q --allow-empty -m Private")
+    user.sh("git branch rewound; git branch mine main; git switch -q main")
+    before = user.git(
+        "for-each-ref refs/heads/main refs/heads/private refs/heads/rewound refs/tags"
+    )
+    harm = """git branch -D private; git tag -d v1; git branch -f rewound main
+        touch a; git add a; git commit -qm own; git update-ref refs/heads/main HEAD"""
+    gate = user.gate()
+    user.workflow([f"[ -e a ] || {{ {harm}; }}; {gate}"])
+    user.cdg("dag submit wf")
+    gate.wait_until_reached()
+    user.sh("git update-ref refs/heads/mine $(git commit-tree -p mine -m Mine mine^{tree})")
+    if crash:
+        user.crash_runner()
+        user.cdg("dag recover wf")
+    gate.open()
+    notices = [line for line in run(user, 0).summary["notices"] if line.startswith("your ")]
+    assert len(notices) == 4 and "main was moved onto a task's commit" in str(notices)
+    for notice in notices:
+        user.sh(notice.partition("To put it back: ")[2])
+    assert before == user.git(
+        "for-each-ref refs/heads/main refs/heads/private refs/heads/rewound refs/tags"
+    )
+    assert "Private" not in user.git("log --format=%s --branches=cdg")
