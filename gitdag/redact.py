@@ -15,6 +15,7 @@ _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _MIN_SECRET = 6
 _MAX_FILES, _MAX_FILE_BYTES = 100, 64_000
 _MAX_TEXT = 2000
+MAX_REPORT = 16_000
 
 
 def looks_secret(name: str, value: str) -> bool:
@@ -28,14 +29,14 @@ class Redactor:
     def __init__(self, workspace: Path, copy: Sequence[str], env: Mapping[str, str]) -> None:
         self._workspace, self._copy, self._env = workspace, copy, env
 
-    def __call__(self, text: str) -> str:
+    def __call__(self, text: str, most: int = _MAX_TEXT) -> str:
         if not text:
             return text
         for secret in self._secrets:
             text = text.replace(secret, "[redacted]")
         *cut, rest = text.split("…")
         text = "…".join([*map(self._without_half_a_secret, cut), rest]).strip()
-        return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"
+        return text if len(text) <= most else text[: most - 1] + "…"
 
     def _without_half_a_secret(self, text: str) -> str:
         """For text that was shortened before it came here, perhaps in the middle of one."""

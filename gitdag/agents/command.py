@@ -4,10 +4,10 @@ from gitdag.agents.adapter import Adapter
 from gitdag.agents.output import describe_exit, last_line
 from gitdag.agents.protocol import AgentUnavailable, Emit, Running, Turn
 from gitdag.agents.turn import ProcessTurn
+from gitdag.model.excerpts import question
 from gitdag.model.turns import Ended, How
 
 QUESTION_EXIT_CODE = 75
-_ENDINGS = {0: How.FINISHED, QUESTION_EXIT_CODE: How.QUESTION}
 
 
 class CommandAdapter(Adapter):
@@ -41,8 +41,10 @@ class _CommandTurn(ProcessTurn):
         code = self.child.follow(self.log.write, self.log.write)
         if self.interrupted:
             return Ended(How.INTERRUPTED, exit_code=code)
-        if code in _ENDINGS:
-            return Ended(_ENDINGS[code], last_line(self.log.tail), exit_code=code)
+        if code == 0:
+            return Ended(How.FINISHED, last_line(self.log.tail), exit_code=code)
+        if code == QUESTION_EXIT_CODE:
+            return Ended(How.QUESTION, question(self.log.tail), exit_code=code)
         return Ended(How.CRASHED, describe_exit(code, self.log.tail), exit_code=code)
 
     def stop(self) -> None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
+from gitdag.model.excerpts import main_error
 from gitdag.text import one_line
 
 T = TypeVar("T")
@@ -57,7 +58,14 @@ class Log:
 class JsonLines:
     """Turns chunks into messages. Any other text goes to the log as it is."""
 
-    def __init__(self, schema: type[T], handle: Callable[[T], None], log: Log) -> None:
+    def __init__(
+        self,
+        schema: type[T],
+        handle: Callable[[T], object],
+        log: Log,
+        on_stray: Callable[[str], object] = len,
+    ) -> None:
+        self._on_stray = on_stray
         self._schema = schema
         self._handle = handle
         self._log = log
@@ -80,7 +88,9 @@ class JsonLines:
             del line
             self._handle(message)
         elif not line.startswith(b'{"type"'):
-            self._log.say(line[:2000].decode(errors="replace"))
+            self._log.say(text := line[:2000].decode(errors="replace"))
+            if text.strip():
+                self._on_stray(text)
 
     def _add(self, part: bytes) -> None:
         if self._skipping:
@@ -121,5 +131,5 @@ def describe_exit(code: int, output: str) -> str:
     if code < 0:
         names = {member.value: member.name for member in signal.Signals}
         status = f"killed by {names.get(-code, f'signal {-code}')}"
-    line = excerpt(last_line(output))
+    line = excerpt(main_error(output))
     return f"{status}: {line}" if line else status

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from gitdag.agents.acp.adapter import AcpAdapter
+from gitdag.agents.acp.known import KNOWN, Known
 from gitdag.agents.adapter import Adapter
 from gitdag.agents.claude.adapter import ClaudeAdapter, ManualAdapter
 from gitdag.agents.codex.adapter import CodexAdapter
@@ -16,10 +18,16 @@ BUILT_IN = {
         ManualAdapter,
     )
 }
+NAMES = (*BUILT_IN, *KNOWN)  # Those that need no table. A table wins over one of `KNOWN`.
 
 
 def adapter_for(name: str, setups: Mapping[str, AgentSetup] = {}) -> Adapter:
-    """`setups` are the `[agents.NAME]` tables, which matter only for running it."""
+    """`setups` are the `[agents.NAME]` tables, which say what kind an agent of the user's is."""
     if name in BUILT_IN:
         return BUILT_IN[name](setups)
-    return CommandAdapter(setups.get(name, AgentSetup()).command, name)
+    setup = setups.get(name, AgentSetup())
+    if setup.acp:
+        return AcpAdapter(name, Known(name, setup.acp))
+    if name in KNOWN and not setup.command:
+        return AcpAdapter(name, KNOWN[name])
+    return CommandAdapter(setup.command, name)

@@ -9,13 +9,17 @@ from gitdag.board.poll import WorkflowRow
 from gitdag.cli.text import plural
 from gitdag.errors import Refusal
 from gitdag.model import queue
+from gitdag.model.finish import result_to_finish
 from gitdag.model.graph import can_be_held_back, descendants
-from gitdag.model.records import Phase, State
+from gitdag.model.records import Phase, Reason, State
 from gitdag.model.rules import commands
 from gitdag.model.rules.control import Control
+from gitdag.model.rules.landing import follows_base
 from gitdag.model.rules.review import DOWNSTREAMS, RESULTS, choose_downstream
+from gitdag.model.rules.session import may_be_edited
 from gitdag.model.situations import RUNNING, describe
-from gitdag.ops import control, reply, review
+from gitdag.ops import control, reply, review, update
+from gitdag.ops.finish import merge
 from gitdag.ops.project import Project
 from gitdag.ops.results import Result
 
@@ -37,6 +41,9 @@ ACTIONS = (
     Action("unpause", "u", "unpause", "unpause *"),
     Action("accept", "a", "accept", "accept the commit shown *"),
     Action("request-changes", "s", "send back", "request changes"),
+    Action("shell", "!", "shell", "a shell in its workspace"),
+    Action("finish", "f", "finish", "finish the workflow"),
+    Action("update", "U", "update", "take in the base's commits"),
     Action("pause", "p", "pause", "pause after this turn *"),
     Action("kill", "K", "kill", "kill now, keeping the work *"),
     Action("rework", "W", "rework", "rework from a clean base"),
@@ -47,7 +54,7 @@ _CONTROLS = ("pause", "unpause", "kill", "recover")
 _ADVISED = {"approve": "approve", "always": "approve", "deny": "deny", "answer": "answer"}
 _ADVISED |= {"done": "done"}
 _EFFECTS = {
-    "accept": "It lands on the integration branch.",
+    "accept": "It enters the merge queue, to land on the integration branch.",
     "request-changes": "The same session goes on with this.",
     "rework": "Its work is set aside on a snapshot, and a new attempt starts from a clean base.",
     "cancel": "It will not land. Its work is set aside on a snapshot.",
@@ -101,7 +108,11 @@ def offered(workflow_row: WorkflowRow, task_id: str | None) -> list[Action]:
 def _is_advised(name: str, workflow_row: WorkflowRow, task_id: str | None) -> bool:
     word = _ADVISED.get(name, name)
     if task_id is None:
-        starts = (f"git cdg dag {word} ", f"git cdg dag review {word} ")
+        starts: tuple[str, ...] = (
+            f"git cdg dag {word} ",
+            f"git cdg dag review {word} ",
+            f"git cdg {word} ",
+        )
         return any(command.startswith(starts) for command in workflow_row.workflow.next)
     own = f"{word} -w {workflow_row.workflow.name} {task_id} "
     starts = (f"git cdg task {own}", f"git cdg task review {own}")
@@ -114,9 +125,15 @@ def _applies(name: str, workflow_row: WorkflowRow, task_id: str | None) -> bool:
         return False
     if _is_advised(name, workflow_row, task_id):
         return True
-    if workflow_row.workflow.phase is not Phase.SUBMITTED or name in _ADVISED:
+    if name == "update":
+        return task_id is None and follows_base(state.workflow)
+    if workflow_row.workflow.phase is not Phase.SUBMITTED or name in (*_ADVISED, "finish"):
         return False
     if task_id is not None:
+        if name == "shell":
+            return may_be_edited(state, state.task(task_id))
+        if name == "accept" and workflow_row.tasks[task_id].reason == Reason.REVIEW_EXHAUSTED:
+            return False
         return commands.applies(name, state.task(task_id))
     if name in _CONTROLS:
         return any(commands.applies(name, task) for task in state.tasks.values())
@@ -135,6 +152,8 @@ def request(
     state = _state_of(workflow_row)
     if name in _CONTROLS:
         return _control(cast(Control, name), subject)
+    if name in ("finish", "update"):
+        return _deliver(name, state)
     commands.require_submitted(state)
     if task_id is None:
         if name not in RESULTS:
@@ -163,6 +182,23 @@ def _state_of(workflow_row: WorkflowRow) -> State:
         problem = "has not been submitted" if workflow.phase is Phase.PLANNING else "is not read"
         raise Refusal(workflow_row.problem or f"{workflow.name} {problem} yet.", hint)
     return workflow_row.state
+
+
+def _deliver(name: str, state: State) -> Request:
+    base = state.workflow.base_ref
+    if name == "update":
+        form = Form(f"Update {state.name}?", f"The new commits of {base} land, if `verify` passes.")
+        return Request(f"update {state.name}", form, lambda p, *_: update.update(p, state.name))
+    result_to_finish(state)
+    ways = {"merge": "a merge commit", "squash": "one ordinary commit"}
+    body = f"If {base} has moved, the two are checked together first. Then it goes into {base}."
+
+    def run(project: Project, _: str, chosen: Mapping[str, Any]) -> Result:
+        update.before_finish(project, state.name)
+        return merge.finish(project, state.name, chosen["how"] == "squash", None, None, quiet=True)
+
+    form = Form(f"Finish {state.name}?", body, choices=(Choice("how", "As", ways, "merge"),))
+    return Request(f"finish {state.name}", form, run)
 
 
 def _control(command: Control, subject: Subject) -> Request:
@@ -210,9 +246,12 @@ def _decide_task(
     running, told = task.situation in RUNNING, decision not in RESULTS
     sent = dict(comments) if told else {}
     body, commit = [task.title, _EFFECTS[decision]], None
+    if decision == "accept" and commands.must_be_checked_first(task):
+        body[1] = "Its work is checked first, and lands only if `verify` passes."
     if decision == "accept" and not state.workflow.shared:
         commit = patch.commit if patch else None if running else task.work
-        read = f", whose diff is shown ({patch.size})" if patch else "; its diff is not open"
+        part = " since your last review" * bool(patch and patch.kind == "since-review")
+        read = f", whose diff{part} is shown ({patch.size})" if patch else "; its diff is not open"
         body += [f"Only commit {commit[:12]}{read}."] if commit else []
     if sent:
         body.append(f"\n{as_message(sent)}")

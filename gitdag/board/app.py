@@ -21,6 +21,7 @@ from gitdag.cli.text import plural
 from gitdag.errors import CdgError
 from gitdag.ops import messages
 from gitdag.ops.project import Project
+from gitdag.ops.shell import shell
 
 _CARRY_COMMENTS = ("request-changes", "rework")
 _MOVED_ON = "It moved on meanwhile: press Esc and look again. Your text is kept."
@@ -33,7 +34,10 @@ class Board(App[None]):
     CSS_PATH = "board.tcss"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(action.key, f"act('{action.name}')") for action in ACTIONS),
+        *(
+            Binding(action.key.replace("!", "exclamation_mark"), f"act('{action.name}')")
+            for action in ACTIONS
+        ),
         Binding("enter", "open"),
         Binding("c", "comment"),
         Binding("slash", "find"),
@@ -71,6 +75,9 @@ class Board(App[None]):
         view, subject = self.view, self.view.subject
         if not subject or not view.workflow_row:
             return
+        if name == "shell":
+            self._open_shell(subject)
+            return
         comments = view.comments[subject]
         try:
             request = actions.request(name, view.workflow_rows, subject, comments, view.diff.patch)
@@ -97,6 +104,18 @@ class Board(App[None]):
         self._asked_about = (subject, self._view_of(subject))
         dialog = Dialog(request.form, submit, self._drafts.get(request.doing, ""))
         self.push_screen(dialog, lambda _: self._keep_draft(request, dialog))
+
+    def _open_shell(self, subject: Subject) -> None:
+        if not subject.task:
+            self.view.tell("A shell opens in a task's workspace. Select a task.", "red")
+            return
+        with self.suspend():
+            try:
+                said = "\n".join(result_lines(shell(self._project, subject.workflow, subject.task)))
+            except (CdgError, OSError) as error:
+                said = explain(error)
+        self.view.tell(said)
+        self.view.look_again()
 
     def _view_of(self, subject: Subject) -> object:
         workflow_row = self.view.workflow_rows.get(subject.workflow)

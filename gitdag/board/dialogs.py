@@ -166,6 +166,7 @@ _MOVING = (
     ("/", "find an id, title or state"),
     ("", ""),
     ("c Enter", "comment on a diff line"),
+    ("D", "whole diff, or a part"),
     ("[ ]", "previous, next file"),
     ("", ""),
     ("?", "this help"),

@@ -10,11 +10,10 @@ from rich.text import Text
 from gitdag.board.line_view import Span
 from gitdag.board.poll import WorkflowRow
 from gitdag.cli.show import parts
-from gitdag.cli.show.graph import tone
+from gitdag.cli.show.parts import tone
 from gitdag.cli.show.workflows import progress
 from gitdag.cli.text import dollars, duration, one_line, plural, safe
-from gitdag.model.records import Phase, Reason
-from gitdag.model.situations import Outcome
+from gitdag.model.records import Phase
 from gitdag.model.views import TaskView, WorkflowView
 
 _COLOURS = {
@@ -24,34 +23,16 @@ _COLOURS = {
     "broken": "red",
     "landed": "green",
 }
-_SHORT: dict[str, str] = {
-    Reason.DEPENDENCY_BLOCKED: "waiting",
-    Reason.AWAITING_REVIEW: "review",
-    Reason.NEEDS_APPROVAL: "approval",
-}
-_LONGEST_FIELD = 4000
+_LONGEST_FIELD = 16_000
 
 
-def task_state(task: TaskView, workflow: WorkflowView) -> Span:
-    """One or two words. The details give the board's pair, the lifecycle and the outcome."""
-    if workflow.owner and task.reason == Reason.STALE_OWNER:
-        return "elsewhere", "cyan"
-    if task.outcome is Outcome.DONE:
-        word = "landed"
-    elif task.reason:
-        word = _SHORT.get(task.reason, task.reason.replace("_", " "))
-    elif task.waiting:
-        word = "approval" if task.waiting.startswith("approval") else "your turn"
-    elif task.substatus == "draining":
-        word = "draining"
-    else:
-        word = (task.activity or task.phase).partition(",")[0]
-    return word, _COLOURS[tone(task)]
+def task_state(task: TaskView) -> Span:
+    return task.state, _COLOURS[tone(task)]
 
 
 def workflow_state(workflow: WorkflowView) -> Span:
     if workflow.stale_owner:
-        return "stale owner", "yellow"
+        return "interrupted", "yellow"
     if workflow.result:
         colour = "green" if workflow.result.accepts else "dim"
         return "merged" if workflow.merged else workflow.result, colour
@@ -62,8 +43,7 @@ def workflow_state(workflow: WorkflowView) -> Span:
 
 
 def task_time(task: TaskView) -> str:
-    end = time.time() if task.activity and not task.stopped_at else task.stopped_at
-    return duration(end - task.started_at) if task.started_at and end else ""
+    return duration(parts.seconds_of(task)) if task.started_at else ""
 
 
 def workflow_time(workflow_row: WorkflowRow) -> str:
@@ -84,7 +64,7 @@ def brief(text: str) -> str:
 
 def task_details(workflow_row: WorkflowRow, task: TaskView) -> Table:
     badge = click.unstyle(parts.task_badge(task, workflow_row.workflow.owner))
-    views = f"{badge}  lifecycle {task.lifecycle}, outcome {task.outcome or 'none yet'}"
+    views = f"{badge}  lifecycle {parts.lifecycle(task)}, outcome {task.outcome or 'none yet'}"
     attempt = f"attempt {task.attempt}" if task.attempt > 1 else ""
     notes = parts.listed_notes(task)
     return _table(
@@ -93,15 +73,16 @@ def task_details(workflow_row: WorkflowRow, task: TaskView) -> Table:
             *((label, text, "" if label == "Reason" else "yellow") for label, text in notes),
             ("Next", "\n".join(task.next), "bold"),
             ("Queue", (task.queue_position and parts.queue_remark(task)) or "", "cyan"),
-            ("Said", task.last_message, ""),
+            ("Report", task.report, ""),
+            ("Reviewer", task.remarks, ""),
             ("Board", badge if task.phase is Phase.PLANNING else views, ""),
-            ("Time", ", ".join(filter(None, [task_time(task), attempt])), ""),
+            ("Time", ", ".join(filter(None, [task_time(task), attempt, parts.rounds(task)])), ""),
             ("Cost", cost(task), ""),
             ("Notices", "\n".join(task.notices), "yellow"),
             ("After", ", ".join(task.dependencies), ""),
             ("Branch", task.branch, ""),
             ("Commit", task.commit and task.commit[:12], ""),
-            ("Side-ref", task.side_ref, ""),
+            ("Saved work", task.side_ref, ""),
             ("Snapshots", "\n".join(task.snapshots), ""),
             ("Workspace", task.workspace, "dim"),
         ]

@@ -9,15 +9,14 @@ from gitdag.board import labels
 from gitdag.board.line_view import Lines, Span, fit
 from gitdag.board.poll import WorkflowRow
 from gitdag.cli.show import lanes
-from gitdag.cli.show.graph import tone
 from gitdag.cli.text import one_line
-from gitdag.model.records import Phase, Reason
+from gitdag.model.needs import Need, needs_of
+from gitdag.model.records import Phase
 from gitdag.model.views import TaskView
 
 _MOST_LANES = 5
 _WIDEST_ID = 14
 _STATE_WIDTH = 11
-_FEW = 3
 
 
 class Subject(NamedTuple):
@@ -63,71 +62,39 @@ class SubjectList(Lines):
         self.reveal_cursor()
 
 
-class Need(NamedTuple):
-    urgency: int
-    subject: Subject
-    state: Span
-    text: str
-
-
-def needs_of(workflow_row: WorkflowRow) -> list[Need]:
-    """Another clone's workflows need a person there, and those in planning need nobody yet."""
-    workflow = workflow_row.workflow
-    if workflow.phase is not Phase.SUBMITTED or workflow.owner:
-        return []
-    whole, found = Subject(workflow.name), []
-    if workflow.next:
-        text = workflow.diagnostic or workflow.detail or "every task is decided; accept it?"
-        found.append(Need(2, whole, (labels.workflow_state(workflow)[0], "yellow"), text))
-    tasks = [task for task in workflow_row.tasks.values() if task.needs_person]
-    paused = [task for task in tasks if task.reason == Reason.PAUSED]
-    if len(paused) > _FEW:
-        tasks = [task for task in tasks if task.reason != Reason.PAUSED]
-        if not found:
-            found.append(Need(4, whole, ("paused", "yellow"), f"{len(paused):,} tasks are paused"))
-    for task in tasks:
-        subject, state = Subject(workflow.name, task.id), labels.task_state(task, workflow)
-        found.append(Need(_urgency(task), subject, state, _what_it_needs(task)))
-    return found
-
-
-def _urgency(task: TaskView) -> int:
-    if task.waiting:
-        return 0
-    return 1 if task.reason == Reason.AWAITING_REVIEW else 2 if tone(task) == "broken" else 3
-
-
-def _what_it_needs(task: TaskView) -> str:
-    if task.waiting:
-        return task.waiting.removeprefix("approval for ").removeprefix("an answer to: ")
-    plain = task.reason in (Reason.AWAITING_REVIEW, Reason.PAUSED, Reason.KILLED)
-    return task.title if plain or not task.detail else f"{task.title}: {task.detail}"
-
-
 class NeedsList(SubjectList):
     def __init__(self) -> None:
         super().__init__("needs")
-        self._needs: list[Need] = []
+        self._needs: list[tuple[Subject, Need]] = []
         self._widths = (0, 0)
 
     def show(self, workflow_rows: Mapping[str, WorkflowRow]) -> None:
-        needs = [need for workflow_row in workflow_rows.values() for need in needs_of(workflow_row)]
-        self._needs = sorted(needs, key=lambda need: need.urgency)
+        # Another clone's workflows need a person there.
+        needs = [
+            (Subject(name, need.task.id if need.task else None), need)
+            for name, row in workflow_rows.items()
+            if not row.workflow.owner
+            for need in needs_of(row.workflow, row.tasks.values())
+        ]
+        self._needs = sorted(needs, key=lambda pair: pair[1].urgency)
         self._widths = (
-            max((len(need.state[0]) for need in needs), default=0),
-            min(28, max((len(_name(need.subject)) for need in needs), default=0)),
+            max((len(need.state) for _, need in needs), default=0),
+            min(28, max((len(_name(subject)) for subject, _ in needs), default=0)),
         )
-        self.list_subjects([need.subject for need in self._needs])
+        self.list_subjects([subject for subject, _ in self._needs])
         self.border_title = f"Needs you ({len(needs):,})"
         self.display = bool(needs)
 
     def spans(self, index: int) -> Sequence[Span]:
-        need, (states, names) = self._needs[index], self._widths
+        (subject, need), (states, names) = self._needs[index], self._widths
         return [
             self.pointer(index),
-            (f"{fit(need.state[0], states)}  ", need.state[1]),
-            (f"{fit(_name(need.subject), names)}  ", "bold"),
-            (fit(labels.brief(need.text), self.columns - states - names - 5), ""),
+            (
+                f"{fit(need.state, states)}  ",
+                labels.task_state(need.task)[1] if need.task else "yellow",
+            ),
+            (f"{fit(_name(subject), names)}  ", "bold"),
+            (fit(labels.brief(need.words), self.columns - states - names - 5), ""),
         ]
 
 
@@ -187,7 +154,7 @@ class GraphList(SubjectList):
             return subject.workflow
         workflow_row = self._workflow_rows[subject.workflow]
         task = workflow_row.tasks[subject.task]
-        return f"{task.id} {task.title} {labels.task_state(task, workflow_row.workflow)[0]}"
+        return f"{task.id} {task.title} {labels.task_state(task)[0]}"
 
     def spans(self, index: int) -> Sequence[Span]:
         subject = self.subjects[index]
@@ -215,7 +182,7 @@ class GraphList(SubjectList):
 
     def _task_row(self, workflow_row: WorkflowRow, task: TaskView) -> list[Span]:
         drawing = self._drawings[workflow_row.workflow.name]
-        row, state = drawing.rows[task.id], labels.task_state(task, workflow_row.workflow)
+        row, state = drawing.rows[task.id], labels.task_state(task)
         start = [
             (f"  {row.before}", "dim"),
             (row.node, state[1]),

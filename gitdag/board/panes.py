@@ -13,6 +13,10 @@ from gitdag.board.patch import Comments, Line, Patch
 
 _LONGEST_LINE = 20_000
 _GUTTER = 7
+_PARTS = {
+    "since-review": "Since your last review.",
+    "conflict": "The conflict with what has landed.",
+}
 _LOG_STYLES = {"==": "bold", ">": "cyan"}  # A heading, and a tool call.
 _STYLES = {"+": "green", "-": "red", "hunk": "cyan dim", "note": "dim", "file": "bold", " ": ""}
 
@@ -105,6 +109,8 @@ class DiffPane(Lines):
         at, room = self.line, self.columns - _GUTTER
         lines = self.patch.lines if self.patch else []
         rows = self._note(self._remark) if self._remark else []
+        if self.patch and self.patch.kind in _PARTS:
+            rows += self._note(f"{_PARTS[self.patch.kind]} D shows the task's whole change.")
         if self._comments and self.patch:
             present = set(lines)
             for line in (line for line in self._comments if line not in present):

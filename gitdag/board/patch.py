@@ -32,6 +32,7 @@ class Patch(NamedTuple):
     lines: list[Line]
     cut: bool
     size: str  # Such as "2 files +10 -3".
+    kind: str = "own"  # As in `ops/diff.py`.
 
 
 Comments = dict[Line, str]

@@ -13,7 +13,7 @@ from gitdag.model.records import Owner, Phase, State
 from gitdag.model.summary import notices
 from gitdag.model.views import TaskView, WorkflowView, task_view
 from gitdag.ops import status
-from gitdag.ops.diff import diff_range
+from gitdag.ops.diff import diffs
 from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
@@ -95,9 +95,10 @@ class Poller:
                 return WorkflowRow(written.workflow, {task.id: task for task in written.tasks})
             state, around = status.observe(store)
             records = {task.id: task for task in state.in_order()}
+            tasks = {task.id: task_view(state, task, around) for task in records.values()}
             return WorkflowRow(
-                status.whole_view(store, state, around),
-                {task.id: task_view(state, task, around) for task in records.values()},
+                status.whole_view(store, state, around, tasks.values()),
+                tasks,
                 notices(state) + ([] if around.runner_alive else status.lags(store, state)),
                 State(state.workflow, state.definition, records, {}),
             )
@@ -114,7 +115,11 @@ def log_size(project: Project, wf: str, task_id: str | None) -> int:
     return 0
 
 
-def patch(project: Project, wf: str, task_id: str | None, limit: int) -> tuple[str, str, bool]:
-    """The commit that is shown, its patch, and whether that was cut at `limit` bytes."""
-    old, new = diff_range(project, wf, task_id)
-    return new, *read_patch(project.repo, old, new, limit)
+def patch(
+    project: Project, wf: str, task_id: str | None, limit: int, *, whole: bool
+) -> tuple[str, str, bool, str]:
+    """The commit that is shown, its patch, whether that was cut at `limit` bytes, and its kind."""
+    own, *later = diffs(project, wf, task_id, since_review=not whole)
+    shown = later[-1] if later and later[-1].kind == "conflict" and not whole else own
+    text, cut = read_patch(project.repo, shown.old, shown.new, limit, only=shown.pathspecs)
+    return own.new, text, cut, shown.kind

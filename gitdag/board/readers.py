@@ -46,6 +46,7 @@ class PaneRequest(NamedTuple):
     tab: str
     running: bool
     version: object
+    whole: bool = False  # The task's own change, even if a part of it matters more now.
 
 
 class Read(Message):
@@ -142,10 +143,12 @@ class PaneFeed(Feed):
         self._post(Read(request, lines or "\n".join(map(message_text, self._project.warnings))))
 
     def _read_diff(self, request: PaneRequest) -> None:
-        commit, text, cut = poll.patch(self._project, *request.subject, DIFF_BYTES)
+        commit, text, cut, kind = poll.patch(
+            self._project, *request.subject, DIFF_BYTES, whole=request.whole
+        )
         if (seen := (request, commit if cut else text)) != self._seen:
             self._seen = seen
-            self._post(Read(request, parse(commit, text, cut)))
+            self._post(Read(request, parse(commit, text, cut)._replace(kind=kind)))
 
 
 def _readable(line: str) -> str:

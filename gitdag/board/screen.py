@@ -31,6 +31,7 @@ class MainScreen(Screen[None]):
         Binding("i", "tab('details')"),
         Binding("l", "tab('log')"),
         Binding("d", "tab('diff')"),
+        Binding("D", "whole_diff"),
         Binding("escape", "back"),
         Binding("space", "next_need"),
     ]
@@ -59,6 +60,7 @@ class MainScreen(Screen[None]):
         self._panes = PaneFeed(project, self.post_message)
         self.feeds = (self._states, self._panes)
         self._rereads = 0
+        self._whole_diff_of: Subject | None = None
         self._shown_view: object = None
         self._warning = ""
         self._surveyed = False
@@ -95,6 +97,11 @@ class MainScreen(Screen[None]):
         self._message.display = bool(text)
         if text:
             self._message.update(Text(safe(text[:2000]), style))
+
+    def action_whole_diff(self) -> None:
+        self._whole_diff_of = None if self._whole_diff_of == self.subject else self.subject
+        self.open_tab("diff", enter=True)
+        self._show_subject()
 
     def look_again(self) -> None:
         self._rereads += 1
@@ -175,7 +182,13 @@ class MainScreen(Screen[None]):
                 if subject.task
                 else workflow_row.workflow.running
             )
-            request = PaneRequest(subject, self.tab, bool(running), (view, self._rereads))
+            request = PaneRequest(
+                subject,
+                self.tab,
+                bool(running),
+                (view, self._rereads),
+                subject == self._whole_diff_of,
+            )
             if view != self._shown_view and self.tab != "diff" and self.diff.patch:
                 self.diff.show(None, {})  # Out of sight and out of date, so not what is accepted.
             self._shown_view = view

@@ -89,8 +89,15 @@ cli = LazyGroup(
             **_in("status", "status"),
             "board": "board.command:board",
             **_in("run", "wait", "summary"),
+            **_in("diff", "diff"),
+            **_in("logs", "logs"),
         },
-        "Steer": {"dag": "cli.root:dag", "task": "cli.root:task"},
+        "Steer": {
+            **_in("review", "accept", prefix="task_"),
+            **_in("reply", "answer"),
+            "dag": "cli.root:dag",
+            "task": "cli.root:task",
+        },
         "Deliver and back up": {
             **_in("finish", "finish"),
             **_in("sync", "sync", "restore"),
@@ -154,9 +161,14 @@ task = LazyGroup(
             **_in("status", "status", prefix="task_"),
             **_in("logs", "logs", prefix="task_"),
             **_in("diff", "diff", prefix="task_"),
+            **_in("prompt", "prompt"),
         },
-        "Reply": _in("reply", "approve", "deny", "answer", "view", "done"),
-        "Steer": {**_in("control", *_CONTROLS, prefix="task_"), "review": "cli.root:task_review"},
+        "Reply": _in("reply", "approve", "deny", "answer", "view", "shell", "done"),
+        "Steer": {
+            **_in("control", *_CONTROLS, prefix="task_"),
+            "retry": "cli.commands.control:task_recover",
+            "review": "cli.root:task_review",
+        },
     },
     help="""Look at, answer and steer single tasks.
 

@@ -11,6 +11,7 @@ from gitdag.git import bundles
 from gitdag.model import refs
 from gitdag.model.rules.review import found_in_workspace
 from gitdag.model.schedule import agent_name
+from gitdag.runner.context import with_context
 from gitdag.runner.host import Host
 from gitdag.runner.state_client import JobState, TaskInput, task_input
 from gitdag.store.store import Store
@@ -31,7 +32,7 @@ class InputBuilder:
         """The rest of the bundle is left to be read from `bundle`."""
         self._take_hand_edits(task_id)
         state, repo = self._store.read(), self._repo
-        inputs = task_input(state, state.task(task_id))
+        inputs = with_context(repo, state, task_input(state, state.task(task_id)))
         task, feedback = inputs.task, None
         self._require_supported(task.work or task.base or inputs.tip)
         config = git_config.git_config_of(repo)

@@ -24,7 +24,7 @@ class Document:
         self._errors: list[tuple[int, Problem]] = []
         self._warnings: list[tuple[int, Problem]] = []
         try:
-            self._text = _read(path)
+            self._text = read_text_file(path)
             if self.is_yaml:
                 self._parse_yaml()
             else:
@@ -71,7 +71,7 @@ class Document:
         return fault.line or 0, Problem(self.file, place, fault.message, fault.fix)
 
 
-def _read(path: Path) -> str:
+def read_text_file(path: Path) -> str:
     try:
         # Opening a pipe would wait for a writer, and a device may never end.
         if not stat.S_ISREG(os.stat(path).st_mode):

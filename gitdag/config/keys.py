@@ -146,6 +146,7 @@ WORKFLOW_KEYS = (
     Key("budgetUsd", Kind("number", values.dollars, _POSITIVE), "Spending cap, in US dollars."),
     Key("queue", NAME, "The queue it waits in. Queues run side by side.", "`default`"),
     Key("name", TEXT, "A title for people. Commands know a workflow by its file's name."),
+    Key("goal", PROSE, "What the whole is to achieve. Every agent is told."),
     Key("description", PROSE, "What it is for, in words."),
     Key("metadata", Kind("anything", values.json_text, {}), "Your own data, kept with the run."),
     Key("excludeWorkspaces", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
@@ -162,6 +163,11 @@ TASK_KEYS = (
         "What the agent is asked to do. A command gets it on standard input.",
         "required, except for command and manual tasks",
         alias="details",
+    ),
+    Key(
+        "promptFile",
+        Kind("path", values.inside_path, _STRING),
+        "A file with the prompt, read at submission.",
     ),
     Key("dependencies", IDS, "Tasks that must land before it starts."),
     Key("autoAccepted", POLICY, "Whether it lands without a review.", "`taskAutoAccepted`"),
@@ -180,10 +186,23 @@ TASK_KEYS = (
 )
 
 SETTING_KEYS = (
-    Key("agent", NAME, "`claude`, `codex`, `manual`, or a name under `agents`.", "`claude`"),
+    Key(
+        "agent",
+        NAME,
+        "`claude`, `codex`, `gemini`, `opencode`, `manual`, or a name under `agents`.",
+        "`claude`",
+    ),
     Key("mode", WORD, "What the agent may do without asking.", "`acceptEdits` for `claude`"),
     Key("model", WORD, "The agent's model.", "the agent's own"),
     Key("effort", WORD, "How hard the model thinks.", "the agent's own"),
+    Key(
+        "fallback",
+        _nested("list of tables", _list_of("", _nested("", _ref("choice"))).schema),
+        "The agents or models that take over, in turn, when a task fails.",
+    ),
+    Key(
+        "reviewer", _nested("table", _ref("choice")), "Who judges `acceptance`.", "the task's agent"
+    ),
     Key(
         "allowedTools",
         _list_of("rules", WORD),
@@ -247,6 +266,7 @@ CONFIG_KEYS = (
 
 AGENT_KEYS = (
     Key("command", SCRIPT, "For an agent of your own: gets the prompt on standard input."),
+    Key("acp", SCRIPT, "For an agent that speaks the Agent Client Protocol: what starts it."),
     Key("executable", WORD, "For `claude` and `codex`: the program to run.", "found on `PATH`"),
 )
 
@@ -257,6 +277,14 @@ CONFLICT_KEYS = (
     Key("command", SCRIPT, "A shell command to run in place of an agent."),
 )
 
+CHOICE_KEYS = (
+    Key("agent", NAME, "The agent.", "the one in force where this is written"),
+    *(
+        Key(name, WORD, f"Its {name}.", "the task's, for the same agent")
+        for name in ("model", "mode", "effort")
+    ),
+)
+CHOICE = Scope(CHOICE_KEYS)
 PATHS = _list_of("paths", WORD)
 SANDBOX_KEYS = (
     Key("write", PATHS, "What a task may also write. A relative path starts at your checkout."),

@@ -8,14 +8,14 @@ from msgspec import Struct, structs
 
 from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import files, graph, keys, settings
-from gitdag.config.document import Document
+from gitdag.config.document import Document, read_text_file
 from gitdag.config.files import user_config_path
-from gitdag.config.problems import Invalid, Problem, shorten
+from gitdag.config.problems import Fault, Invalid, Problem, quote, shorten
 from gitdag.config.section import Section
 from gitdag.config.settings import Layer
 from gitdag.config.tree import MAX_TASKS, Value, too_many_tasks
-from gitdag.config.values import describe, fold
-from gitdag.model.definition import AgentSetup, Definition, TaskSpec
+from gitdag.config.values import describe, fold, text
+from gitdag.model.definition import AgentSetup, Definition, TaskSpec, agents_of
 from gitdag.text import listing
 
 _NESTED = ("agents", "merge_conflict_agent")
@@ -43,7 +43,7 @@ def load(path: Path, checkout: Path | None) -> Loaded:
     sections = _task_sections(workflow)
     graph.check(sections)
     all_read = all(level.document.root is not None for level in levels)
-    tasks = tuple(_task(section, layer, definition, all_read) for section in sections)
+    tasks = tuple(_task(section, layer, definition, all_read, checkout) for section in sections)
     in_use = {task.settings.agent for task in tasks if task.command is None}
     conflict_agent = settings.read_conflict_agent(workflow, definition.agents, in_use)
     if definition.shared and any(each.settings.sandbox for each in tasks):
@@ -58,6 +58,15 @@ def load(path: Path, checkout: Path | None) -> Loaded:
     )
 
 
+def defined_agents(path: Path, checkout: Path | None) -> dict[str, AgentSetup]:
+    """Every `[agents.NAME]` of a workflow file and the config, whether or not it is used."""
+    levels = [
+        *_configs(checkout),
+        *([_open(path, checkout, keys.WORKFLOW)] if path.is_file() else []),
+    ]
+    return {name: setup for level in levels for name, setup in settings.read_agents(level).items()}
+
+
 def own_notify() -> str | None:
     """The `notify` of the user's config file, which no state holds."""
     return next((level.values.get("notify") for level in _configs(None)), None)
@@ -69,7 +78,8 @@ def _fit_to_share(
     """The state reaches every clone, and commands in the user's config may hold secrets."""
     conflict_agent = definition.merge_conflict_agent
     needed = {*BUILT_IN, definition.settings.agent, conflict_agent and conflict_agent.agent}
-    needed |= {task.settings.agent for task in tasks}
+    needed |= {agent for task in tasks for agent in (task.settings.agent, *agents_of(task))}
+    needed |= agents_of(TaskSpec("", "", acceptance="any", settings=definition.settings))
     agents = {name: setup for name, setup in definition.agents.items() if name in needed}
     own = user_config_path()
     shared = [level for level in levels if level.document.path != own]
@@ -140,11 +150,14 @@ def _label(table: Value, index: int) -> str:
     return f"entry {index + 1} of tasks"
 
 
-def _task(section: Section, outer: Layer, definition: Definition, all_read: bool) -> TaskSpec:
+def _task(
+    section: Section, outer: Layer, definition: Definition, all_read: bool, checkout: Path | None
+) -> TaskSpec:
+    settings.check_command_or_agent(section)
+    _read_prompt_file(section, checkout)
+    resolved = outer.under(section).resolve()
     if all_read:
         settings.check_agent_name(section, definition.agents)
-    settings.check_command_or_agent(section)
-    resolved = outer.under(section).resolve()
     fields = section.pick(TaskSpec.__struct_fields__)
     prompt = fields.get("prompt", "").strip()
     needs_prompt = section.lacks("command") and not adapter_for(resolved.agent).is_person
@@ -156,6 +169,21 @@ def _task(section: Section, outer: Layer, definition: Definition, all_read: bool
     first_line = summary.partition("\n")[0].strip()
     fields["title"] = fields.get("title", "").strip() or shorten(first_line)
     return TaskSpec(**fields, settings=resolved)
+
+
+def _read_prompt_file(section: Section, checkout: Path | None) -> None:
+    if not (name := section.values.get("prompt_file")):
+        return
+    top = (checkout or Path()).resolve()
+    try:
+        if "prompt" in section.values:
+            raise Fault("cannot be set beside prompt", "keep one of them")
+        if not (top / name).resolve().is_relative_to(top):
+            raise Fault("leads out of the repository", "put the file in it")
+        section.values["prompt"] = text(read_text_file(top / name))
+    except Fault as fault:
+        section.reject("prompt_file", Fault(f"{quote(name)} {fault.message}", fault.fix))
+        section.faulty.add("prompt")
 
 
 def _warn_of_unused(

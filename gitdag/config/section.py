@@ -21,6 +21,7 @@ class Section:
         self.values: dict[str, Any] = {}  # The valid values, by the model's field names.
         self.spelled: dict[str, str] = {}  # Each field's key as typed, valid or not.
         self.faulty: set[str] = set()  # Fields with an error, which need not be called missing too.
+        self.tables: list[Section] = []  # Those inside it that have been read.
         self._scope = scope
         if isinstance(table, dict):
             for spelling, value in table.items():
@@ -50,7 +51,8 @@ class Section:
     def inner(self, field: str, scope: Scope, table: Value, *index: int) -> "Section":
         """A table that is the value of one of its keys, or an item of that."""
         trail, place = self._where(field)
-        return Section(self.document, scope, table, (*trail, *index), place)
+        self.tables.append(Section(self.document, scope, table, (*trail, *index), place))
+        return self.tables[-1]
 
     def _where(self, field: str | None) -> tuple[Trail, str]:
         return self._at(self.spelled[field]) if field else (self.trail, self.label)

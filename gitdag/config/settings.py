@@ -3,11 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gitdag.agents.registry import BUILT_IN, adapter_for
+from gitdag.agents.registry import BUILT_IN, NAMES, adapter_for
 from gitdag.config import keys, values
 from gitdag.config.problems import Fault, quote
 from gitdag.config.section import Section
-from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, ConflictAgent, Sandbox, Settings
+from gitdag.config.tree import Value
+from gitdag.model.definition import (
+    DEFAULT_AGENT,
+    AgentChoice,
+    AgentSetup,
+    ConflictAgent,
+    Sandbox,
+    Settings,
+)
 from gitdag.text import listing
 
 PER_AGENT = ("mode", "model", "effort")
@@ -33,12 +41,34 @@ class Layer:
         common = section.pick(Settings.__struct_fields__)
         if "sandbox" in common:
             common["sandbox"] = _read_sandbox(section)
+        if "reviewer" in common:
+            common["reviewer"] = _read_choice(section, "reviewer", common["reviewer"], agent)
+        if "fallback" in common:
+            rungs = (
+                common["fallback"] if isinstance(common["fallback"], list) else [common["fallback"]]
+            )
+            common["fallback"] = tuple(
+                _read_choice(section, "fallback", rung, agent, n) for n, rung in enumerate(rungs)
+            )
         own = {name: common.pop(name) for name in PER_AGENT if name in common}
         options = self.by_agent.get(agent, {}) | own
         return Layer(self.common | common, self.by_agent | {agent: options})
 
     def resolve(self) -> Settings:
         return Settings(**self.common, **self.by_agent.get(self.agent, {}))
+
+
+def _read_choice(
+    section: Section, field: str, given: Value, agent: str, *index: int
+) -> AgentChoice:
+    inner = section.inner(
+        field, keys.CHOICE, {"agent": given} if isinstance(given, str) else given, *index
+    )
+    agent = inner.values.get("agent", agent)
+    if adapter_for(agent).is_person and field == "fallback":
+        inner.error(None, "is for a person, who needs no rung", "name an agent, or remove it")
+    _check_options(inner, agent)
+    return AgentChoice(**inner.values | {"agent": agent})
 
 
 def _read_sandbox(section: Section) -> Sandbox | None:
@@ -77,10 +107,12 @@ def read_agents(section: Section) -> dict[str, AgentSetup]:
 
 
 def check_agent_name(section: Section, agents: dict[str, AgentSetup]) -> None:
+    for inner in section.tables:
+        check_agent_name(inner, agents)
     name = section.values.get("agent")
-    if name is None or name in BUILT_IN or name in agents:
+    if name is None or name in NAMES or name in agents:
         return
-    known = {*agents, *BUILT_IN} if len(agents) < 100 else {*BUILT_IN}
+    known = {*agents, *NAMES} if len(agents) < 100 else {*NAMES}
     nearest = section.document.speller.nearest(name, known)
     guess = f"did you mean {quote(nearest)}? Otherwise " if nearest else ""
     fix = f"{guess}use one of {listing(sorted(known), 20)}, or add [agents.{name}] with a command"
@@ -118,16 +150,21 @@ def _check_setup(name: str, setup: Section) -> None:
     if adapter_for(name).is_person:
         setup.error(None, "is a person, and has nothing to set", "choose another name")
     elif name in BUILT_IN:
-        if "command" in setup.values:
+        for key in setup.pick(("command", "acp")):
             fix = "use executable to say where it is installed, or choose another name"
-            setup.error("command", f"{name} is built in, and takes no command", fix)
+            setup.error(key, f"{name} is built in, and takes no {key}", fix)
     elif "executable" in setup.values:
         *others, last = (name for name in BUILT_IN if not adapter_for(name).is_person)
         setup.error(
-            "executable", f"is only for {', '.join(others)} and {last}", "use command instead"
+            "executable",
+            f"is only for {', '.join(others)} and {last}",
+            "use command or acp instead",
         )
-    elif setup.lacks("command"):
-        setup.error(None, "has no command", "add a command that reads the prompt on standard input")
+    elif setup.lacks("command") and setup.lacks("acp"):
+        fix = "add a command that reads the prompt on standard input, or acp"
+        setup.error(None, "has no command", fix)
+    elif "command" in setup.values and "acp" in setup.values:
+        setup.error("acp", "cannot be set beside command", "keep one of them")
 
 
 def _check_options(section: Section, agent: str) -> None:

@@ -19,9 +19,11 @@ def patch(repo: Repo, old: str, new: str, limit: int) -> str:
     return read_patch(repo, old, new, limit, "--stat")[0]
 
 
-def read_patch(repo: Repo, old: str, new: str, limit: int, *how: str) -> tuple[str, bool]:
+def read_patch(
+    repo: Repo, old: str, new: str, limit: int, *how: str, only: Sequence[str] = ()
+) -> tuple[str, bool]:
     """At most `limit` bytes of the patch, and whether there was more."""
-    args = [*_PLAIN, "diff-tree", *_HOW, *how, "--end-of-options", old, new, "--"]
+    args = [*_PLAIN, "diff-tree", *_HOW, *how, "--end-of-options", old, new, "--", *only]
     data, is_cut = run.first_bytes(repo.common_dir, args, limit)
     return data.decode(errors="replace"), is_cut
 

@@ -32,9 +32,18 @@ class UserMerge:
     """Brings `result` into the branch of the worktree at `path`, which gives it `tree`."""
 
     def __init__(
-        self, repo: Repo, path: Path, tip: str, result: str, tree: str, *, hooks: bool = True
+        self,
+        repo: Repo,
+        path: Path,
+        tip: str,
+        result: str,
+        tree: str,
+        *,
+        hooks: bool = True,
+        quiet: bool = False,
     ) -> None:
-        self._runs_hooks = hooks
+        self._runs_hooks, self._quiet = hooks, quiet
+        self.said = ""  # By git, if it was kept from the terminal.
         self._repo, self.path, self._tip, self._result = repo, path, tip, result
         how = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
         listing = run.fields(repo.bare_git("diff-tree", *how, tip, tree, "--"))
@@ -82,7 +91,11 @@ class UserMerge:
                 command = ["commit", "--quiet", "--no-edit", *text]
             else:
                 command = [*merge, "--no-ff", "--no-squash", "--commit", *text, self._result]
-            made = attended(self.path, *hooks, *command, env=env)
+            if self._quiet:
+                done = run.try_git(self.path, *hooks, *command, env=env, fixed=())
+                made, self.said = done.status == 0, f"\n{done.err}".rstrip()
+            else:
+                made = attended(self.path, *hooks, *command, env=env)
         finally:
             if (head := self._git("rev-parse", "HEAD")) == self._tip:
                 self._put_back()

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from gitdag.model.definition import MANUAL_AGENT, ConflictAgent, Settings
+from gitdag.model.definition import MANUAL_AGENT, AgentChoice, ConflictAgent, Settings
 from gitdag.model.records import Entry, State, Update
 from gitdag.model.schedule import agent_name, own_agent
-from gitdag.structs import replace
 
 
 class Resolver(NamedTuple):
@@ -17,6 +16,10 @@ def resolver(state: State, entry: Entry) -> Resolver | None:
     """The task's own agent with the task's own permissions, unless the file names another."""
     chosen = state.definition.merge_conflict_agent or ConflictAgent()
     settings = state.settings(entry)
+    if asked := entry.job.chosen:
+        agent = asked.agent or chosen.agent or own_agent(state, entry)
+        is_agent = agent not in ("command", MANUAL_AGENT)
+        return Resolver(settings.using(AgentChoice(agent, asked.model)), None) if is_agent else None
     if chosen.command:
         return Resolver(settings, chosen.command)
     agent = chosen.agent or own_agent(state, entry)
@@ -25,7 +28,4 @@ def resolver(state: State, entry: Entry) -> Resolver | None:
     if isinstance(entry, Update) and not chosen.agent:
         if all(agent_name(other) != agent for other in state.specs.values()):
             return None
-    if agent != settings.agent:  # One agent's mode and model mean nothing to another.
-        settings = replace(settings, agent=agent, mode=None, model=None, effort=None)
-    mode, model = chosen.mode or settings.mode, chosen.model or settings.model
-    return Resolver(replace(settings, mode=mode, model=model), None)
+    return Resolver(settings.using(AgentChoice(agent, chosen.model, chosen.mode)), None)

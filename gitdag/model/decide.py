@@ -9,6 +9,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules.batches import follow_batch
 from gitdag.model.rules.checks import follow_clean_check, follow_red_bases
 from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
+from gitdag.model.rules.fallback import follow_usage_limits
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, SETTLED
 from gitdag.structs import replace
@@ -25,6 +26,7 @@ def decide(state: State, events: Iterable[Event], now: float) -> Draft:
     if draft.workflow.phase is Phase.SUBMITTED:
         _follow_dependencies(draft)
         follow_red_bases(draft)
+        follow_usage_limits(draft)
         _follow_budget(draft)
         _follow_tasks(draft)
     if draft.changed:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gitdag.structs import replace
+
 DEFAULT_AGENT = "claude"
 MANUAL_AGENT = "manual"  # A person. The rules know no other agent from the rest.
 
@@ -20,6 +22,15 @@ class Sandbox(Record, frozen=True):
     hide: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
     network: bool = True
+
+
+class AgentChoice(Record, frozen=True):
+    """Another agent or model than a task's own. What is unset stays, if the agent does."""
+
+    agent: str | None = None
+    model: str | None = None
+    mode: str | None = None
+    effort: str | None = None
 
 
 class Settings(Record, frozen=True):
@@ -48,13 +59,27 @@ class Settings(Record, frozen=True):
     commit_message: str | None = None
     sign_off: bool = False
     sandbox: Sandbox | None = None
+    fallback: tuple[AgentChoice, ...] = ()
+    reviewer: AgentChoice | None = None
+
+    def using(self, choice: AgentChoice | None) -> "Settings":
+        """One agent's mode, model and effort mean nothing to another."""
+        if not choice:
+            return self
+        agent = choice.agent or self.agent
+        kept = self if agent == self.agent else Settings()
+        mode, model = choice.mode or kept.mode, choice.model or kept.model
+        return replace(
+            self, agent=agent, mode=mode, model=model, effort=choice.effort or kept.effort
+        )
 
 
 class AgentSetup(Record, frozen=True):
-    """An `[agents.NAME]` table: a command agent, or where a built-in one is installed."""
+    """An `[agents.NAME]` table: an agent of the user's, or where a built-in one is installed."""
 
     command: str | None = None
     executable: str | None = None
+    acp: str | None = None
 
 
 class ConflictAgent(Record, frozen=True):
@@ -100,6 +125,7 @@ class Definition(Record, frozen=True):
     queue: str = "default"
     name: str | None = None  # For people. Commands use the name of its file.
     description: str | None = None
+    goal: str | None = None
     metadata: str | None = None  # As JSON, since TOML has no null.
     max_workspaces: int = 16
     notify: str | None = None
@@ -109,3 +135,20 @@ class Definition(Record, frozen=True):
     @property
     def shared(self) -> bool:
         return self.execution_mode == "shared-workspace"
+
+
+def on_rung(settings: Settings, rung: int) -> Settings:
+    """Each rung of `fallback` is read against the task's own settings."""
+    rungs = settings.fallback[: max(0, rung)]
+    return settings.using(rungs[-1]) if rungs else settings
+
+
+def reviewer_settings(settings: Settings) -> Settings:
+    return settings.using(settings.reviewer)
+
+
+def agents_of(spec: TaskSpec) -> set[str]:
+    """All that may work on a task or judge it."""
+    settings = spec.settings
+    own = [] if spec.command else [settings.agent, *(rung.agent for rung in settings.fallback)]
+    return set(filter(None, [*own, spec.acceptance and reviewer_settings(settings).agent]))

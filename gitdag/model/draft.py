@@ -112,6 +112,8 @@ class Draft(State):
         return cast(E, self.find(entry.task_id))
 
     def new_attempt(self, task: Task, attempt: Attempt, words: str) -> Task:
+        if task.cause and not task.cause.upstream:
+            task = task.with_attempt(replace(task.current, ending=task.cause.reason))
         attempts = (*ended(task).attempts, attempt)
         return self.move(replace(task, attempts=attempts), Situation.WAITING, words)
 

@@ -9,8 +9,10 @@ from gitdag.model.names import integration_branch
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.situations import Outcome, describe
 from gitdag.model.summary import Summary
+from gitdag.text import safe
 
 _LISTED = 200  # Lines of tasks or notices. GitHub takes 65,536 characters in a request's body.
+_MAX_BODY = 60_000
 
 
 def result_to_finish(state: State) -> str:
@@ -91,8 +93,26 @@ def request_body(summary: Summary) -> str:
     headline, *rest = _account(summary)
     warning = [_line(line, 600) for line in summary.head.split("\n")[1:]]
     text = "\n".join([headline, *warning, *rest, *(["", "Notices:", *notices] if notices else [])])
+    text += _reports(summary, _MAX_BODY - len(text))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}\n"
+
+
+def _reports(summary: Summary, room: int) -> str:
+    """Each gets an equal share of the room, and a short one leaves the rest to the others."""
+    reports = {
+        t.id: t.report for t in summary.tasks[:_LISTED] if t.report and t.outcome is Outcome.DONE
+    }
+    shown = {}
+    for left, task_id in enumerate(sorted(reports, key=lambda i: len(reports[i])), -len(reports)):
+        lines = safe(reports[task_id]).replace("```", "'" * 3).split("\n")
+        text = "\n  ".join([f"\n\nTask {task_id} reports:", *lines])
+        share = room // -left
+        shown[task_id] = (
+            text if len(text) <= share else text[: share - 1] + "…" if share > 40 else ""
+        )
+        room -= len(shown[task_id])
+    return "".join(shown[task_id] for task_id in reports)
 
 
 def _account(summary: Summary) -> list[str]:

@@ -55,6 +55,17 @@ def descendants(state: State, task_ids: Iterable[str]) -> list[Task]:
     return [task for task in tasks if task.id in found]
 
 
+def ancestors(state: State, task: Task) -> list[Task]:
+    """Every task that it depends on, directly or not, the nearest first."""
+    found = dict.fromkeys(task.dependencies)
+    queue = list(found)
+    for task_id in queue:
+        fresh = [other for other in state.task(task_id).dependencies if other not in found]
+        found |= dict.fromkeys(fresh)
+        queue += fresh
+    return list(map(state.task, found))
+
+
 def chain_lengths(tasks: Sequence[Task]) -> dict[str, int]:
     """For each of these, the most of them that have to run one after another from it on."""
     lengths = {task.id: 1 for task in tasks}

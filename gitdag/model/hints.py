@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gitdag.model.conflict_agent import resolver
 from gitdag.model.graph import unmet
 from gitdag.model.records import Entry, Phase, State, Step, Task
 from gitdag.model.records import Reason as R
@@ -18,8 +19,9 @@ class Hint(NamedTuple):
 _RECOVER = "task recover {task}"
 _DAG_RECOVER = "dag recover {dag}"
 _ACCEPT = "task review accept {task}"
-_CLEAR = "task review clear {task}"
-_RECOVER_OR_CLEAR = (_RECOVER, _CLEAR)
+_SHELL = "task shell {task}"
+_HINT = "task recover {task} -m HINT"
+_FOR_A_MERGE = (_SHELL, _HINT, "task review rework {task}")
 HINTS: dict[R, Hint] = {
     R.DEPENDENCY_BLOCKED: Hint("a dependency has not landed", ()),
     R.QUEUED: Hint("it waits for a slot, a workspace or the queue", ()),
@@ -37,8 +39,8 @@ HINTS: dict[R, Hint] = {
     ),
     R.HOOK_FAILED: Hint("it landed, and a completion hook is red", (_RECOVER,), broken=True),
     R.WORKSPACE_DIRTY: Hint("its workspace holds changes that are no task's", (_RECOVER,)),
-    R.MERGE_CONFLICT: Hint("the result conflicts with the integration branch", _RECOVER_OR_CLEAR),
-    R.MERGE_CHECK_FAILED: Hint("`verify` is red on the merged tree", _RECOVER_OR_CLEAR),
+    R.MERGE_CONFLICT: Hint("it conflicts with work that has landed", _FOR_A_MERGE),
+    R.MERGE_CHECK_FAILED: Hint("its checks fail together with work that has landed", _FOR_A_MERGE),
     R.UPSTREAM_HOLD: Hint("a decision upstream holds it", (_RECOVER,)),
     R.UPSTREAM_HOOK_FAILED: Hint("a dependency's completion hook is red", (_RECOVER,)),
     R.QUESTION: Hint("the agent asked a question", ("task answer {task} -m ANSWER",)),
@@ -63,9 +65,9 @@ HINTS: dict[R, Hint] = {
     ),
     R.SANDBOX_UNAVAILABLE: Hint("the sandbox cannot start on this machine", (_RECOVER,)),
     R.TIMEOUT: Hint("it ran longer than `timeout`", (_RECOVER,), broken=True),
-    R.REVIEW_EXHAUSTED: Hint("its checks were still red after `maxRounds`", (_RECOVER,), True),
-    R.RUNNER_FAILED: Hint("its command or agent exited non-zero or crashed", (_RECOVER,), True),
-    R.GAVE_UP: Hint("its agent gave up", (_RECOVER,), broken=True),
+    R.REVIEW_EXHAUSTED: Hint("its checks failed", (_HINT, _SHELL), True),
+    R.RUNNER_FAILED: Hint("its command or agent stopped with an error", (_RECOVER,), True),
+    R.GAVE_UP: Hint("its agent gave up", (_HINT, _SHELL), broken=True),
     R.SETUP_FAILED: Hint("a `setup` command failed", (_RECOVER,), broken=True),
 }
 
@@ -116,14 +118,35 @@ def next_commands(state: State, task: Entry, stale: bool = False) -> list[str]:
         return spell(_while_running(task), state.name, task.id)
     if shows_on_hold(state, task):
         return workflow_commands(state.name, reason)
-    busy = state.workflow.count(*ACTIVE)  # Nothing can be cleared meanwhile.
-    usable = tuple(line for line in HINTS[reason].commands if not (busy and line == _CLEAR))
-    own = spell(usable, state.name, task.id)
+    is_own = not (task.cause and task.cause.upstream)
+    own = spell(
+        _usable(state, task, HINTS[reason].commands) if is_own else (_RECOVER,), state.name, task.id
+    )
     if task.cause and task.cause.upstream:
         upstream = state.task(task.cause.upstream)
         theirs = next_commands(state, upstream)
         return theirs if upstream.situation is S.UNLANDABLE else theirs + own
     return own
+
+
+def _usable(state: State, task: Task, commands: tuple[str, ...]) -> tuple[str, ...]:
+    """A hint needs an agent to hear it, and a shell a workspace."""
+    if _HINT not in commands or task.id not in state.specs:
+        return commands
+    is_merge = task.situation is S.UNLANDABLE
+    if (is_merge and not task.workspace) or (task.cause and task.cause.until):
+        return (_RECOVER,)
+    is_heard = resolver(state, task) if is_merge else not state.spec(task.id).command
+    return tuple(line for line in commands if is_heard or line != _HINT)
+
+
+def after_editing(state: State, task: Task) -> str:
+    """What takes a task on from the files as a person has left them."""
+    is_finished = task.cause and task.cause.reason in (R.REVIEW_EXHAUSTED, R.GAVE_UP)
+    commands = (_ACCEPT,) if is_finished else (_RECOVER,)
+    if task.situation in (S.UNLANDABLE, S.FAILED):
+        return spell(commands, state.name, task.id)[0]
+    return next(iter(next_commands(state, task)), f"git cdg wait {state.name}")
 
 
 def _while_running(task: Task) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from gitdag.errors import Refusal
+from gitdag.model import follow_ups
 from gitdag.model.draft import Draft, Event
 from gitdag.model.records import Amount, Cause, Reason, SessionId, Situation, State, Step, Task
 from gitdag.model.rules.attempt import (
@@ -20,11 +21,6 @@ from gitdag.model.rules.commands import require_submitted
 from gitdag.model.schedule import may_start, usage_limits
 from gitdag.model.situations import RUNNING
 from gitdag.structs import replace
-
-_SET_BACK = (
-    "The machine that you worked on was lost, and your files are from an earlier snapshot. "
-    "Check which of your changes are there, then go on with the task."
-)
 
 
 def needs_this_machine(state: State, task: Task) -> bool:
@@ -113,8 +109,12 @@ class CutOff(JobEvent, frozen=True):
             CannotStart(task.id, task.generation, self.cause).apply(draft)
             return
         work = None if task.step is Step.CHECK else self.live
-        if task.session and task.step is Step.WORK and _SET_BACK not in (task.next_prompt or ""):
-            draft.put(replace(task, next_prompt=task.prompt_with(_SET_BACK)))
+        if (
+            task.session
+            and task.step is Step.WORK
+            and follow_ups.SET_BACK not in (task.next_prompt or "")
+        ):
+            draft.put(replace(task, next_prompt=task.prompt_with(follow_ups.SET_BACK)))
         # A person's order to stop has been carried out, if not in the way that was meant.
         cause = None if task.job.order and self.cause.reason is Reason.WORKER_LOST else self.cause
         if not cause:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from gitdag.errors import Refusal
-from gitdag.model.definition import Definition, Record, Settings, TaskSpec
+from gitdag.model.definition import AgentChoice, Definition, Record, Settings, TaskSpec, on_rung
 from gitdag.model.lifecycle import TaskState
 from gitdag.structs import replace
 
@@ -161,10 +161,23 @@ class Attempt(Record, frozen=True):
     round: int = 1
     first_round: int = 1  # Where `maxRounds` counts from.
     agent: str | None = None
+    model: str | None = None
+    ending: Reason | None = None  # Why the next attempt took its place.
     session: Session | None = None
     all_denied: bool = False  # Every tool call of its last turn was.
     cost_usd: Amount | None = None
     seconds: Amount = 0.0
+
+
+class Chosen(Record, frozen=True):
+    """By a person, with `recover`. It has no mode, as trust goes by the definition alone."""
+
+    agent: str | None = None
+    model: str | None = None
+
+    @property
+    def choice(self) -> AgentChoice:
+        return AgentChoice(self.agent, self.model)
 
 
 class JobStatus(Record, frozen=True):
@@ -180,6 +193,8 @@ class JobStatus(Record, frozen=True):
     conflicts: tuple[str, ...] = ()  # for these files,
     red_on: Oid | None = None  # or for being red on this tip.
     resolved: Oid | None = None  # What came of that, and lands in the result's place.
+    hint: str | None = None  # From a person, for the conflict agent,
+    chosen: Chosen | None = None  # and who that is to be.
 
 
 class Result(Record, frozen=True):
@@ -189,6 +204,7 @@ class Result(Record, frozen=True):
     zero_output: bool = False
     verified: Oid | None = None  # The tree that passed `verify`.
     risks: tuple[str, ...] = ()  # What in it a person should look at. See `risks.py`.
+    remarks: str | None = None  # Of the agent that found `acceptance` met.
 
 
 class CommitRange(Record, frozen=True):
@@ -285,6 +301,8 @@ class Task(Entry, frozen=True, kw_only=True):
     locks: tuple[str, ...] = ()  # Those that it has taken, and not let go.
 
     attempts: Annotated[tuple[Attempt, ...], Meta(min_length=1)] = (Attempt(),)
+    rung: int = 0  # Its place in `fallback`, from 1.
+    chosen: Chosen | None = None
     in_person: bool = False
     started_at: Time | None = None
     stopped_at: Time | None = None
@@ -296,6 +314,8 @@ class Task(Entry, frozen=True, kw_only=True):
     ask: Ask | None = None
     reply: Reply | None = None
     last_message: str | None = None
+    output: str | None = None  # Of an agent that is a command, whose message is only its last line.
+    reviewed: Oid | None = None  # The work that changes were last requested to.
 
     work: Oid | None = None  # The latest saved work, be it the result or not.
     side_ref: SideRef | None = None  # The branch that holds `work`.
@@ -333,6 +353,10 @@ class Task(Entry, frozen=True, kw_only=True):
     @property
     def session(self) -> str | None:
         return self.current.session.id if self.current.session else None
+
+    @property
+    def report(self) -> str | None:
+        return self.output or self.last_message
 
     @property
     def zero_output(self) -> bool:
@@ -457,7 +481,12 @@ class State:
         )
 
     def spec(self, task_id: str) -> TaskSpec:
-        return self.specs[task_id]
+        """With the agent that has the task now. `specs` has it as it was submitted."""
+        spec, task = self.specs[task_id], self.tasks.get(task_id)
+        if not task or not (task.rung or task.chosen):
+            return spec
+        settings = on_rung(spec.settings, task.rung)
+        return replace(spec, settings=settings.using(task.chosen.choice if task.chosen else None))
 
     def settings(self, entry: Entry) -> Settings:
         return self.spec(entry.id).settings if isinstance(entry, Task) else self.definition.settings

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gitdag.model import names
-from gitdag.model.records import Entry, State, Task, Update, Workflow
+from gitdag.model.records import Attempt, Entry, State, Task, Update, Workflow
 from gitdag.model.schedule import agent_name
 from gitdag.model.situations import RUNNING
 
@@ -69,7 +69,15 @@ def entry_commits(entry: Entry | None) -> list[str]:
         )
     landed = (entry.landed.before, entry.landed.after) if entry.landed else ()
     edits = (commit for change in entry.resolutions for commit in (change.before, change.after))
-    named = (entry.base, entry.work, entry.commit, entry.job.resolved, *landed, *edits)
+    named = (
+        entry.base,
+        entry.work,
+        entry.reviewed,
+        entry.commit,
+        entry.job.resolved,
+        *landed,
+        *edits,
+    )
     return [*filter(None, named), *(snapshot.commit for snapshot in entry.snapshots)]
 
 
@@ -100,8 +108,16 @@ def note(state: State, task: Task) -> dict[str, Any]:
         "attempt": task.attempt,
         "agent": task.current.agent or agent_name(spec),
         "costUsd": task.cost_usd,
+        "model": task.current.model,
+        "attempts": [_attempt_note(each) for each in task.attempts] if task.attempt > 1 else None,
         "checks": list(spec.settings.verify) if passed else [],
         "result": task.review.result.value if task.review else None,
         "reviewedBy": (task.review.by or "policy") if task.review else None,
     }
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _attempt_note(attempt: Attempt) -> dict[str, Any]:
+    ending = (attempt.ending or attempt.history[-1]).value
+    fields = {"agent": attempt.agent, "model": attempt.model, "costUsd": attempt.cost_usd}
+    return {key: value for key, value in fields.items() if value is not None} | {"ending": ending}

@@ -10,7 +10,7 @@ from gitdag.model.definition import TaskSpec
 from gitdag.model.graph import chain_lengths, lock_holders, unmet
 from gitdag.model.merge_queue import merge_queue, next_in_line, to_resolve
 from gitdag.model.names import label
-from gitdag.model.records import Entry, Phase, Reason, State, Task
+from gitdag.model.records import Entry, Phase, Reason, State, Step, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import FINISHING, RUNNING, reason_mark
 from gitdag.model.verdicts import awaits_clean_check, red_base_to_check
@@ -89,6 +89,9 @@ def own_agent(state: State, entry: Entry) -> str:
 def limited_agent(state: State, entry: Entry) -> str:
     """The agent whose usage limit holds an entry: for a landing, the conflict agent."""
     chosen = state.definition.merge_conflict_agent if entry.situation is S.UNLANDABLE else None
+    reviewer = state.settings(entry).reviewer
+    if reviewer and reviewer.agent and isinstance(entry, Task) and entry.step is Step.COMMIT:
+        return reviewer.agent
     return (chosen and chosen.agent) or own_agent(state, entry)
 
 

@@ -136,8 +136,8 @@ def lifecycle_after(task: Task) -> TaskState:
         return _T.BLOCKED if task.lifecycle is _T.RUNNING else task.lifecycle
     if wanted is _T.RUNNING and task.ask:
         return _T.BLOCKED
-    if wanted is _T.CANCELLED and task.lifecycle is _T.FAILED:
-        return _T.FAILED
+    if wanted is _T.CANCELLED and task.lifecycle.is_terminal():
+        return task.lifecycle
     return wanted
 
 
@@ -153,6 +153,11 @@ def time_goes_to(task: Task) -> str | None:
     if task.situation in UNDECIDED - {S.WAITING} or cause:
         return "person"
     return {S.LANDING: "queue", S.HOOKS: "checks"}.get(task.situation)
+
+
+def is_in_conflict(entry: Entry) -> bool:
+    conflicts = entry.cause is not None and entry.cause.reason is Reason.MERGE_CONFLICT
+    return conflicts and entry.situation is S.UNLANDABLE
 
 
 def may_yet_print(task: Entry) -> bool:

@@ -3,7 +3,8 @@
 from gitdag.errors import Refusal
 from gitdag.model import refs
 from gitdag.model.hints import HINTS
-from gitdag.model.records import Entry, Phase, Reason, State, Task
+from gitdag.model.needs import counted
+from gitdag.model.records import Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, View, WorkflowView, task_notices
@@ -29,7 +30,9 @@ class Summary(View, frozen=True, kw_only=True):
     @property
     def head(self) -> str:
         """The headline, and what must not be missed beside it."""
-        return "\n".join(filter(None, [self.headline, self.workflow.clean_check_detail]))
+        count = self.workflow.waiting_for_person
+        needs = f"; {count:,} need{'s' * (count == 1)} you" if count else ""
+        return "\n".join(filter(None, [self.headline + needs, self.workflow.clean_check_detail]))
 
 
 def is_broken(task: TaskView) -> bool:
@@ -62,7 +65,7 @@ def summarize(state: State, workflow: WorkflowView, tasks: list[TaskView]) -> Su
     else:
         exit_code = 0 if workflow.result and workflow.result.accepts else EXIT_NOT_ACCEPTED
     return Summary(
-        workflow=workflow,
+        workflow=counted(workflow, tasks),
         total=len(tasks),
         counts=counts,
         tasks=tasks,
@@ -100,18 +103,3 @@ def _snapshot_notices(state: State, task: Task | None) -> list[str]:
         f"{branch} holds work set aside ({s.why})"
         for branch, s in zip(branches, snapshots, strict=True)
     ]
-
-
-def calls_for_person(before: Entry | None, after: Entry) -> bool:
-    """Whether this change is one that `notify` tells of."""
-    was = (before.situation, before.cause) if before else None
-    is_same = was == (after.situation, after.cause)
-    if after.cause:
-        follows = after.cause.upstream or after.cause.reason is Reason.BASE_RED
-        return not is_same and not follows and after.cause.until is None
-    if not isinstance(after, Task) or (
-        is_same and isinstance(before, Task) and before.ask == after.ask
-    ):
-        return False
-    manual = after.situation is S.WORKING and after.in_person and not (before and before.base)
-    return manual or after.situation is S.DONE or (after.ask is not None and not after.in_person)

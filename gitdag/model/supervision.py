@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from gitdag.model import follow_ups
 from gitdag.model.definition import Settings
 from gitdag.model.records import Ask, Cause, Reason, Reply
 from gitdag.text import span
@@ -20,7 +21,7 @@ def answer(
     if not can_ask:
         return Reply(ask, False, "Nobody can approve that here. Do without it.")
     if reply and is_reply_to(reply, ask):
-        return Reply(ask, reply.allow, reply.message or "A person denied that.")
+        return Reply(ask, reply.allow, reply.message or follow_ups.DENIED)
     if ask.rules and set(ask.rules) <= set(allowed):
         return Reply(ask, True)
     return None

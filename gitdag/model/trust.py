@@ -47,6 +47,7 @@ def grants(definition: Definition, specs: Sequence[TaskSpec]) -> Iterator[tuple[
     for name, setup in definition.agents.items():
         yield f"agent {name}", setup.command
         yield f"agent {name}", setup.executable
+        yield f"agent {name}", setup.acp
     if conflict_agent := definition.merge_conflict_agent:
         yield "mergeConflictAgent", conflict_agent.command
         yield "mergeConflictAgent", _agent(conflict_agent.agent, conflict_agent.mode)
@@ -74,6 +75,8 @@ def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
         "regenerate": tuple(settings.regenerate.values()),
         "verify": settings.verify,
         "completionHooks": settings.completion_hooks,
+        "fallback": tuple(_agent(rung.agent, rung.mode) for rung in settings.fallback),
+        "reviewer": (_agent(settings.reviewer.agent, None),) if settings.reviewer else (),
         "sandbox": ("any shell command may run in it, unasked",) * bool(settings.sandbox),
         "sandbox.write": sandbox.write,
         "sandbox.read": sandbox.read,
@@ -83,5 +86,6 @@ def _of_settings(settings: Settings) -> Iterator[tuple[str, str]]:
 
 
 def is_unconfined(spec: TaskSpec) -> bool:
-    asks_nothing = re.search("yolo|bypassPermissions|danger-full-access", spec.settings.mode or "")
+    modes = str([spec.settings.mode, *(rung.mode for rung in spec.settings.fallback)])
+    asks_nothing = re.search("yolo|bypassPermissions|danger-full-access", modes)
     return bool(asks_nothing) and not spec.command and not spec.settings.sandbox

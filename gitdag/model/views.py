@@ -34,7 +34,6 @@ from gitdag.model.rules.attempt import ignored_notice
 from gitdag.model.rules.landing import follows_base
 from gitdag.model.situations import (
     ACTIVE,
-    ASKING,
     LOST,
     ON_HOLD,
     PENDING,
@@ -45,8 +44,11 @@ from gitdag.model.situations import (
     WORKING,
     Outcome,
     Pair,
+    describe,
     reason_mark,
+    time_goes_to,
 )
+from gitdag.model.words import state_word
 from gitdag.structs import replace
 
 
@@ -64,6 +66,16 @@ class Surroundings(Struct, frozen=True):
 
 class View(Struct, frozen=True, kw_only=True, rename="camel"):
     pass
+
+
+class AttemptView(View, frozen=True, kw_only=True):
+    history: tuple[TaskState, ...]
+    cost_usd: float | None
+    seconds: float
+    agent: str | None
+    model: str | None
+    rounds: int
+    ending: str | None  # Why the next attempt took its place.
 
 
 class TaskView(View, frozen=True, kw_only=True):
@@ -104,6 +116,14 @@ class TaskView(View, frozen=True, kw_only=True):
     checking_since: float | None = None
     resolving: bool = False
     seconds_in: dict[str, float] = {}
+    state: str = ""  # In a plain word.
+    waits_for: tuple[str, ...] = ()  # The tasks that have to land first.
+    report: str | None = None
+    remarks: str | None = None  # Of the agent that passed it.
+    rounds: int = 0  # Used, in this attempt.
+    seconds: float = 0.0  # Without waits for a person,
+    counted_to: float | None = None  # up to this moment, if it is still going on.
+    attempts: tuple[AttemptView, ...] = ()
 
 
 class WorkflowView(View, frozen=True, kw_only=True):
@@ -129,7 +149,7 @@ class WorkflowView(View, frozen=True, kw_only=True):
     total: int = 0
     landed: int = 0
     running: int = 0
-    waiting_for_person: int = 0
+    waiting_for_person: int = 0  # `needs.py` counts them.
     backup: str | None = None  # How the last push went, in words.
     pushed_at: float | None = None
     push_error: str | None = None
@@ -199,6 +219,37 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
         checking_since=batch.since if batch else None,
         resolving=task.situation is S.LANDING and is_set_apart(task),
         seconds_in=task.seconds_in,
+        state=state_word(
+            task,
+            skipped if outcome is Outcome.SKIPPED else reason,
+            is_elsewhere=stale and not around.owned,
+        ),
+        waits_for=tuple(unmet(state, task)) if follows and workflow.begun else (),
+        attempts=tuple(map(_attempt_view, task.attempts)),
+        report=task.report,
+        remarks=task.result.remarks if task.result else None,
+        rounds=task.round if task.started else 0,
+        seconds=_seconds(task),
+        counted_to=task.counted_to if time_goes_to(task) != "person" and not stale else None,
+    )
+
+
+def _attempt_view(attempt: Attempt) -> AttemptView:
+    return AttemptView(
+        history=attempt.history,
+        cost_usd=attempt.cost_usd,
+        seconds=attempt.seconds,
+        agent=attempt.agent,
+        model=attempt.model,
+        rounds=attempt.round,
+        ending=attempt.ending,
+    )
+
+
+def _seconds(task: Task) -> float:
+    counted = sum(seconds for kind, seconds in task.seconds_in.items() if kind != "person")
+    return round(
+        counted if task.seconds_in or task.counted_to else sum(a.seconds for a in task.attempts), 2
     )
 
 
@@ -220,7 +271,8 @@ def update_view(state: State, update: Entry) -> TaskView:
         base=update.base,
     )
     view = task_view(state, shown, Surroundings(runner_alive=True))
-    return replace(view, commit=update.commit, next=next_commands(state, update))
+    commands = next_commands(state, update)
+    return replace(view, commit=update.commit, next=commands, needs_person=bool(commands))
 
 
 def _phase(task: Task) -> Phase:
@@ -272,9 +324,12 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
     if reason is Reason.STALE_OWNER and not around.owned:
         return f"it runs in, or was left by, {state.workflow.owner}"
     if reason is Reason.DEPENDENCY_BLOCKED:
-        ids = unmet(state, task)
-        more = f" and {len(ids) - 8} more" if len(ids) > 8 else ""
-        return f"waits for task{'s' * (len(ids) > 1)} {', '.join(ids[:8])}{more}"
+        return _waits_for(state, task)
+    if task.cause and task.cause.upstream:
+        other = state.task(task.cause.upstream)
+        word = state_word(other, reason_of(state, other), is_elsewhere=False)
+        why = describe(other) if reason is Reason.UPSTREAM_HOLD else f"stopped ({word})"
+        return f"{_waits_for(state, task)}; task {other.id} is {why}"
     if reason is Reason.QUEUED and around.ahead:
         return f"waits for {around.ahead} to be reviewed"
     if (
@@ -296,6 +351,11 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
     if cause and cause.reason is reason and cause.detail:
         return cause.detail + (f"; resumes at {clock(cause.until)}" if cause.until else "")
     return HINTS[reason].meaning
+
+
+def _waits_for(state: State, task: Task) -> str:
+    ids = unmet(state, task)
+    return f"waits for task{'s' * (len(ids) > 1)} {', '.join(ids)}"
 
 
 def _task_diagnostic(
@@ -375,7 +435,6 @@ def workflow_view(workflow: Workflow, around: Surroundings, can_move: bool = Fal
         total=workflow.count(*S) - (workflow.update is not None),
         landed=workflow.count(S.LANDED, S.HOOKS, S.HOOK_FAILED),
         running=workflow.count(*RUNNING),
-        waiting_for_person=workflow.count(ASKING, S.DONE, *map(reason_mark, _ASKED)),
     )
 
 
@@ -387,9 +446,6 @@ def _clean_check_words(workflow: Workflow, around: Surroundings) -> str | None:
     if last.status == "pending" and around.runner_alive:
         return f"`verify` is running in a new worktree; see: git cdg dag logs {workflow.name}"
     return f"`verify` has not run in a new worktree; for that: git cdg dag recover {workflow.name}"
-
-
-_ASKED = (Reason.QUESTION, Reason.NEEDS_APPROVAL)
 
 
 def _workflow_reason(workflow: Workflow, active: int) -> tuple[str | None, str | None, list[str]]:

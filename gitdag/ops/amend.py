@@ -55,7 +55,7 @@ def propose(project: Project, wf: str | None) -> Proposal:
     plan = amendment(state, loaded.tasks)
     whole = list(_differences(state.definition, draft.definition))
     changed = {
-        spec.id: [d for d in _differences(state.spec(spec.id), spec) if d not in whole]
+        spec.id: [d for d in _differences(state.specs[spec.id], spec) if d not in whole]
         for spec in plan.changed
     }
     return Proposal(
@@ -77,7 +77,7 @@ def _kept(state: State, loaded: Loaded, kept: dict[str, str]) -> Iterator[KeptDe
         if task_id not in wanted:
             can_cancel = not state.task(task_id).review
             yield KeptDefinition(state.name, [task_id], why, "removal", can_cancel)
-        elif replace(state.spec(task_id), settings=wanted[task_id].settings) == wanted[task_id]:
+        elif replace(state.specs[task_id], settings=wanted[task_id].settings) == wanted[task_id]:
             only_settings.setdefault(why, []).append(task_id)
         else:
             yield KeptDefinition(state.name, [task_id], why, "definition")

@@ -42,6 +42,12 @@ def base_problem(repo: Repo, workflow: Workflow, start: str) -> BaseProblem | No
     )
 
 
+def has_moved_on(repo: Repo, workflow: Workflow) -> bool:
+    """Whether the base branch has gained commits since the workflow last took them in."""
+    branch = base_branch(repo, workflow)
+    return branch is not None and branch[1] != built_on(workflow)
+
+
 def own_start(repo: Repo, state: State) -> str:
     """The commit from which `dag diff` shows the integration branch, and `finish` delivers it."""
     workflow, objects = state.workflow, repo.objects

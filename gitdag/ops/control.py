@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from gitdag.errors import Refusal
+from gitdag.model.definition import AgentSetup
 from gitdag.model.draft import Event
-from gitdag.model.records import State, Task
+from gitdag.model.records import Chosen, State, Task
 from gitdag.model.rules.control import Control, ControlTask, ControlWorkflow
+from gitdag.model.rules.retry import Retried
 from gitdag.model.rules.session import is_being_killed_in_view
 from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
 from gitdag.model.situations import describe
@@ -13,6 +16,7 @@ from gitdag.ops.follow import wait_until
 from gitdag.ops.project import Project
 from gitdag.ops.results import ControlResult
 from gitdag.runner.state_client import task_input
+from gitdag.text import listing
 from gitdag.workspace.processes import reap
 from gitdag.workspace.shared import users_checkout
 
@@ -39,6 +43,39 @@ def control(
     if command == "recover":
         result.hold, result.runner_alive = store.read().workflow.hold, store.files.runner_alive()
     return result
+
+
+def retry(
+    project: Project,
+    wf: str | None,
+    ids: Sequence[str],
+    message: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+) -> ControlResult:
+    """`recover`, with words for the task, or another agent or model."""
+    if not (message or agent or model):
+        return control(project, wf, "recover", ids)
+    with changing(project, wf) as change:
+        state, agent = change.store.read(), agent and agent.lower()
+        setup = agent_setup(project, state, agent) if agent else None
+        chosen = Chosen(agent, model) if agent or model else None
+        events = (Retried(i, message, chosen, setup) for i in project.resolve_ids(state, ids))
+        await_orders(change, change.apply(*events))
+    return ControlResult(state.name, change.transitions, "recover")
+
+
+def agent_setup(project: Project, state: State, agent: str) -> AgentSetup | None:
+    """Its table, from the workflow or else from its file and the config. Refuses a stranger."""
+    from gitdag.agents.registry import NAMES
+    from gitdag.config.load import defined_agents
+    from gitdag.ops.submit import source_of
+
+    known = defined_agents(source_of(project, state), project.repo.checkout)
+    known |= state.definition.agents
+    if agent not in known and agent not in NAMES:
+        raise Refusal(f"There is no agent '{agent}'.", f"Use {listing(sorted({*NAMES, *known}))}.")
+    return known.get(agent)
 
 
 def await_orders(change: Change, state: State) -> State:

@@ -1,11 +1,15 @@
 """What a task or a workflow changed."""
 
 import math
+from typing import Literal, NamedTuple
 
 from gitdag.errors import Refusal
+from gitdag.git.replay import Replay
 from gitdag.model import refs
 from gitdag.model.records import State, Task
+from gitdag.model.rules.base import upstreams
 from gitdag.model.rules.commands import refusal
+from gitdag.model.situations import is_in_conflict
 from gitdag.ops.base import own_start
 from gitdag.ops.hand_edits import own_workspace
 from gitdag.ops.project import Project
@@ -13,7 +17,35 @@ from gitdag.store import catalog
 from gitdag.store.store import Store
 
 
-def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[str, str]:
+class Diff(NamedTuple):
+    kind: Literal["own", "since-review", "resolution", "conflict"]
+    old: str
+    new: str
+    paths: tuple[str, ...] = ()  # If only some are meant.
+
+    @property
+    def pathspecs(self) -> list[str]:
+        return [f":(top,literal){path}" for path in self.paths]
+
+
+def diffs(project: Project, wf: str | None, task_id: str | None, since_review: bool) -> list[Diff]:
+    """Its own change, then what the conflict agent changed, then the conflict that is left."""
+    old, new = _own_range(project, wf, task_id)
+    if task_id is None:
+        return [Diff("own", old, new)]
+    state = project.store(wf).read()
+    task = state.task(project.resolve_ids(state, [task_id])[0])
+    found = [Diff("own", old, new)]
+    if since_review and task.reviewed:
+        found = [Diff("since-review", task.reviewed, new)]
+    found += (Diff("resolution", change.before, change.after) for change in task.resolutions)
+    if (tip := state.workflow.integration) and task.commit and is_in_conflict(task):
+        merge = Replay(project.repo, tip, upstreams(state, task)).merge(task.commit)
+        found += [Diff("conflict", tip, merge.tree, merge.conflicts)] * bool(merge.conflicts)
+    return found
+
+
+def _own_range(project: Project, wf: str | None, task_id: str | None) -> tuple[str, str]:
     store = project.store(wf)
     state = store.read()
     if task_id is not None:
@@ -32,15 +64,6 @@ def diff_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
         works = filter(None, (_latest_work(store, state, task) for task in tasks))
         return workflow.base, next(works, workflow.base)
     return own_start(store.repo, state), workflow.integration
-
-
-def resolutions(project: Project, wf: str | None, task_id: str | None) -> list[tuple[str, str]]:
-    """What the conflict agent changed after the task was accepted, turn by turn."""
-    if task_id is None:
-        return []
-    state = project.store(wf).read()
-    task = state.task(project.resolve_ids(state, [task_id])[0])
-    return [(change.before, change.after) for change in task.resolutions]
 
 
 def _latest_work(store: Store, state: State, task: Task) -> str | None:

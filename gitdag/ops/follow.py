@@ -78,7 +78,7 @@ class Follower:
         self._seen = state
         tasks = [self._view(state, task, around) for task in state.in_order()]
         found = notices(state) + (lags(self._store, state) if self.at_rest else [])
-        return Report(whole_view(self._store, state, around), tasks, found)
+        return Report(whole_view(self._store, state, around, tasks), tasks, found)
 
     def _view(self, state: State, task: Task, around: Surroundings) -> TaskView:
         workflow = state.workflow

@@ -75,6 +75,18 @@ class CommandsToTrust(Struct):
 # task view
 
 
+class ShellOpened(Struct):
+    task: str
+    path: Path
+    is_merge: bool
+    next: str
+
+
+class NotCheckedTogether(Struct):
+    workflow: str
+    branch: str
+
+
 class WaitingForStop(Struct):
     task: str
 
@@ -226,6 +238,8 @@ Message = (
     | KeptDefinition
     | NoOutput
     | CommandsToTrust
+    | ShellOpened
+    | NotCheckedTogether
     | WaitingForStop
     | WaitingForLease
     | TurnsNotReported

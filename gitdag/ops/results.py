@@ -67,6 +67,11 @@ class UpdateResult(Struct):
     old_tip: str | None = None  # The snapshot branch that keeps what was replayed.
 
 
+class ShellResult(Struct):
+    workflow: str
+    next: str
+
+
 class NothingToDeliver(Struct):
     workflow: str
 
@@ -104,6 +109,7 @@ Result = (
     | SubmitResult
     | AmendResult
     | UpdateResult
+    | ShellResult
     | NothingToDeliver
     | MergeResult
     | MergedUpstream

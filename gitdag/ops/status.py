@@ -1,7 +1,7 @@
 """Looking at workflows. Nothing here changes state or starts anything."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -13,21 +13,22 @@ from gitdag.git.repo import Repo
 from gitdag.model import names, queue, refs
 from gitdag.model.merge_queue import logs_of_work, merge_queue
 from gitdag.model.names import label
-from gitdag.model.records import Attempt, Phase, Situation, State, Task, Workflow
+from gitdag.model.needs import counted, may_need_a_person
+from gitdag.model.records import Phase, Situation, State, Task, Workflow
 from gitdag.model.rules.base import built_on
 from gitdag.model.rules.landing import follows_base, takes_updates
 from gitdag.model.rules.submission import wants_to_begin
 from gitdag.model.schedule import agenda, agent_name
 from gitdag.model.summary import Summary, notices, summarize
 from gitdag.model.views import Surroundings, TaskView, WorkflowView, task_view, workflow_view
-from gitdag.ops.base import BaseProblem, base_problem
+from gitdag.ops.base import BaseProblem, base_problem, has_moved_on
 from gitdag.ops.project import Project
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
 from gitdag.structs import replace
 
 _PHASE_ORDER = {Phase.SUBMITTED: 0, Phase.PLANNING: 1, Phase.REVIEWED: 2}
-_Bases = set[tuple[str | None, str | None]]
+_Bases = dict[tuple[str | None, str | None], tuple[BaseProblem | None, bool]]
 
 
 class Report(Struct):
@@ -39,7 +40,6 @@ class Report(Struct):
 class TaskReport(Struct):
     workflow: str
     task: TaskView
-    attempts: tuple[Attempt, ...]
     agent: str
     session: str | None
 
@@ -49,7 +49,7 @@ def overview(project: Project) -> list[WorkflowView]:
     entries, unreadable = catalog.read_all(repo)
     workflows = [entry.workflow for entry in entries]
     views = []
-    bases: _Bases = set()
+    bases: _Bases = {}
     for entry in sorted(entries, key=lambda entry: queue.place(entry.workflow)):
         workflow = entry.workflow
         alive = entry.owned and local.WorkflowFiles(repo, workflow.name).runner_alive()
@@ -57,7 +57,8 @@ def overview(project: Project) -> list[WorkflowView]:
         around = Surroundings(alive, entry.owned, _ahead(workflow, workflows), moved=moved)
         try:
             view = workflow_view(workflow, around, _can_move(repo, workflow, around))
-            views.append(_with_backup(repo, workflow, _with_base(repo, workflow, view, bases)))
+            view = _with_backup(repo, workflow, _with_base(repo, workflow, view, bases))
+            views.append(counted(view, _stopped_tasks(repo, workflow, around)))
         except CdgError as error:
             unreadable[workflow.name] = error
     project.warnings += [
@@ -71,13 +72,24 @@ def overview(project: Project) -> list[WorkflowView]:
     return sorted(views, key=lambda view: _PHASE_ORDER[view.phase])
 
 
+def _stopped_tasks(repo: Repo, workflow: Workflow, around: Surroundings) -> list[TaskView]:
+    if workflow.phase is not Phase.SUBMITTED or not may_need_a_person(workflow):
+        return []
+    state = Store(repo, workflow.name).read()
+    return [
+        task_view(state, task, around) for task in state.in_order() if not task.landed or task.cause
+    ]
+
+
 def report(project: Project, wf: str | None) -> Report:
     store = project.store(wf)
     if not store.find() and wf:
         return _report_on_file(project, wf)
     state, around = observe(store)
     tasks = [task_view(state, task, around) for task in state.in_order()]
-    return Report(whole_view(store, state, around), tasks, notices(state) + lags(store, state))
+    return Report(
+        whole_view(store, state, around, tasks), tasks, notices(state) + lags(store, state)
+    )
 
 
 def task_reports(project: Project, wf: str | None, ids: Sequence[str]) -> list[TaskReport]:
@@ -87,7 +99,6 @@ def task_reports(project: Project, wf: str | None, ids: Sequence[str]) -> list[T
         TaskReport(
             state.name,
             task_view(state, task, around),
-            task.attempts,
             agent_name(state.spec(task.id)),
             task.session,
         )
@@ -99,7 +110,7 @@ def summary(project: Project, wf: str | None) -> Summary:
     store = project.store(wf)
     state, around = observe(store)
     tasks = [task_view(state, task, around) for task in state.in_order()]
-    whole = summarize(state, whole_view(store, state, around), tasks)
+    whole = summarize(state, whole_view(store, state, around, tasks), tasks)
     return replace(whole, notices=whole.notices + lags(store, state))
 
 
@@ -123,10 +134,12 @@ def observe(store: Store, only: Sequence[str] | None = None) -> tuple[State, Sur
     return state, Surroundings(alive, store.owned, ahead, silent, viewed, moved, places)
 
 
-def whole_view(store: Store, state: State, around: Surroundings) -> WorkflowView:
+def whole_view(
+    store: Store, state: State, around: Surroundings, tasks: Iterable[TaskView]
+) -> WorkflowView:
     repo, workflow = store.repo, state.workflow
     view = workflow_view(workflow, around, _can_move(repo, workflow, around, state))
-    return _with_backup(repo, workflow, _with_base(repo, workflow, view, set()))
+    return counted(_with_backup(repo, workflow, _with_base(repo, workflow, view, {})), tasks)
 
 
 def _base_problem(repo: Repo, workflow: Workflow) -> BaseProblem | None:
@@ -134,14 +147,17 @@ def _base_problem(repo: Repo, workflow: Workflow) -> BaseProblem | None:
     return base_problem(repo, workflow, start) if start and follows_base(workflow) else None
 
 
-def _with_base(repo: Repo, workflow: Workflow, view: WorkflowView, sound: _Bases) -> WorkflowView:
-    """`sound` has the bases that need no second look, as many workflows share one."""
-    key = (workflow.base_ref, built_on(workflow))
-    if view.owner or not follows_base(workflow) or key in sound:
+def _with_base(repo: Repo, workflow: Workflow, view: WorkflowView, known: _Bases) -> WorkflowView:
+    """`known` has the bases that need no second look, as many workflows share one."""
+    if view.owner or not follows_base(workflow):
         return view
-    if not (problem := _base_problem(repo, workflow)):
-        sound.add(key)
-        return view
+    if (key := (workflow.base_ref, built_on(workflow))) not in known or known[key][0]:
+        known[key] = _base_problem(repo, workflow), has_moved_on(repo, workflow)
+    problem, has_moved = known[key]
+    if not problem:
+        finish = f"git cdg finish {workflow.name} "
+        commands = [c.replace(finish, f"{finish}--update ") if has_moved else c for c in view.next]
+        return replace(view, next=commands)
     diagnostic = "; ".join(filter(None, [view.diagnostic, problem.words]))
     commands = [*view.next, problem.command] if view.diagnostic else [problem.command, *view.next]
     return replace(view, diagnostic=diagnostic, next=commands)

@@ -4,10 +4,17 @@ from gitdag.errors import CdgError, Refusal
 from gitdag.git.branches import full_name
 from gitdag.git.repo import Repo
 from gitdag.model import names, refs
+from gitdag.model.finish import result_to_finish
 from gitdag.model.records import BaseTip, Workflow
 from gitdag.model.rules.base import BaseChosen, may_choose_base
-from gitdag.model.rules.landing import UpdateArrived, UpdateDropped, require_takes_update
+from gitdag.model.rules.landing import (
+    UpdateArrived,
+    UpdateDropped,
+    follows_base,
+    require_takes_update,
+)
 from gitdag.model.situations import ACTIVE
+from gitdag.ops import user_commits
 from gitdag.ops.base import own_start
 from gitdag.ops.change import changing
 from gitdag.ops.follow import wait_until
@@ -92,3 +99,11 @@ def _target(repo: Repo, workflow: Workflow, onto: str | None) -> BaseTip:
     if f"/{names.prefix(workflow.name)}" in ref:
         raise Refusal(f"{name} is a branch of {workflow.name} itself.", "Name one of your own.")
     return BaseTip(name, tip)
+
+
+def before_finish(project: Project, wf: str | None, into: str | None = None) -> None:
+    """`finish --update`. It is refused as early as `finish` would be."""
+    state = project.store(wf).require_owned()
+    result_to_finish(state)
+    if follows_base(state.workflow) and not user_commits.merged_at(project.repo, state.workflow):
+        update(project, state.name, onto=into)

@@ -31,6 +31,7 @@ from gitdag.ops.hand_edits import set_aside, visiting
 from gitdag.ops.messages import ChangesSetAside, TurnsNotReported, WaitingForLease, WaitingForStop
 from gitdag.ops.project import Project
 from gitdag.runner import leases, prompts
+from gitdag.runner.context import with_context
 from gitdag.runner.start import ensure_runner
 from gitdag.runner.state_client import task_input
 from gitdag.store import local
@@ -156,7 +157,8 @@ def _instructions(store: Store, task: Task) -> Path:
 def _write_instructions(store: Store, state: State, task: Task) -> None:
     path = _instructions(store, task)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(prompts.opening(task_input(state, task), task, ""), encoding="utf-8")
+    inputs = with_context(store.repo, state, task_input(state, task))
+    path.write_text(prompts.opening(inputs, task, ""), encoding="utf-8")
 
 
 def _wait_for_exit(

@@ -8,6 +8,7 @@ from functools import partial
 
 from gitdag.git.errors import GitError
 from gitdag.git.repo import Repo
+from gitdag.runner.awake import kept_awake
 from gitdag.runner.executor import Dispatcher, Executor
 from gitdag.runner.host import Host, local_host
 from gitdag.runner.loop import Runner, log_error
@@ -49,6 +50,8 @@ def main(name: str, lock: int) -> None:
         observers.append(RefWatch(store))
     observers.append(Notifier(store, host.copy_from))
     with ExitStack() as beside:
+        if repo.settings.is_on("cdg.keepAwake", default=True):
+            beside.enter_context(kept_awake())
         if remote := repo.config("cdg.backup"):
             from gitdag.sync.backup import Backup
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from gitdag.model.placement import cluster_for
+from gitdag.runner.context import with_context
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.attempt import AttemptJob
 from gitdag.runner.state_client import StateClient, TaskInput
@@ -18,15 +19,18 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, store: Store, host: Host) -> None:
+        self._store, self._host = store, host
 
     def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None] | None:
         # A task that a person has already set going cannot wait for room.
         going = inputs.task.in_person and inputs.task.started
         limit = None if going else inputs.definition.max_workspaces
         lease = self._host.lease(inputs, limit)
-        return AttemptJob(self._host, inputs, client, lease) if lease else None
+        if not lease:
+            return None
+        inputs = with_context(self._host.repo, self._store.read(), inputs)
+        return AttemptJob(self._host, inputs, client, lease)
 
     def close(self) -> None:
         """Nothing outlives an attempt here."""
@@ -37,7 +41,7 @@ class Dispatcher:
 
     def __init__(self, store: Store, host: Host, connect: Callable[[str], Executor]) -> None:
         self._store, self._connect = store, connect
-        self._executors: dict[str | None, Executor] = {None: LocalExecutor(host)}
+        self._executors: dict[str | None, Executor] = {None: LocalExecutor(store, host)}
 
     def reserve(self, inputs: TaskInput, client: StateClient) -> Callable[[], None] | None:
         address = cluster_for(self._store.read(), inputs.task)

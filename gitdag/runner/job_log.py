@@ -94,9 +94,10 @@ class JobLog:
                     with self.path.with_name(f"{label}.log").open("ab") as other:
                         other.write(text)
 
-    def redact(self, text: str) -> str:
+    @property
+    def redact(self) -> Redactor:
         source = self._host.copy_from or self._host.logs
-        return Redactor(source, self._inputs.settings.copy, clean_env())(text)
+        return Redactor(source, self._inputs.settings.copy, clean_env())
 
     def refusal(self, refused: HookRefused) -> Failure:
         """A commit hook's refusal, which also goes to the log."""
@@ -109,6 +110,13 @@ class JobLog:
         note = Failure(failure.detail, failure_note(failure.output, left_out, request))
         with suppress(OSError):  # The agent can run the command again.
             self._feedback.write_bytes(msgspec.json.encode(note))
+
+    def keep_prompt(self, task: Task, prompt: str) -> None:
+        """For `task prompt`. A command's is what the file says."""
+        if task.current.agent != "command":
+            path = self.path.with_suffix(".prompts")
+            with suppress(OSError), path.open("a", encoding="utf-8", errors="replace") as file:
+                file.write(f"== attempt {task.attempt}, round {task.round}\n{prompt}\n\n")
 
     def kept(self, detail: str) -> Failure:
         return Failure(detail, self.in_full(detail).removeprefix(detail).strip())

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from gitdag.errors import CdgError
 from gitdag.model import names
-from gitdag.model.conflict_agent import resolver
 from gitdag.model.records import Phase, State
 from gitdag.model.rules.attempt import LimitsEnded
 from gitdag.model.schedule import Agenda, Job, JobKind, agenda, allowance
@@ -186,7 +185,7 @@ class Runner:
         if job.kind is JobKind.CHECK and state.workflow.batch:
             return BatchCheckJob(host, inputs, client, state.workflow.batch)
         if job.kind is JobKind.RESOLVE:
-            return ResolveJob(host, inputs, client, resolver(state, entry))
+            return ResolveJob(host, inputs, client, state)
         assert isinstance(inputs, TaskInput)
         if job.kind is JobKind.HOOKS:
             return HooksJob(host, inputs, client)

@@ -11,10 +11,11 @@ import msgspec
 from gitdag.config.files import user_config_path
 from gitdag.errors import CdgError
 from gitdag.model import queue
-from gitdag.model.records import State, Task, Workflow
+from gitdag.model.needs import is_news
+from gitdag.model.records import Entry, State, Task, Workflow
 from gitdag.model.rules.attempt import Noticed
-from gitdag.model.summary import calls_for_person, summarize
-from gitdag.model.views import Surroundings, task_view, update_view, workflow_view
+from gitdag.model.summary import summarize
+from gitdag.model.views import Surroundings, TaskView, task_view, update_view, workflow_view
 from gitdag.runner.start import runner_environment
 from gitdag.store import catalog
 from gitdag.store.store import Store
@@ -51,13 +52,10 @@ class Notifier:
             return
         for task in after.entries():
             earlier = before.find(task.task_id)
-            if task is not earlier and calls_for_person(earlier, task):
-                around = Surroundings(runner_alive=True)
-                view = (
-                    task_view(after, task, around)
-                    if isinstance(task, Task)
-                    else update_view(after, task)
-                )
+            if task is earlier or task == earlier:
+                continue
+            view = _view(after, task)
+            if is_news(_view(before, earlier) if earlier else None, view):
                 words = view.waiting or f"{view.reason}: {view.detail}"
                 self._send(
                     after, "needs_person", f"{after.name}, task {view.id}: {words}", task=view
@@ -94,6 +92,12 @@ class Notifier:
             place = self._checkout if self._checkout and self._checkout.is_dir() else Path.cwd()
             launcher = Launcher(place, runner_environment())
             launcher.start([*_NOTIFY, patience, self._command(state)], stdin=payload)
+
+
+def _view(state: State, entry: Entry) -> TaskView:
+    if isinstance(entry, Task):
+        return task_view(state, entry, Surroundings(runner_alive=True))
+    return update_view(state, entry)
 
 
 class CheckoutWatch:

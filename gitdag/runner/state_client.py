@@ -17,8 +17,6 @@ from gitdag.store.store import Store
 from gitdag.structs import replace
 from gitdag.workspace.base import Limits
 
-_UPSTREAM_SHOWN = 20
-
 
 class JobInput(Struct, frozen=True):
     """All that a job needs to know at its start, wherever it runs."""
@@ -67,10 +65,26 @@ class UpdateInput(JobInput, frozen=True):
         return self.update
 
 
+class HandOff(Struct, frozen=True):
+    """What a dependency leaves to a task."""
+
+    task: str
+    title: str
+    fate: str
+    report: str
+    files: str
+
+
+class Context(Struct, frozen=True):
+    hand_offs: tuple[HandOff, ...] = ()
+    earlier: tuple[str, ...] = ()  # Titles.
+    beside: tuple[str, ...] = ()
+
+
 class TaskInput(JobInput, frozen=True):
     task: Task
     spec: TaskSpec
-    upstream: tuple[Task, ...]
+    context: Context = Context()
 
     @property
     def entry(self) -> Task:
@@ -93,8 +107,7 @@ def input_for(state: State, job_id: str, entry: Entry) -> JobInput:
 
 
 def task_input(state: State, task: Task) -> TaskInput:
-    upstream = tuple(state.task(other) for other in task.dependencies[:_UPSTREAM_SHOWN])
-    return TaskInput(task.id, *_about(state, task), task, state.spec(task.id), upstream)
+    return TaskInput(task.id, *_about(state, task), task, state.spec(task.id))
 
 
 def _about(

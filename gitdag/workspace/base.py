@@ -79,6 +79,7 @@ class Workspace(ABC):
         self.env = {MARKER: token} if token else {}
         self._allow_dirty, self._private = [*allow_dirty, *self._always_allowed], private
         self.sandbox = sandbox
+        self._setup_digest: str | None = None
         self.is_fresh = False  # Nobody has worked here since this object reset it.
 
     @classmethod
@@ -175,11 +176,18 @@ class Workspace(ABC):
     @abstractmethod
     def mark_ready(self, ready: bool = True) -> None: ...
 
+    def setup_digest(self) -> str | None:
+        """Of what `setup` last ran on here."""
+        return self._setup_digest
+
+    def mark_setup(self, digest: str | None) -> None:
+        self._setup_digest = digest
+
     def copy_in(self, source: Path) -> list[str]:
         """Copy the `private` files from `source`. Returns the globs that matched nothing."""
         return []
 
-    def after_setup(self) -> list[str]:
+    def after_setup(self, *, is_clean: bool = False) -> list[str]:
         """Keep what `setup` did out of the task's work. Returns the tracked files put back."""
         return []
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from gitdag.git import gc, run, submodules
 from gitdag.git.errors import HookRefused, MessageRefused, Unsavable
@@ -39,10 +40,23 @@ def merge_into_head(worktree: Worktree, theirs: str, *how: str) -> None:
     name, email = worktree.settings.identity()
     identity = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
     folded = run.options("core.ignoreCase=true") if folds_case(worktree.path / ".git") else ()
-    args = (*folded, "merge", *_MERGE, *how, theirs)
+    args = (*folded, *run.options("merge.conflictStyle=diff3"), "merge", *_MERGE, *how, theirs)
     result = worktree.try_git(*args, env=identity)
     if result.status != 1 or not worktree.merge_heads():
         run.checked(result, args)
+
+
+def label_markers(top: Path, name: str, theirs: str, *labels: str) -> None:
+    """Git names the two sides only by `HEAD` and a commit."""
+    path = inside(top, name)
+    if path and path.is_file() and not path.is_symlink():
+        text = path.read_bytes()
+        for marker, label in zip(
+            (b"<<<<<<< HEAD", f">>>>>>> {theirs}".encode()), labels, strict=True
+        ):
+            for end in (b"\n", b"\r\n"):
+                text = text.replace(marker + end, b"%b (%b)%b" % (marker, label.encode(), end))
+        path.write_bytes(text)
 
 
 def _has_commit_hooks(worktree: Worktree) -> bool:

@@ -94,8 +94,9 @@ class Confinement:
         for folder in (self._cache, self._folder / "tmp", self._folder / "home"):
             folder.mkdir(parents=True, exist_ok=True)
         for name, entries in needs.homes.items():
-            (home := self._folder / "home" / name.lower()).mkdir()
-            own[name] = str(home)
+            variable, _, below = name.partition("/")
+            own[variable] = str(self._folder / "home" / variable.lower())
+            (home := Path(own[variable], below)).mkdir(parents=True)
             for entry in filter(Path.exists, entries):
                 (home / entry.name).symlink_to(entry.resolve())
         if system.IS_MACOS:

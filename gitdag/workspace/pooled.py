@@ -27,7 +27,7 @@ from gitdag.workspace.base import (
     Workspace,
     not_a_workspace,
 )
-from gitdag.workspace.commit import Committer, merge_into_head
+from gitdag.workspace.commit import Committer, label_markers, merge_into_head
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.record import WorkspaceRecord, editing
 from gitdag.workspace.sandbox import outside
@@ -92,12 +92,19 @@ class PooledWorkspace(Workspace):
             known.ready = ready
         self.is_fresh = not ready
 
+    def setup_digest(self) -> str | None:
+        return self.record.setup_digest
+
+    def mark_setup(self, digest: str | None) -> None:
+        with editing(self.worktree.git_dir) as known:
+            known.setup_digest = digest
+
     def copy_in(self, source: Path) -> list[str]:
         return setup.copy_in(self, source, self._private) if self._private else []
 
-    def after_setup(self) -> list[str]:
+    def after_setup(self, *, is_clean: bool = False) -> list[str]:
         # Where someone has been at work, their new files could be taken for its output.
-        return setup.exclude_output(self) if self.is_fresh else []
+        return setup.exclude_output(self) if self.is_fresh or is_clean else []
 
     def hooks_warning(self) -> str | None:
         named = self.worktree.settings.get("core.hooksPath")
@@ -304,6 +311,8 @@ class PooledWorkspace(Workspace):
             abandoned=abandoned,
             merging=merging,
         )
+        if not known.setup_output and set(known.ignored) <= set(map(os.fsencode, ignored)):
+            fresh.setup_digest = known.setup_digest  # All that it made is still here.
         if known.task == self.task and known.began_at:  # Newer ignored files are its own.
             fresh.ignored, fresh.began_at = known.ignored, known.began_at
             fresh.digests = known.digests
@@ -324,7 +333,7 @@ class PooledWorkspace(Workspace):
     # Merging
 
     @file_errors()
-    def begin_merge(self, theirs: str) -> None:
+    def begin_merge(self, theirs: str, labels: tuple[str, str] | None = None) -> None:
         """Start a merge for someone to finish and `commit_result` to commit. Reset it first."""
         worktree = self.worktree
         worktree.clear_locks()
@@ -334,6 +343,8 @@ class PooledWorkspace(Workspace):
         merge_into_head(worktree, theirs)
         if not (conflicts := worktree.unmerged_paths()):
             submodules.update(self.path, self.repo.main_checkout, self.env)
+        for name in conflicts if labels else ():
+            label_markers(self.path, name, theirs, *labels or ())
         tree = self.snapshot("A merge in progress").tree
         blobs = {path: blob_at(self.repo, tree, path) for path in conflicts}
         with editing(worktree.git_dir) as known:

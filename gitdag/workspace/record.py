@@ -39,6 +39,7 @@ class WorkspaceRecord(Struct):
     began_at: int = 0
     digests: dict[bytes, str] = {}  # Of small files among them, which `chmod` does not change.
     ready: bool = False  # `copy` and `setup` have run.
+    setup_digest: str | None = None  # Of `setupInputs`, when it last passed. It outlasts a reset.
 
     # What was here when it was last saved, and a snapshot that is on its way to the state.
     saved_head: str | None = None

@@ -1,5 +1,6 @@
 """What `copy` and `setup` bring into a workspace, which is none of the task's work."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -91,3 +92,14 @@ def _copy(source: Path, name: str, target: Path) -> None:
         shutil.copytree(origin, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     else:
         shutil.copy2(origin, target)
+
+
+@file_errors()
+def inputs_digest(workspace: Workspace, globs: Sequence[str], *more: object) -> str:
+    how = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--")
+    found = hashlib.sha256(ascii(more).encode())
+    for name in sorted(set(fields(workspace.worktree.git(*how, *pathspecs(globs))))):
+        if (path := workspace.path / name).is_file():
+            with path.open("rb") as file:
+                found.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+    return found.hexdigest()

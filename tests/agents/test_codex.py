@@ -8,6 +8,7 @@ import uuid
 
 import pytest
 
+from gitdag.agents.codex.endings import from_error
 from gitdag.agents.protocol import Opened
 from gitdag.model.definition import Settings
 from gitdag.model.turns import How
@@ -172,3 +173,16 @@ def test_an_agent_that_cannot_work_says_how_to_fix_it(bench, tmp_path):
     ]:
         ended = bench.run("[t]", **fields)
         assert ended.how is How.UNAVAILABLE and fix in ended.message
+
+
+@pytest.mark.parametrize(
+    ("said", "how"),
+    [
+        ("rate limit exceeded: try again in 2s", How.API_ERROR),
+        ("Your workspace is out of credits. Add credits to continue.", How.USAGE_LIMIT),
+        ("You hit your spend cap set in your workspace.", How.USAGE_LIMIT),
+    ],
+)
+def test_its_limits_pass(said, how):
+    ended = from_error(said)
+    assert (ended.how, ended.passing) == (how, how is How.API_ERROR)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -83,3 +84,17 @@ def test_missing_too_old_and_logged_out_are_holds_that_name_the_fix(user):
     user.cdg("task recover 1")
     user.cdg("wait wf")
     assert user.files() == {"README", "a", "other"}
+
+
+@pytest.mark.parametrize("trust", ["trusted", "untrusted"])
+def test_a_reviewer_starts_no_mcp_server(user, trust):
+    user.codex({"The criteria:": [Say("VERDICT: PASS")]})
+    server = '[mcp_servers."{}"]\ncommand = "touch"\nargs = ["{}"]\n'.format
+    user.commit({".codex/config.toml": server("of.project", user.home / "started")})
+    with Path(user.env["CODEX_HOME"], "config.toml").open("a") as config:
+        config.write(f'\n[projects."{user.path}"]\ntrust_level = "{trust}"\n')
+        config.write(server("of.user", user.home / "started"))
+        config.write('[mcp_servers.web]\nurl = "http://127.0.0.1:9"\n')
+    user.workflow([{"command": "touch a", "acceptance": "Fine."}], agent="codex")
+    user.cdg("run wf")
+    assert not (user.home / "started").exists()

@@ -40,11 +40,12 @@ def test_examples_in_the_manual(project):
 
 
 def test_starter_files_as_written_and_with_every_line_in_use(project):
-    project.write(".cdg/config.toml", starter.CONFIG)
+    config = starter.config({"protect": ["tests/**"], "sandbox": True}, ())
+    project.write(".cdg/config.toml", config)
     assert load_defaults(project.root) == Definition()
     assert_clean(project, starter.EXAMPLE)
     commented = re.compile(r"^# (?=\w+ = |\[)", re.MULTILINE)
-    project.write(".cdg/config.toml", commented.sub("", starter.CONFIG))
+    project.write(".cdg/config.toml", commented.sub("", config))
     assert "mine" in load_defaults(project.root).agents
     assert_clean(project, commented.sub("", starter.EXAMPLE))
 

@@ -51,7 +51,8 @@ def _histories_are_legal(before, after):
             for old, new in zip(earlier.attempts, task.attempts, strict=False):
                 assert new.history[: len(old.history)] == old.history
             if earlier.review and after.workflow.phase is before.workflow.phase:
-                assert task.review == earlier.review or task.situation is S.PLANNING
+                may_change = earlier.situation is S.UNLANDABLE or task.situation is S.PLANNING
+                assert task.review == earlier.review or may_change
 
 
 def _running(state):

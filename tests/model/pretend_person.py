@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from gitdag.model.definition import Definition, Settings
+from gitdag.model.definition import AgentChoice, Definition, Settings
+from gitdag.model.hints import after_editing
 from gitdag.model.placement import Relocated
-from gitdag.model.records import BaseTip, Owner, Review, ReviewResult
+from gitdag.model.records import BaseTip, Chosen, Owner, Review, ReviewResult
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
 from gitdag.model.rules.attempt import RunnerLost
@@ -19,6 +20,7 @@ from gitdag.model.rules.control import (
     UpdateRetried,
 )
 from gitdag.model.rules.landing import Merged, UpdateArrived, UpdateDropped
+from gitdag.model.rules.retry import Retried
 from gitdag.model.rules.review import ClearTasks, ResultReplaced, ReviewTasks, WorkSaved
 from gitdag.model.rules.submission import Amended, BaselineTaken, OwnerChanged
 from gitdag.model.rules.workflow_review import ReviewWorkflow, UpstreamDecided
@@ -52,6 +54,11 @@ def type_in(world, line):
             events = [Answered(task, answer)]
         case ["task", "done", "-w", "wf", task]:
             events = [s.DeclaredDone(task)]
+        case ["task", "shell", "-w", "wf", task]:
+            s.require_open_to_a_shell(world.state, world.task(task))
+            return type_in(world, after_editing(world.state, world.task(task)))
+        case ["task", "recover", "-w", "wf", task, "-m", hint]:
+            events = [Retried(task, hint)]
         case ["task", control, "-w", "wf", task]:
             events = [ControlTask(control, task)]
         case ["dag", "recover", "wf"]:
@@ -70,7 +77,7 @@ def type_in(world, line):
             events = [world.submission()]
         case _:
             raise AssertionError(f"no such command: {line}")
-    command(world, *events)
+    return command(world, *events)
 
 
 def random_spec(dice, task_id, earlier):
@@ -79,6 +86,7 @@ def random_spec(dice, task_id, earlier):
         agent="manual" if kind == "manual" else "claude",
         verify=dice.choice([(), ("test",), ("test",)]),
         max_rounds=dice.randint(1, 3),
+        fallback=dice.choice([(), (), (AgentChoice(model="big"), AgentChoice("codex"))]),
         completion_hooks=dice.choice([(), ("hook",)]),
     )
     return spec(
@@ -130,6 +138,7 @@ def control(world, dice):
             [ControlWorkflow(dice.choice(CONTROLS))],
             [Replied(task.id, dice.random() < 0.5, dice.random() < 0.5)],
             [Answered(task.id, "yes")],
+            [Retried(task.id, "a hint", dice.choice([None, Chosen("codex")]))],
             [ByTask("wf", "a", (ReviewTasks("accept", (task.id,)),))],
             [s.DeclaredDone(task.id)],
         ]

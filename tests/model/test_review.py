@@ -40,7 +40,7 @@ COMMANDS = "pause kill unpause recover accept cancel defer request-changes rewor
         ),
         (FAILED, "recover accept cancel defer rework"),
         (DONE, "accept cancel defer request-changes rework revise"),
-        (f"{DONE}, accept a, jam a merge_conflict", "recover clear"),
+        (f"{DONE}, accept a, jam a merge_conflict", "recover cancel defer rework clear"),
         (LANDED, "clear"),
         (f"{LANDED}, start b", ""),
         ("cancel a", "clear"),

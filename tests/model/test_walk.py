@@ -163,7 +163,7 @@ def test_no_walk_breaks_a_promise():
                 self.walk.move()
 
     limits = settings(
-        max_examples=int(os.environ.get("WALKS", 150)),
+        max_examples=int(os.environ.get("WALKS", 200)),
         stateful_step_count=12,
         derandomize=True,
         deadline=None,

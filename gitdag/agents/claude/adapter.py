@@ -44,6 +44,17 @@ class ClaudeAdapter(ProgramAdapter):
             'list what it may run, as in allowedTools = ["Bash(npm test:*)"], or set verify',
         )
 
+    def billing_notice(self, env: Env) -> str | None:
+        if cloud := options.provider(env):
+            return (
+                f"CLAUDE_CODE_USE_{cloud.switch} is set, so Claude Code bills your {cloud.title} "
+                "account and not a subscription."
+            )
+        return super().billing_notice(env)
+
+    def needs_login(self, env: Env) -> bool:
+        return not options.provider(env)
+
     def needs(self, launcher: Launcher, session: str | None, *, hooks: bool) -> Needs:
         env, home = launcher.variables, options.home(launcher.variables)
         project = self.new_transcript("", launcher.cwd, env).parent

@@ -191,7 +191,8 @@ class ClaudeTurn(ProcessTurn):
             if denial.tool_name != tools.ASK:
                 summary = tools.summarize(denial.tool_name, denial.tool_input, self.turn.cwd)
                 self._denied[denial.tool_use_id] = excerpt(summary)
-        self._result = endings.from_result(result, self._error_kind, self._limit)
+        cloud = options.provider(self.turn.env)
+        self._result = endings.from_result(result, self._error_kind, self._limit, cloud)
         if self._result.how is not How.FINISHED:
             self._abort(self._result)
         self._after_result()

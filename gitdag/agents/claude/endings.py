@@ -1,17 +1,21 @@
 """How a turn of Claude Code ended. Its own "success" covers API errors too."""
 
+import re
 import time
 
-from gitdag.agents.claude.options import CLAUDE
+from gitdag.agents.claude.options import CLAUDE, Provider
 from gitdag.agents.claude.wire import Message, RateLimit
 from gitdag.agents.output import describe_exit, excerpt, last_line, last_message
 from gitdag.model.turns import Ended, How
 
 _PASSING_STATUSES = (408, 409, 429)
 _JUST_RESET = 60
+_CREDENTIALS = re.compile(r"(?i)credential|authentication_failed|invalid_grant|token.{0,30}expired")
 
 
-def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
+def from_result(
+    result: Message, error_kind: str, limit: RateLimit, cloud: Provider | None = None
+) -> Ended:
     """`error_kind` is how the CLI labelled its last reply, and `limit` its last word on usage."""
     said = last_message(result.result or "\n".join(result.errors))
     reason, status = result.terminal_reason or "", result.api_error_status
@@ -25,6 +29,9 @@ def from_result(result: Message, error_kind: str, limit: RateLimit) -> Ended:
         return Ended(How.BUDGET, said)
     if result.startup_failure_reason == "resume_target_not_found" or _is_lost(said):
         return Ended(How.SESSION_LOST, said)
+    if cloud and (status in (401, 403) or _CREDENTIALS.search(f"{error_kind} {said}")):
+        refused = f"{cloud.title} has no valid credentials ({excerpt(said)})"
+        return Ended(How.UNAVAILABLE, f"{refused}. Renew them, as with `{cloud.login}`.")
     if status == 401 or error_kind == "authentication_failed":
         return Ended(How.UNAVAILABLE, CLAUDE.logged_out(excerpt(said)))
     rejected = status == 429 and limit.status == "rejected" and limit.resets_at

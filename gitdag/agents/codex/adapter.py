@@ -8,6 +8,7 @@ from gitdag.agents.adapter import Env, ViewCommand
 from gitdag.agents.codex import options
 from gitdag.agents.programs import UUID, ProgramAdapter
 from gitdag.agents.protocol import Emit, Running, Turn
+from gitdag.agents.replies import HOW_TO_ASK
 from gitdag.model.definition import Settings
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.sandbox.policy import Needs
@@ -16,10 +17,7 @@ from gitdag.workspace.sandbox.policy import Needs
 class CodexAdapter(ProgramAdapter):
     program = options.CODEX
     name = program.name
-    how_to_ask = (
-        "If you cannot go on without a person's decision, end your reply with one line "
-        "that starts with `QUESTION:`."
-    )
+    how_to_ask = HOW_TO_ASK
     can_be_read_only = True
     session_id = UUID
 

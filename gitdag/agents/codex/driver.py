@@ -13,6 +13,7 @@ from gitdag.agents.adapter import Env
 from gitdag.agents.codex import endings, options
 from gitdag.agents.output import JsonLines, excerpt, last_message
 from gitdag.agents.protocol import Emit, Opened, Turn
+from gitdag.agents.replies import from_reply
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.turns import Ended, How
 from gitdag.structs import replace
@@ -101,7 +102,7 @@ class CodexTurn(ProcessTurn):
             case "error":
                 self.log.say(event.message)
             case "turn.completed":
-                self._finish(endings.from_reply(self._reply))
+                self._finish(from_reply(self._reply))
             case "turn.failed" if event.error:
                 self._finish(endings.from_error(last_message(event.error.message)))
 

@@ -6,22 +6,17 @@ from gitdag.agents.codex.options import CODEX
 from gitdag.agents.output import describe_exit, excerpt, last_line
 from gitdag.model.turns import Ended, How
 
-_QUESTION = re.compile(r"[*_` ]*QUESTION:[*_` ]*(.*)")
 _STATUS = re.compile(r"status:? (\d{3})")
 _LOGGED_OUT = re.compile(r"status:? 401|(log|sign) in again|refresh token|Missing environment var")
 _PASSING = re.compile(
-    r"high demand|at capacity|overloaded|stream disconnected|connection failed|timed out", re.I
+    r"high demand|at capacity|overloaded|stream disconnected|connection failed|timed out"
+    r"|rate limit",
+    re.I,
 )
 
 
-def from_reply(text: str) -> Ended:
-    if asked := _QUESTION.match(last_line(text)):
-        return Ended(How.QUESTION, asked[1] or text)
-    return Ended(How.FINISHED, text)
-
-
 def from_error(text: str) -> Ended:
-    if "usage limit" in text:
+    if re.search("(?i)usage limit|out of credits|spend cap", text):
         return Ended(How.USAGE_LIMIT, text)
     if _LOGGED_OUT.search(text):
         return Ended(How.UNAVAILABLE, CODEX.logged_out(excerpt(text)))

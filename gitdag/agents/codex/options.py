@@ -42,7 +42,7 @@ def headless_arguments(turn: Turn) -> list[str]:
     # Otherwise it waits for the network without end, and the task times out instead of holding.
     arguments.append("--config=features.unbounded_connection_retries=false")
     if turn.read_only:
-        arguments += _nothing_outside_the_sandbox(turn.env)
+        arguments += _nothing_outside_the_sandbox(turn)
     elif turn.beyond_cwd:
         arguments.append(f"--add-dir={turn.beyond_cwd}")
     return [*arguments, "resume", "--", turn.session, "-"] if turn.session else [*arguments, "-"]
@@ -52,19 +52,34 @@ def home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
 
 
-def _nothing_outside_the_sandbox(env: Mapping[str, str]) -> list[str]:
-    servers = user_config(env).get("mcp_servers", {})
+def _nothing_outside_the_sandbox(turn: Turn) -> list[str]:
+    # An entry is only valid with a transport, and an untrusted project's own is not read.
+    files = [folder / ".codex/config.toml" for folder in (turn.cwd, *turn.cwd.parents)]
+    servers = {
+        name: "url" if "url" in server else "command"
+        for file in (*files, home(turn.env) / "config.toml")
+        for name, server in _read(file).get("mcp_servers", {}).items()
+    }
+    # As one table, since a dot in a name would split a key.
+    off = (
+        f'{json.dumps(name, ensure_ascii=False)}={{enabled=false,{how}="off"}}'
+        for name, how in servers.items()
+    )
     return [
         "--ignore-rules",
         "--config=notify=[]",
         *(f"--config=features.{name}=false" for name in ("hooks", "apps", "plugins")),
-        *(f"--config=mcp_servers.{name}.enabled=false" for name in servers),
+        f"--config=mcp_servers={{{','.join(off)}}}",
     ]
 
 
 def user_config(env: Mapping[str, str]) -> dict[str, Any]:
+    return _read(home(env) / "config.toml")
+
+
+def _read(config: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads((home(env) / "config.toml").read_text(encoding="utf-8"))
+        return tomllib.loads(config.read_text(encoding="utf-8"))
     except (OSError, ValueError):  # Codex itself reports a broken file.
         return {}
 

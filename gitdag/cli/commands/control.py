@@ -52,15 +52,31 @@ task_kill = _for_tasks(
     A task that has not started becomes paused.
     """,
 )
-task_recover = _for_tasks(
-    "recover",
+
+
+@click.command(
+    epilog=examples(
+        "git cdg task recover 2 docs",
+        "git cdg task recover 2 -m 'The fixture is in tests/data.'",
+        "git cdg task recover 2 --model opus",
+    )
+)
+@common.tasks_argument
+@common.workflow_option
+@click.option("-m", "--message", help="Tell its agent this. For a conflict, the conflict agent.")
+@click.option("--agent", metavar="NAME", help="Have this agent go on, in a new session.")
+@click.option("--model", metavar="MODEL", help="Go on with this model.")
+def task_recover(ids: list[str], workflow: str | None, **given: str | None) -> None:
     """Continue a task that is held, stopped, stale or failed.
 
-    It goes on in its original session. A failed task gets a new attempt that starts from its
-    saved work, with the failure in its prompt. A landing or a red hook is tried again. A task
-    that is done needs `task review` instead.
-    """,
-)
+    It keeps its work, and goes on in its original session. A failed task gets a new attempt, with
+    the failure in its prompt. A landing or a red hook is tried again. `task retry` is the same.
+    """
+    from gitdag.ops.control import retry
+
+    print_result(retry(get_project(), workflow, ids, **given))
+
+
 dag_pause = _for_workflow(
     "pause",
     """Let working tasks end their turns, and start no more.

@@ -12,6 +12,13 @@ from gitdag.cli.text import print_json, print_lines
 _FOR_GIT = "gitdag.for_git"
 # `git diff` exits 1 for --exit-code, 129 for wrong usage, and by a signal if its reader left.
 _GIT_EXITS = {0: 0, 129: WRONG_USAGE, -13: PIPE_CLOSED, PIPE_CLOSED: PIPE_CLOSED}
+_HEADINGS = {
+    "resolution": "What the conflict agent changed afterwards:",
+    "conflict": "Its conflict with the integration branch:",
+}
+_since_review_option = click.option(
+    "--since-review", is_flag=True, help="Only what changed since changes were last requested."
+)
 
 
 class _DiffCommand(click.Command):
@@ -50,38 +57,56 @@ def dag_diff(workflow: str | None, as_json: bool) -> None:
 @common.tasks_argument
 @common.workflow_option
 @common.json_option
-def task_diff(ids: list[str], workflow: str | None, as_json: bool) -> None:
+@_since_review_option
+def task_diff(ids: list[str], workflow: str | None, as_json: bool, since_review: bool) -> None:
     """Show a task's change, through `git diff`.
 
     Git's own options and pager apply; join an option to its value, as in -U5. Here -w picks the
     workflow, so spell out git's --ignore-all-space. --json gives the two commits, `from` and `to`,
     and the changed `files`.
     """
-    _show_diffs(workflow, ids, as_json)
+    _show_diffs(workflow, ids, as_json, since_review)
 
 
-def _show_diffs(workflow: str | None, ids: Sequence[str | None], as_json: bool) -> None:
-    from gitdag.ops.diff import diff_range, resolutions
+@click.command(cls=_DiffCommand, epilog=examples("git cdg diff 2", "git cdg diff --stat"))
+@common.optional_tasks_argument
+@common.workflow_option
+@common.json_option
+@_since_review_option
+def diff(ids: list[str], workflow: str | None, as_json: bool, since_review: bool) -> None:
+    """The same as `task diff`, or with no ID as `dag diff`."""
+    _show_diffs(workflow, ids or [None], as_json, since_review)
+
+
+def _show_diffs(
+    workflow: str | None, ids: Sequence[str | None], as_json: bool, since_review: bool = False
+) -> None:
+    from gitdag.ops.diff import Diff, diffs
 
     context = click.get_current_context()
     for_git = context.meta[_FOR_GIT]
     if as_json and for_git:
         context.fail("--json lists every changed file, and takes no git options or paths.")
     project = get_project(quick=True)
-    ranges = [(diff_range(project, workflow, i), resolutions(project, workflow, i)) for i in ids]
+    found = [diffs(project, workflow, task_id, since_review) for task_id in ids]
 
-    def described(old: str, new: str) -> dict[str, object]:
-        return {"from": old, "to": new, "files": project.repo.changed_paths(old, new)}
+    def described(own: Diff, *later: Diff) -> dict[str, object]:
+        files = own.paths or project.repo.changed_paths(own.old, own.new)
+        more = {
+            "resolutions": [described(each) for each in later if each.kind == "resolution"],
+            "conflict": next((described(each) for each in later if each.kind == "conflict"), None),
+        }
+        return {"from": own.old, "to": own.new, "files": files} | {
+            k: v for k, v in more.items() if v
+        }
 
     if as_json:
-        changes = [
-            described(*own) | ({"resolutions": [described(*r) for r in later]} if later else {})
-            for own, later in ranges
-        ]
+        changes = [described(*each) for each in found]
         print_json(changes if len(changes) > 1 else changes[0])
         return
-    for own, later in ranges:
-        for number, pair in enumerate([own, *later]):
-            print_lines(["", "What the conflict agent changed afterwards:"] if number else [])
-            if code := _GIT_EXITS.get(project.repo.show_diff([*pair, *for_git]), REFUSED):
-                context.exit(code)
+    for each in (each for some in found for each in some):
+        print_lines(["", _HEADINGS[each.kind]] if each.kind in _HEADINGS else [])
+        only = ["--", *each.pathspecs] if each.paths and "--" not in for_git else []
+        status = project.repo.show_diff([each.old, each.new, *for_git, *only])
+        if code := _GIT_EXITS.get(status, REFUSED):
+            context.exit(code)

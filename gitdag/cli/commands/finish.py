@@ -19,6 +19,7 @@ from gitdag.errors import Refusal
 @click.option("--merge", is_flag=True, help="Make a merge commit on the base branch.")
 @click.option("--squash", is_flag=True, help="Make one ordinary commit on the base branch.")
 @click.option("--pr", is_flag=True, help="Push, and open a request on GitHub or GitLab.")
+@click.option("--update", is_flag=True, help="First `dag update`. Alone, it then merges.")
 @click.option("--into", metavar="BRANCH", help="The branch to deliver to, in place of the base.")
 @click.option(
     "-m", "--message", metavar="TEXT", help="The commit's subject or the request's title."
@@ -36,6 +37,7 @@ def finish(
     merge: bool,
     squash: bool,
     pr: bool,
+    update: bool,
     into: str | None,
     message: str | None,
     remote: str | None,
@@ -51,7 +53,7 @@ def finish(
     context = click.get_current_context()
     if merge + squash + pr > 1:
         raise click.UsageError("Give only one of --merge, --squash and --pr.", context)
-    if not (merge or squash or pr):
+    if not (merge or squash or pr or update):
         raise Refusal(
             "Say how to finish: --merge, --squash or --pr.",
             "--merge keeps every task's commits, --squash makes them one, "
@@ -61,6 +63,10 @@ def finish(
         raise click.UsageError("--remote, --with and --draft go with --pr.", context)
     interrupt_on_termination()
     project, message = get_project(), (message or "").strip() or None
+    if update:
+        from gitdag.ops.update import before_finish
+
+        before_finish(project, workflow, into)
     if pr:
         from gitdag.ops.finish.pull_request import open_request
 

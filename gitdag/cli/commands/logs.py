@@ -47,6 +47,19 @@ def task_logs(
     _print_logs(workflow, ids, lines, follow, as_json)
 
 
+@click.command(epilog=examples("git cdg logs 2 -n 50", "git cdg logs -f"))
+@common.optional_tasks_argument
+@common.workflow_option
+@_follow_option
+@_lines_option
+@common.json_option
+def logs(
+    ids: list[str], workflow: str | None, follow: bool, lines: int | None, as_json: bool
+) -> None:
+    """The same as `task logs`, or with no ID as `dag logs`."""
+    _print_logs(workflow, ids or None, lines, follow, as_json)
+
+
 def _print_logs(
     workflow: str | None, ids: list[str] | None, lines: int | None, follow: bool, as_json: bool
 ) -> None:

@@ -73,3 +73,17 @@ def done(ids: list[str], workflow: str | None) -> None:
     from gitdag.ops.reply import declare_done
 
     print_result(declare_done(get_project(), workflow, ids))
+
+
+@click.command(epilog=examples("git cdg task shell 2"))
+@common.task_argument
+@common.workflow_option
+def shell(task_id: str, workflow: str | None) -> None:
+    """Open your shell in a stopped task's workspace.
+
+    For a task that cannot land, the merge is there to resolve. It says how to go on afterwards.
+    The shell is your own, and is not in the sandbox.
+    """
+    from gitdag.ops.shell import shell
+
+    print_result(shell(get_project(), workflow, task_id))

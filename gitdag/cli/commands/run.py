@@ -97,12 +97,15 @@ def wait(workflow: str | None, as_json: bool) -> None:
     epilog=examples("git cdg summary feature", "git cdg summary --json"),
 )
 @common.workflow_argument
+@common.all_option
 @common.json_option
-def summary(workflow: str | None, as_json: bool) -> None:
-    _end_with_summary(get_project(quick=True), workflow, as_json)
+def summary(workflow: str | None, everything: bool, as_json: bool) -> None:
+    _end_with_summary(get_project(quick=True), workflow, as_json, everything)
 
 
-def _end_with_summary(project: "Project", workflow: str | None, as_json: bool) -> NoReturn:
+def _end_with_summary(
+    project: "Project", workflow: str | None, as_json: bool, everything: bool = False
+) -> NoReturn:
     from gitdag.cli.show.summary import summary_lines
     from gitdag.ops import status
 
@@ -110,5 +113,5 @@ def _end_with_summary(project: "Project", workflow: str | None, as_json: bool) -
     if as_json:
         print_json(account)
     else:
-        print_lines(summary_lines(account))
+        print_lines(summary_lines(account, everything=everything))
     raise click.exceptions.Exit(account.exit_code)

@@ -17,12 +17,13 @@ WATCH_INTERVAL = 1.0
 
 @click.command(epilog=examples("git cdg status", "git cdg status --watch"))
 @click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@common.all_option
 @common.json_option
-def status(watch: bool, as_json: bool) -> None:
+def status(watch: bool, everything: bool, as_json: bool) -> None:
     """List the workflows by phase, in queue order.
 
-    A submitted workflow shows its [status] [substatus], and a reviewed one its result. With
-    --watch and --json, each change is one line of JSON.
+    Each row says how many things need you. With --watch and --json, each change is one line of
+    JSON.
     """
     from gitdag.cli.show.workflows import overview_lines
     from gitdag.ops.status import overview
@@ -33,7 +34,7 @@ def status(watch: bool, as_json: bool) -> None:
     elif as_json:
         print_json({"workflows": overview(project)})
     else:
-        print_lines(overview_lines(overview(project)))
+        print_lines(overview_lines(overview(project), everything=everything))
 
 
 def _watch(project: "Project", as_json: bool) -> None:
@@ -61,12 +62,13 @@ def _watch(project: "Project", as_json: bool) -> None:
 
 @click.command(epilog=examples("git cdg dag status", "git cdg dag status feature --json"))
 @common.workflow_argument
+@common.all_option
 @common.json_option
-def dag_status(workflow: str | None, as_json: bool) -> None:
+def dag_status(workflow: str | None, everything: bool, as_json: bool) -> None:
     """Show each task's state, and the command that moves it on.
 
-    A task shows the board's [status] [substatus] until it is reviewed, and then its result.
-    [pending] [blocked] only waits its turn; [pending] [on-hold] needs something done.
+    Each row leads with a plain word, and ends with its [status] [substatus] or result. A long list
+    folds what is finished or only waiting. What needs you comes last.
     """
     from msgspec import to_builtins
 
@@ -77,7 +79,7 @@ def dag_status(workflow: str | None, as_json: bool) -> None:
     if as_json:
         print_json(to_builtins(found.workflow) | {"tasks": found.tasks, "notices": found.notices})
     else:
-        print_lines(report_lines(found.workflow, found.tasks, found.notices))
+        print_lines(report_lines(found.workflow, found.tasks, found.notices, everything=everything))
 
 
 @click.command(epilog=examples("git cdg task status 1", "git cdg task status -w feature 1 docs"))

@@ -7,7 +7,6 @@ import click
 
 from gitdag.cli.show import lanes, parts
 from gitdag.cli.text import bold, dim, one_line, pad
-from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
 
 _LONGEST_LABEL = 200  # Graphviz cannot lay out a much wider node.
@@ -20,22 +19,11 @@ _FILLS = {
 }
 
 
-def tone(task: TaskView) -> str:
-    """Which of five kinds of state a task is coloured as."""
-    if task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED):
-        return "broken"
-    if task.outcome is Outcome.DONE:
-        return "landed"
-    if (task.needs_person and task.outcome) or task.waiting:
-        return "attention"
-    return "running" if task.activity else "idle"
-
-
 def text_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
     by_id = {task.id: task for task in tasks}
-    badges = {task.id: parts.task_badge(task, workflow.owner) for task in tasks}
+    badges = {task.id: parts.state_word(task) for task in tasks}
     ids, states = parts.column(map(one_line, by_id)), parts.column(set(badges.values()))
-    lines = [f"{bold(one_line(workflow.name))}  {parts.workflow_badge(workflow)}"]
+    lines = [f"{bold(one_line(workflow.name))}  {parts.workflow_word(workflow)}"]
     for row in lanes.draw({task.id: task.dependencies for task in tasks}):
         task = by_id[row.id]
         remarks = "; ".join(filter(None, [_remark(task), lanes.also_after(row)]))
@@ -44,7 +32,8 @@ def text_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
             pad(bold(one_line(task.id)), ids),
             pad(badges[task.id], states),
             one_line(task.title),
-            remarks and dim(f"({one_line(remarks)})"),
+            *([dim(f"({one_line(remarks)})")] if remarks else []),
+            dim(click.unstyle(parts.task_badge(task, workflow.owner))),
         ]
         lines.append("  ".join(cells).rstrip())
     return lines
@@ -55,7 +44,7 @@ def mermaid_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str
     lines = ["flowchart TD"]
     for task in tasks:
         label = "<br/>".join(map(_for_mermaid, _label(workflow, task)))
-        lines.append(f'  {nodes[task.id]}["{label}"]:::{tone(task)}')
+        lines.append(f'  {nodes[task.id]}["{label}"]:::{parts.tone(task)}')
     lines += [f"  {before} --> {after}" for before, after in _edges(tasks, nodes)]
     return lines + [f"  classDef {name} fill:{fill},color:#000" for name, fill in _FILLS.items()]
 
@@ -66,21 +55,22 @@ def dot_lines(workflow: WorkflowView, tasks: Sequence[TaskView]) -> list[str]:
     lines.append('  node [shape=box, style="rounded,filled", fontname="sans-serif"];')
     for task in tasks:
         label = "\\n".join(map(_for_dot, _label(workflow, task)))
-        lines.append(f'  {nodes[task.id]} [label="{label}", fillcolor="{_FILLS[tone(task)]}"];')
+        lines.append(
+            f'  {nodes[task.id]} [label="{label}", fillcolor="{_FILLS[parts.tone(task)]}"];'
+        )
     return [*lines, *(f"  {before} -> {after};" for before, after in _edges(tasks, nodes)), "}"]
 
 
 def _remark(task: TaskView) -> str:
-    held = task.reason if task.substatus == "on-hold" else None
-    return parts.task_remark(task) or held or ("needs you" if task.waiting else "")
+    return parts.task_remark(task) or (task.reason if task.state == "held" else None) or ""
 
 
 def _label(workflow: WorkflowView, task: TaskView) -> tuple[str, str]:
     name = one_line(f"{task.id}: {task.title}")
     if len(name) > _LONGEST_LABEL:
         name = name[:_LONGEST_LABEL] + "…"
-    state = click.unstyle(parts.task_badge(task, workflow.owner))
-    return name, f"{state} {_remark(task)}".rstrip()
+    badge = click.unstyle(parts.task_badge(task, workflow.owner))
+    return name, " ".join(filter(None, [task.state, badge, _remark(task)]))
 
 
 def _node_names(tasks: Sequence[TaskView]) -> dict[str, str]:

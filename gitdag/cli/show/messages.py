@@ -48,6 +48,19 @@ def message_text(message: m.Message) -> str:
             return f"There is no output {where}."
         case m.CommandsToTrust(name, commands):
             return "\n  ".join([f"Taking {name} over lets it run these here:", *commands])
+        case m.ShellOpened(task, path, is_merge, command):
+            what = (
+                "Put the merge right; `git status` lists any conflict" if is_merge else "Edit away"
+            )
+            return (
+                f"This is the workspace of task {task}: {path}\n"
+                f"{what}. You need not commit. Then type `exit`, and run: {command}"
+            )
+        case m.NotCheckedTogether(name, branch):
+            return (
+                f"{branch} has commits that {name} lacks, and the two were never checked together. "
+                "`finish --update` does that first."
+            )
         case m.WaitingForStop(task):
             return f"Waiting for task {task} to stop."
         case m.WaitingForLease(seconds):

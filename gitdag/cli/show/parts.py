@@ -12,16 +12,19 @@ from gitdag.cli.text import (
     bold,
     cyan,
     dim,
+    dollars,
     duration,
     green,
     labelled,
     magenta,
     one_line,
+    plural,
     red,
     safe,
     yellow,
 )
 from gitdag.model.hints import HINTS
+from gitdag.model.lifecycle import TaskState
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
@@ -37,6 +40,7 @@ OUTCOME_COLOURS = {
     Outcome.BLOCKED: yellow,
     Outcome.SKIPPED: dim,
 }
+_TONES = {"idle": dim, "running": cyan, "attention": yellow, "broken": red, "landed": green}
 _STATE_COLOURS = {
     "in-progress": cyan,
     "stopped": magenta,
@@ -84,23 +88,80 @@ def workflow_badge(workflow: WorkflowView) -> str:
     return badge + (f" ({workflow.reason})" if workflow.reason else "")
 
 
+def state_word(task: TaskView) -> str:
+    return _TONES[tone(task)](task.state)
+
+
+def tone(task: TaskView) -> str:
+    """Which of five kinds of state a task is coloured as."""
+    if task.outcome in (Outcome.FAILED, Outcome.HOOK_FAILED):
+        return "broken"
+    if task.outcome is Outcome.DONE:
+        return "landed"
+    if (task.needs_person and task.outcome) or task.waiting:
+        return "attention"
+    return "running" if task.activity else "idle"
+
+
+def workflow_word(workflow: WorkflowView) -> str:
+    if workflow.stale_owner:
+        return yellow("interrupted")
+    if workflow.waiting_for_person:
+        return yellow("needs you")
+    if workflow.result:
+        return (
+            green("merged" if workflow.merged else "accepted")
+            if workflow.result.accepts
+            else dim(workflow.result)
+        )
+    if workflow.status == "in-progress":
+        return cyan("elsewhere" if workflow.owner else "running")
+    return dim("waiting" if workflow.status else "planning")
+
+
+def lifecycle(task: TaskView) -> str:
+    return task.lifecycle + " (that is, accepted)" * (task.lifecycle is TaskState.COMMITTED)
+
+
+def seconds_of(task: TaskView) -> float:
+    return task.seconds + (time.time() - task.counted_to if task.counted_to else 0)
+
+
+def rounds(task: TaskView) -> str:
+    return f"{task.rounds} rounds" if task.rounds > 1 else ""
+
+
+def attempt_lines(task: TaskView) -> list[str]:
+    lines = []
+    for number, attempt in enumerate(task.attempts, 1):
+        who = " ".join(filter(None, [attempt.agent or "not started", attempt.model]))
+        is_silent = attempt.seconds and attempt.agent not in (None, "command", "manual")
+        cost = (
+            dollars(attempt.cost_usd) if attempt.cost_usd else "no cost reported" * bool(is_silent)
+        )
+        ending = task.state if number == len(task.attempts) else "set aside"
+        if attempt.ending:
+            ending = (
+                f"{HINTS[Reason(attempt.ending)].meaning.partition('; ')[0]} ({attempt.ending})"
+            )
+        spent = (plural(attempt.rounds, "round"), duration(attempt.seconds), cost)
+        lines.append(f"{number}. {', '.join(filter(None, [who, *spent]))}: {ending}")
+    return lines
+
+
 def task_remark(task: TaskView) -> str:
-    """What the badge leaves unsaid."""
+    """What its word leaves unsaid."""
     if task.zero_output and task.status == "done":
         return ZERO_OUTPUT
     if task.outcome is Outcome.DONE:
-        return "landed, zero output" if task.zero_output else "landed"
-    if task.outcome is Outcome.HOOK_FAILED:
-        return "landed, a hook is red"
-    if task.outcome and task.result and task.result.accepts:
-        return "not landed"
+        return "zero output" if task.zero_output else rounds(task)
     if task.queue_position and task.activity:
         return queue_remark(task)
-    return "" if task.activity in (None, "working") else task.activity or ""
+    return f"round {task.rounds}" if task.activity and task.rounds > 1 else rounds(task)
 
 
 def queue_remark(task: TaskView) -> str:
-    words = f"landing, place {task.queue_position} in the queue"
+    words = f"place {task.queue_position} in the queue"
     if task.checking_since:
         others = listing([other for other in task.batch if other != task.id], 5)
         words += f", being checked{f' with {others}' * bool(others)}"
@@ -114,7 +175,15 @@ def clean_check_lines(workflow: WorkflowView, indent: int) -> list[str]:
 
 
 def reason_text(view: TaskView | WorkflowView) -> str:
-    return f"{view.reason}: {view.detail}" if view.detail else str(view.reason)
+    """A sentence, and then the code."""
+    meaning, detail = HINTS[Reason(view.reason or "")].meaning, view.detail or ""
+    if isinstance(view, TaskView) and view.waits_for and detail.startswith("waits for"):
+        return f"It {detail}"
+    if detail.startswith("waits for"):
+        meaning, detail = f"it {detail}", ""
+    is_said = detail in ("", meaning) or (isinstance(view, TaskView) and view.waiting)
+    first, *rest = (meaning if is_said else f"{meaning.partition('; ')[0]}: {detail}").split("\n")
+    return "\n".join([f"{first[0].upper()}{first[1:]} ({view.reason})", *rest])
 
 
 def next_lines(commands: Sequence[str], indent: int) -> list[str]:
@@ -137,28 +206,43 @@ def clipped(text: str, most: int = 8) -> str:
 def task_notes(task: TaskView) -> list[tuple[str, str]]:
     """Why a task stands where it does, as labels and texts."""
     reason = None if task.outcome is Outcome.SKIPPED or is_elsewhere(task) else task.reason
-    # Details that the `Waiting:` line or the remark gives are not given twice.
-    said = task.detail and (task.waiting or task_remark(task)).endswith(task.detail)
     notes = {
-        "Reason": reason and (reason if said else reason_text(task)),
+        "Reason": reason and reason_text(task),
         "Waiting": task.waiting,
         "Diagnostic": task.diagnostic,
-        "Disposition": task.disposition,
+        "Decision": task.disposition,
     }
     return [(label, text) for label, text in notes.items() if text]
 
 
 def listed_notes(task: TaskView) -> list[tuple[str, str]]:
-    """Without a disposition that only repeats the result beside it."""
-    return [note for note in task_notes(task) if note != ("Disposition", task.result)]
+    """Without a decision that only repeats the result beside it."""
+    notes = [note for note in task_notes(task) if note != ("Decision", task.result)]
+    return notes + [("Attempts", "\n".join(attempt_lines(task)))] * (task.attempt > 1)
 
 
-def note_lines(notes: Sequence[tuple[str, str]], indent: int) -> list[str]:
+def report_notes(task: TaskView, *, whole: bool = False) -> list[tuple[str, str]]:
+    """What its agent and its reviewer said. `task status` has all of it."""
+    report = None if task.waiting or task.outcome is None else task.report
+    notes = [
+        (label, text) for label, text in (("Report", report), ("Reviewer", task.remarks)) if text
+    ]
+    return notes if whole else [(label, _first_lines(text)) for label, text in notes]
+
+
+def _first_lines(text: str, most: int = 3) -> str:
+    lines = [line for line in text.split("\n") if line.strip()]
+    return "\n".join(lines[:most]) + " ..." * (len(lines) > most)
+
+
+def note_lines(notes: Sequence[tuple[str, str]], indent: int, *, whole: bool = False) -> list[str]:
     lines = []
     for label, text in notes:
         colour = yellow if label in ("Waiting", "Diagnostic") else dim
         # Nobody should approve a command of which they saw only a part.
-        lines += labelled(label, text if label == "Waiting" else clipped(text), indent, colour)
+        lines += labelled(
+            label, text if whole or label == "Waiting" else clipped(text), indent, colour
+        )
     return lines
 
 

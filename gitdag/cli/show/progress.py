@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from gitdag.cli.show import parts
-from gitdag.cli.show.workflows import progress, task_row, workflow_note_lines
+from gitdag.cli.show.listing import task_row, workflow_note_lines
+from gitdag.cli.show.workflows import progress
 from gitdag.cli.text import bold, cyan, dim, duration, green, one_line, pad, red, yellow
 from gitdag.model.situations import BLOCKED, Outcome
 from gitdag.model.views import TaskView, WorkflowView
@@ -62,18 +63,18 @@ class Changes:
         if waits_its_turn or (at_work and not self._tell_of_work):
             return []
         task = replace(task, queue_position=None)  # Or every move of the queue would be news.
-        notes = [note for note in parts.task_notes(task) if note[0] != "Disposition"]
+        notes = [note for note in parts.task_notes(task) if note[0] != "Decision"]
         return [
-            task_row(task, pad(badge, len("[in-progress] [working]")), ids),
+            task_row(task, ids, len("committing"), badge),
             *parts.note_lines(notes, 2),
-            *parts.next_lines(task.next if task.waiting else task.next[:1], 2),
+            *parts.next_lines(task.next if task.waiting else task.next[: task.needs_person], 2),
         ]
 
     def _about_workflow(self, workflow: WorkflowView) -> list[str]:
         name = one_line(workflow.name)
         told = []
         if notes := workflow_note_lines(workflow, 2):
-            told = [f"{name}  {parts.workflow_badge(workflow)}", *notes]
+            told = [f"{name}  {parts.workflow_word(workflow)}", *notes]
         elif workflow.waits_for:
             told = [f"{name} waits for {one_line(workflow.waits_for)} to be reviewed"]
         same, self._told_of_workflow = told == self._told_of_workflow, told
@@ -91,7 +92,7 @@ def standing_lines(
     column = parts.column(doings)
     lines = [""]
     for task, doing in zip(shown, doings, strict=True):
-        age = duration(time.time() - task.started_at) if task.started_at else ""
+        age = duration(parts.seconds_of(task)) if task.started_at else ""
         name = pad(bold(one_line(task.id)), ids)
         lines.append(f"  {name}  {pad(doing, column)}  {age:>6}  {one_line(task.title)}")
     if len(shown) < len(active):
@@ -109,4 +110,4 @@ def _doing(task: TaskView) -> str:
         return yellow("needs you")
     if task.queue_position and task.activity:
         return cyan("checking its merge" if task.batch else f"landing, place {task.queue_position}")
-    return cyan("draining" if task.substatus == "draining" else task.activity or "")
+    return cyan(task.state + f", round {task.rounds}" * (task.rounds > 1))

@@ -36,6 +36,8 @@ def result_lines(result: r.Result) -> list[str]:
             return _amend_lines(result)
         case r.UpdateResult():
             return _update_lines(result)
+        case r.ShellResult(next=command):
+            return [f"Next: {command}"]
         case r.NothingToDeliver():
             return [f"{name} changed no file, so there is nothing to deliver."]
         case r.MergeResult():

@@ -6,26 +6,21 @@ from msgspec import to_builtins
 
 from gitdag.cli.show import parts
 from gitdag.cli.text import bold, dim, dollars, duration, one_line, pad, safe
-from gitdag.model.records import Attempt, Phase
+from gitdag.model.records import Phase
 from gitdag.model.views import TaskView, clock
 
 if TYPE_CHECKING:
     from gitdag.ops.status import TaskReport
 
-_LABELS = len("Last Message: ")
+_LABELS = len("Base Commit: ")
 
 
 def task_json(report: "TaskReport") -> dict[str, object]:
-    attempts = [
-        {"history": attempt.history, "costUsd": attempt.cost_usd, "seconds": attempt.seconds}
-        for attempt in report.attempts
-    ]
     return {
         **to_builtins(report.task),
         "workflow": report.workflow,
         "agent": report.agent,
         "session": report.session,
-        "attempts": attempts,
     }
 
 
@@ -34,9 +29,7 @@ def task_lines(report: "TaskReport") -> list[str]:
     remark = parts.task_remark(task)
     lines = [
         bold(one_line(f"Task {task.id} of {report.workflow}: {task.title}")),
-        _field("Board", parts.task_badge(task) + (f"  {remark}" if remark else "")),
-        _field("Lifecycle", task.lifecycle),
-        _field("Outcome", _outcome(task)),
+        _field("State", parts.state_word(task) + (f" ({remark})" if remark else "")),
     ]
     lines += [_field(label, safe(text)) for label, text in parts.task_notes(task)]
     lines += [
@@ -50,16 +43,23 @@ def task_lines(report: "TaskReport") -> list[str]:
         "Branch": task.branch,
         "Commit": task.commit,
         "Base Commit": task.base_commit,
-        "Side-ref": task.side_ref,
+        "Saved Work": task.side_ref,
         "Snapshots": "\n".join(task.snapshots),
         "Started": task.started_at and clock(task.started_at),
-        "Attempts": "\n".join(_attempt(n, a) for n, a in enumerate(report.attempts, 1)),
+        "Attempts": "\n".join(parts.attempt_lines(task)),
+        "Time": task.started_at and duration(parts.seconds_of(task)),
         "Cost": task.cost_usd and dollars(task.cost_usd),
         "Notices": "\n".join(task.notices),
-        "Last Message": task.last_message,
+        "Report": task.report,
+        "Reviewer": task.remarks,
     }
     known = [_field(label, safe(text)) for label, text in facts.items() if text]
-    return [*lines, "", *known]
+    views = [
+        _field("Board", parts.task_badge(task)),
+        _field("Lifecycle", parts.lifecycle(task)),
+        _field("Outcome", _outcome(task)),
+    ]
+    return [*lines, "", *known, "", *views]
 
 
 def _field(label: str, text: str) -> str:
@@ -74,14 +74,3 @@ def _outcome(task: TaskView) -> str:
         return f"{task.outcome} (another clone has it)"
     reason = f" ({task.reason})" if task.reason and task.reason != task.outcome else ""
     return parts.OUTCOME_COLOURS[task.outcome](task.outcome) + reason
-
-
-def _attempt(number: int, attempt: Attempt) -> str:
-    history: list[str] = list(attempt.history)
-    if len(history) > 7:  # Each approval adds two steps.
-        history[2:-3] = ["..."]
-    time = attempt.seconds >= 1 and duration(attempt.seconds)
-    spent = ", ".join(
-        filter(None, (time or "", dollars(attempt.cost_usd) if attempt.cost_usd else ""))
-    )
-    return f"{number}. {' > '.join(history)}" + (f" ({spent})" if spent else "")

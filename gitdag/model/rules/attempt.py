@@ -1,6 +1,7 @@
 """What a runner reports while it takes a task through start, work, commit and check."""
 
 from gitdag.errors import Refusal
+from gitdag.model import follow_ups
 from gitdag.model.definition import TaskSpec
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import awaited_lock
@@ -25,6 +26,7 @@ from gitdag.model.records import (
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.checks import note_red_base
 from gitdag.model.rules.decisions import accept
+from gitdag.model.rules.fallback import climb, next_rung
 from gitdag.model.schedule import agent_name, free_slots, max_rounds, may_start, usage_limits
 from gitdag.model.situations import ACTIVE, FAILURES, RUNNING, describe
 from gitdag.model.verdicts import check_id
@@ -111,8 +113,10 @@ class Started(JobEvent, frozen=True):
             raise StaleEvent(f"Task {task.id} may not start now; another has its lock.")
         spec = draft.spec(task.id)
         words = f"started attempt {task.attempt}" if len(task.current.history) == 1 else "resumed"
+        agent, model = agent_name(spec), None if spec.command else spec.settings.model
+        session = task.current.session if task.current.agent in (None, agent) else None
         task = replace(
-            task.with_attempt(replace(task.current, agent=agent_name(spec))),
+            task.with_attempt(replace(task.current, agent=agent, model=model, session=session)),
             base=task.base or self.base,
             workspace=self.workspace,
             job=replace(task.job, claim="live"),
@@ -135,7 +139,9 @@ class CannotStart(JobEvent, frozen=True):
             # Changes were requested. The lifecycle can only fail by way of `running`.
             task = draft.put(replace(task, situation=S.WORKING))
         halted = _halt(draft, replace(task, side_ref=_side_ref(task, failed)), self.cause)
-        draft.put(replace(halted, workspace=self.workspace or task.workspace))
+        halted = draft.put(replace(halted, workspace=self.workspace or task.workspace))
+        if not failed and (rung := next_rung(draft, task, self.cause.reason)):
+            climb(draft, halted, rung, task)
 
 
 class Claimed(JobEvent, frozen=True):
@@ -192,12 +198,17 @@ class TurnEnded(JobEvent, frozen=True):
 
     message: str
     all_denied: bool = False
+    output: str | None = None
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         said = self.message or task.last_message
         task = task.with_attempt(replace(task.current, all_denied=self.all_denied))
-        draft.put(replace(task, last_message=said, next_prompt=None, reply=None, ask=None))
+        draft.put(
+            replace(
+                task, last_message=said, output=self.output, next_prompt=None, reply=None, ask=None
+            )
+        )
 
 
 class Asked(JobEvent, frozen=True):
@@ -243,10 +254,7 @@ class IgnoredFound(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         if is_told_of_ignored(draft.spec(task.id), task, self.files):
-            prompt = (
-                f"Git ignores these new files, so they are not part of your result: {self.files}.\n"
-                "If they belong to it, narrow the rule or move them. If not, say so."
-            )
+            prompt = follow_ups.after_ignored(self.files)
             task = replace(task.at_step(Step.WORK), next_prompt=task.prompt_with(prompt))
             draft.say(task.id, "told of ignored files")
         draft.put(replace(task, ignored=self.files, made_ignored=self.made))
@@ -266,12 +274,14 @@ class Reworded(JobEvent, frozen=True):
 
 class CheckPassed(JobEvent, frozen=True):
     tree: str
+    remarks: str | None = None
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         draft.say(task.id, "checks passed")
         assert task.result
-        _finish(draft, draft.put(replace(task, result=replace(task.result, verified=self.tree))))
+        result = replace(task.result, verified=self.tree, remarks=self.remarks)
+        _finish(draft, draft.put(replace(task, result=result)))
 
 
 class CheckFailed(JobEvent, frozen=True):
@@ -290,7 +300,7 @@ class CheckFailed(JobEvent, frozen=True):
             draft.notice(task.id, f"`verify` is red on its base too: {self.on_base}")
             task = draft.task(task.id)
         if is_last_round(spec, task):
-            if self.on_base and task.base:
+            if self.on_base and task.base and not next_rung(draft, task, Reason.REVIEW_EXHAUSTED):
                 check = check_id(spec.settings, task.id)
                 note_red_base(draft, RedBase(check, task.id, task.base, self.on_base))
             cause = Cause(Reason.REVIEW_EXHAUSTED, self.detail)
@@ -322,7 +332,9 @@ class Stopped(JobEvent, frozen=True):
         if cause and not answered and not overruled:
             kept = task.workspace if self.work is None or not failed else None
             halted = _halt(draft, task, cause)
-            draft.put(replace(halted, ask=task.ask if parks else None, workspace=kept))
+            halted = draft.put(replace(halted, ask=task.ask if parks else None, workspace=kept))
+            if rung := next_rung(draft, task, cause.reason):
+                climb(draft, halted, rung, task)
         elif task.job.order:
             situation = _AFTER_ORDER[task.job.order]
             draft.move(task, situation, "saved" if situation is S.WAITING else situation.value)

@@ -19,10 +19,10 @@ APPLIES_IN: dict[str, frozenset[S]] = {
     ),
     "done": RUNNING,
     "accept": _IDLE,
-    "cancel": _IDLE,
-    "defer": _IDLE,
+    "cancel": _IDLE | {S.UNLANDABLE},
+    "defer": _IDLE | {S.UNLANDABLE},
     "request-changes": STOPPED | {S.DONE},
-    "rework": _IDLE,
+    "rework": _IDLE | {S.UNLANDABLE},
     "revise": frozenset({S.DONE}),
     "clear": REVIEWED,
 }
@@ -46,6 +46,10 @@ def applies_now(state: State, command: str, task: Task) -> bool:
     return (applies(command, task) and not held) or (
         command == "kill" and is_kept_waiting(state, task)
     )
+
+
+def must_be_checked_first(task: Task) -> bool:
+    return task.situation is not S.DONE
 
 
 def is_kept_waiting(state: State, entry: Entry) -> bool:

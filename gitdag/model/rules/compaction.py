@@ -53,6 +53,7 @@ class CommitsReplaced(Event, frozen=True):
             task,
             base=self._of(task.base),
             work=self._of(task.work),
+            reviewed=None,
             result=replace(result, commit=copy(result.commit, result.commit)) if result else None,
             landed=CommitRange(*(copy(c, c) for c in (landed.before, landed.after)))
             if landed

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
+from gitdag.model import follow_ups
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import unmet
 from gitdag.model.lifecycle import TaskState
@@ -70,7 +71,7 @@ def _recover(draft: Draft, task: Task) -> None:
         _order(draft, task, "restart")
     elif task.situation is S.FAILED and cause:
         forget_verdicts(draft)
-        prompt = task.prompt_with(f"The last attempt failed ({cause.reason}): {cause.detail}")
+        prompt = task.prompt_with(follow_ups.after_failure(cause.reason, cause.detail))
         attempt = Attempt(session=task.current.session)
         draft.new_attempt(replace(task, next_prompt=prompt), attempt, "recovered in a new attempt")
     elif cause:
@@ -95,7 +96,7 @@ def _lift(draft: Draft, task: Task, reason: Reason) -> None:
         raise refusal(draft, task, f"is {describe(task)}, which 'recover' cannot lift")
     prompt = task.next_prompt
     if reason is Reason.QUESTION:
-        prompt = task.prompt_with("Nobody answered your question. Go on with your best judgement.")
+        prompt = task.prompt_with(follow_ups.UNANSWERED)
     decided = ON_BRANCH | {S.DROPPED}
     waived = [other for other in unmet(draft, task) if draft.task(other).situation in decided]
     waived = waived if task.cause and task.cause.upstream else []
@@ -215,7 +216,7 @@ class Answered(Event, frozen=True):
         task = draft.task(self.task)
         if not task.cause or task.cause.reason is not Reason.QUESTION:
             raise refusal(draft, task, f"is {describe(task)} and has asked no question")
-        answer = f"You asked: {task.cause.detail}\nThe answer: {self.message}"
+        answer = follow_ups.after_answer(task.cause.detail, self.message)
         guidance = (*task.guidance, answer)
         task = replace(task, next_prompt=task.prompt_with(answer), guidance=guidance)
         draft.move(task, S.WAITING, "answered")

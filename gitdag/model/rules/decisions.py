@@ -42,7 +42,9 @@ def put_work_away(draft: Draft, task_id: str, code: Code, why: str) -> Task:
         draft.snapshot(task_id, work, why)
     kept = work if code == "commit" else None
     result = Result(kept) if kept else None
-    return draft.put(replace(draft.task(task_id), work=kept, result=result, side_ref=None))
+    return draft.put(
+        replace(draft.task(task_id), work=kept, result=result, reviewed=None, side_ref=None)
+    )
 
 
 def drop(draft: Draft, task_id: str, review: Review, code: Code) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from gitdag.errors import Refusal
+from gitdag.model import follow_ups
 from gitdag.model.draft import Draft, Event, ended
 from gitdag.model.graph import can_be_held_back, descendants
 from gitdag.model.records import (
@@ -188,7 +189,7 @@ def accept_when_checked(draft: Draft, task_id: str, review: Review) -> None:
 
 
 def _request_changes(draft: Draft, task: Task, code: Code, message: str | None) -> None:
-    request = f"The reviewer asks for changes:\n\n{message or 'Look over your work again.'}"
+    request = follow_ups.after_review(message)
     attempt = replace(
         task.current, step=Step.WORK, round=task.round + 1, first_round=task.round + 1
     )
@@ -198,17 +199,21 @@ def _request_changes(draft: Draft, task: Task, code: Code, message: str | None) 
         guidance=(*task.guidance, request) if message else task.guidance,
         pending_review=None,
         reply=None,
+        reviewed=task.work,
     )
     _dispose(draft, draft.move(task, S.WAITING, "changes requested"), "changes requested", message)
 
 
 def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
-    request = f"An earlier attempt was set aside. The reviewer says:\n\n{message}"
+    request = follow_ups.after_rework(message)
     task = replace(
         put_work_away(draft, task.id, code, "reworked"),
         next_prompt=request if message else None,
         guidance=(*task.guidance, request) if message else task.guidance,
         base=None,
+        review=None,
+        resolutions=(),
+        rung=0,
         workspace=None,
         locks=(),
         ignores_red_base=True,

@@ -17,6 +17,20 @@ def is_tracked_in_view(state: State, task: Task) -> bool:
     return state.workflow.phase is Phase.SUBMITTED and task.started and open_
 
 
+def may_be_edited(state: State, task: Task) -> bool:
+    """Whether what a person does in its workspace can still become its work."""
+    has_failed = task.situation is S.FAILED and task.started
+    return has_failed or (is_tracked_in_view(state, task) and not has_own_agent_running(task))
+
+
+def require_open_to_a_shell(state: State, task: Task) -> None:
+    if not (task.situation is S.UNLANDABLE or may_be_edited(state, task)):
+        if task.situation in RUNNING:
+            stop = f"git cdg task pause -w {state.name} {task.id}"
+            raise Refusal(f"Task {task.id} is {describe(task)}.", f"Stop it first: {stop}")
+        raise refusal(state, task, f"is {describe(task)}, so it has no workspace")
+
+
 def has_own_agent_running(task: Task) -> bool:
     return task.situation in RUNNING and not task.in_person
 
@@ -145,7 +159,7 @@ class WorkspaceAssigned(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         task = draft.task(self.task)
-        if not is_tracked_in_view(draft, task) or has_own_agent_running(task):
+        if not may_be_edited(draft, task):
             raise StaleEvent(f"Task {self.task} has moved on.", "Run the command again.")
         if task.workspace != self.workspace:
             draft.put(replace(task, workspace=self.workspace))

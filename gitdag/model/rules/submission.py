@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec import Struct
 
 from gitdag.errors import Refusal
-from gitdag.model.definition import Definition, TaskSpec
+from gitdag.model.definition import Definition, TaskSpec, agents_of
 from gitdag.model.draft import Draft, Event
 from gitdag.model.records import FORMAT, Attempt, Cause, Owner, Phase, Reason, State, Task, Workflow
 from gitdag.model.records import Situation as S
@@ -193,7 +193,7 @@ def amendment(state: State, specs: Sequence[TaskSpec]) -> Amendment:
         if not task:
             plan.added.append(spec)
             continue
-        old = new = state.spec(spec.id)
+        old = new = state.specs[spec.id]
         if task.situation in REVIEWED - ACTIVE - SETTLED:
             # Its checks and hooks still have to pass, so they can be corrected.
             new = replace(old, settings=spec.settings)
@@ -226,8 +226,10 @@ class Amended(Event, frozen=True):
             draft.workflow = replace(draft.workflow, base_ref=self.definition.base_ref)
         plan = amendment(draft, self.specs)
         positions = {spec.id: position for position, spec in enumerate(self.specs)}
-        in_use = {draft.spec(task_id).settings.agent for task_id in plan.kept}
+        in_use = {agent for task_id in plan.kept for agent in agents_of(draft.spec(task_id))}
+        chosen = {task.chosen.agent for task in draft.tasks.values() if task.chosen}
         agents = {name: how for name, how in draft.definition.agents.items() if name in in_use}
+        agents |= {k: v for k, v in draft.definition.agents.items() if k in chosen}
         draft.definition = replace(self.definition, agents=agents | self.definition.agents)
         draft.say(None, "amended")
         for task_id in plan.removed:

@@ -56,7 +56,7 @@ class BranchGivenUp(Event, frozen=True):
     task: str
 
     def apply(self, draft: Draft) -> None:
-        spec = draft.spec(self.task)
+        spec = draft.specs[self.task]
         draft.specs.changes[spec.id] = replace(spec, branch_name=None)
         draft.put(replace(draft.task(spec.id), branch_name=None))
         draft.notice(spec.id, f"its `branchName` was dropped, as {spec.branch_name} is taken here")

@@ -18,7 +18,7 @@ from gitdag.git.errors import GitError
 from gitdag.git.locks import await_locks
 from gitdag.git.repo import Repo
 from gitdag.git.run import require_version
-from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, Definition, TaskSpec
+from gitdag.model.definition import DEFAULT_AGENT, AgentSetup, Definition, TaskSpec, agents_of
 from gitdag.model.records import Phase
 from gitdag.ops.doctor.findings import Checkup, Finding
 from gitdag.ops.doctor.states import check_states
@@ -171,7 +171,7 @@ def _check_agents(repo: Repo, checkup: Checkup) -> None:
 
 
 def _agents(definition: Definition, specs: Iterable[TaskSpec]) -> Iterator[tuple[str, AgentSetup]]:
-    used = {spec.settings.agent for spec in specs if not spec.command or spec.acceptance}
+    used = {agent for spec in specs for agent in agents_of(spec)}
     if (conflict_agent := definition.merge_conflict_agent) and conflict_agent.agent:
         used.add(conflict_agent.agent)
     for name in sorted(used):

@@ -24,7 +24,7 @@ from gitdag.ops.base import own_start
 from gitdag.ops.change import changing
 from gitdag.ops.finish.settings_changes import changed_settings
 from gitdag.ops.follow import wait_until
-from gitdag.ops.messages import HooksSkipped, WaitingForCleanCheck
+from gitdag.ops.messages import HooksSkipped, NotCheckedTogether, WaitingForCleanCheck
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergeKind, MergeResult, NothingToDeliver
 from gitdag.runner.messages import spelled
@@ -38,8 +38,15 @@ _NOTHING_CHANGED = "Nothing was merged"
 
 
 def finish(
-    project: Project, wf: str | None, squash: bool, into: str | None, message: str | None
+    project: Project,
+    wf: str | None,
+    squash: bool,
+    into: str | None,
+    message: str | None,
+    *,
+    quiet: bool = False,
 ) -> MergeResult | NothingToDeliver:
+    """If `quiet`, git and its hooks do not get the terminal."""
     repo = project.repo
     spare = local.home(repo) / "finish"
     with changing(project, wf) as change, local.locked(spare.with_suffix(".lock")):
@@ -64,8 +71,10 @@ def finish(
             if not hooks:
                 project.progress(HooksSkipped())
             with _worktree_of(repo, branch, spare) as path:
-                work = UserMerge(repo, path, tip, own.commit, own.tree, hooks=hooks)
+                work = UserMerge(repo, path, tip, own.commit, own.tree, hooks=hooks, quiet=quiet)
                 commit = _commit(work, text, squash)
+            if not repo.objects.is_ancestor(tip, result):
+                project.warnings.append(NotCheckedTogether(name, branch))
             project.warnings += changed_settings(repo, tip, commit)
             how = "squashed" if squash else "merged"
         base = full_name(repo, state.workflow.base_ref or "")
@@ -217,6 +226,7 @@ def _commit(work: UserMerge, message: str, squash: bool) -> str:
     if commit := work.commit(message, squash, {"CDG_RUN": "finish"}):
         return commit
     raise Refusal(
-        f"{_NOTHING_CHANGED}: git did not make the commit, and your files are as they were.",
-        f"Fix what git or a hook reports above, {again} -m sets the commit's subject.",
+        f"{_NOTHING_CHANGED}: git did not make the commit, and your files are as they were."
+        + work.said,
+        f"Fix what git or a hook reports, {again} -m sets the commit's subject.",
     )

@@ -64,12 +64,14 @@ def _event(store: Store, report: HookReport, ticket: tuple[str, int, int | None,
             return session.TurnBroken(*ticket)
     message = ""
     if ticket[2] is None or report.kind == "waiting":
-        from gitdag.redact import Redactor
+        from gitdag.redact import MAX_REPORT, Redactor
 
         state = store.read()
         task = state.task(ticket[0])
         copy = state.spec(task.id).settings.copy
-        message = Redactor(Path(task.workspace or "."), copy, os.environ)(report.message)
+        message = Redactor(Path(task.workspace or "."), copy, os.environ)(
+            report.message, MAX_REPORT
+        )
     return (session.Notified if report.kind == "waiting" else session.TurnEndReported)(
         *ticket, message
     )

@@ -22,7 +22,7 @@ from gitdag.errors import CdgError, Refusal
 from gitdag.git.history import recent_subjects
 from gitdag.git.linked_worktrees import temporary_worktree
 from gitdag.model import names
-from gitdag.model.definition import MANUAL_AGENT, Definition, Settings
+from gitdag.model.definition import MANUAL_AGENT, AgentChoice, Definition, Settings
 from gitdag.model.turns import Ended, How
 from gitdag.ops.messages import (
     BillingNotice,
@@ -85,7 +85,7 @@ def plan(
         subjects = recent_subjects(repo, repo.resolve("HEAD") or "HEAD")
         brief = prompts.brief(goal, defaults, settings.agent, subjects)
         try:
-            _negotiate(session, brief, draft, checkout)
+            _negotiate(session, brief, goal, draft, checkout)
             path = _publish(draft, checkout / files.DAGS)
         except CdgError as error:
             kept = f"The last draft is {draft}" if session.drafted else None
@@ -104,9 +104,7 @@ def _settings(defaults: Definition, agent: str | None, model: str | None) -> Set
         raise Refusal(
             f"The agent `{agent}` is a person.", "Choose one that can plan, with --agent."
         )
-    if agent != settings.agent:  # One agent's model means nothing to another.
-        settings = replace(settings, agent=agent, mode=None, model=None, effort=None)
-    return replace(settings, model=model or settings.model)
+    return settings.using(AgentChoice(agent, model))
 
 
 def _free_name(project: Project, given: str | None, goal: str) -> str:
@@ -141,12 +139,13 @@ class _Session:
         self.drafted = False
         self.cost_usd: float | None = None
 
-    def ask(self, prompt: str) -> str:
+    def ask(self, earlier: str, prompt: str) -> str:
+        """`earlier` is for an agent that has no session to remember it in."""
         self.log.write_bytes(b"")
         token = f"plan/{uuid.uuid4()}"
         env = runner_environment() | {"CDG_ROLE": "plan"}
         turn = Turn(
-            prompt=prompt,
+            prompt=prompt if self._id else earlier + prompt,
             launcher=Launcher(self._place, env, token),
             log=self.log,
             settings=self._settings,
@@ -165,6 +164,9 @@ class _Session:
             finally:  # Also after a second Ctrl-C.
                 reap(token)
         self.cost_usd = ended.session_cost_usd or self.cost_usd
+        if ended.how is How.SESSION_LOST and self._id:
+            self._id = None
+            return self.ask(earlier, prompt)
         if ended.how not in (How.FINISHED, How.QUESTION):
             why = ended.how.name.lower().replace("_", " ")
             raise CdgError(f"{self._settings.agent} stopped ({why}): {ended.message}")
@@ -191,13 +193,13 @@ class _Session:
         )
 
 
-def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> None:
+def _negotiate(session: _Session, brief: str, goal: str, draft: Path, checkout: Path) -> None:
     """Ask until `draft` holds a file that can be used."""
-    prompt = brief
+    earlier, prompt = brief, ""
     for number in range(1, DRAFTS + 1):
-        answer = session.ask(prompt)
+        answer = session.ask(earlier, prompt)
         if text := prompts.workflow_in(answer):
-            draft.write_text(text, encoding="utf-8", errors="replace")
+            draft.write_text(prompts.with_goal(text, goal), encoding="utf-8", errors="replace")
             session.drafted = True
             problems = list(_problems(draft, checkout))
         else:
@@ -207,8 +209,8 @@ def _negotiate(session: _Session, brief: str, draft: Path, checkout: Path) -> No
         listed = "\n".join(problems[:50])
         if number < DRAFTS:
             session.progress(DraftRejected(number, len(problems)))
-        earlier = "" if session.remembers else f"{brief}\nYour last answer:\n{text or answer}\n"
-        prompt = earlier + prompts.correction(listed)
+        earlier = f"{brief}\nYour last answer:\n{text or answer}\n"
+        prompt = prompts.correction(listed)
     raise CdgError(
         f"none of {DRAFTS} drafts could be used. In the last:\n{listed}",
         f"Plan again with a more exact goal, or fix the draft and move it to {files.DAGS}.",

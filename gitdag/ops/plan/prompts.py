@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import tomli_w
+
 from gitdag.agents.registry import BUILT_IN
 from gitdag.config import keys
 from gitdag.config.values import fold
@@ -93,6 +95,14 @@ def brief(goal: str, defaults: Definition, agent: str, subjects: Sequence[str]) 
     return _BRIEF.format(keys="\n".join(table), fixed="".join(fixed), goal=goal)
 
 
+def with_goal(text: str, goal: str) -> str:
+    """The user's own words, unless the plan has a goal."""
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        if "goal" not in _folded(tomllib.loads(text)):
+            return tomli_w.dumps({"goal": goal.strip()}, multiline_strings=True) + text
+    return text
+
+
 def correction(problems: str) -> str:
     return f"That cannot be used yet.\n{problems}\nAnswer with the whole file again, corrected."
 
@@ -123,6 +133,8 @@ def overreach(text: str) -> list[str]:
     workflow = _folded(tomllib.loads(text.removeprefix("\ufeff")))
     tables = [workflow, _folded(workflow.get(fold("mergeConflictAgent")))]
     tables += map(_folded, workflow["tasks"])
+    for rungs in [table.get("fallback") for table in tables]:
+        tables += map(_folded, rungs if isinstance(rungs, list) else [rungs])
     found = [problem for table in tables for problem in _overreach_in(table)]
     if "agents" in workflow:
         found.append("A plan may not define `agents`. Remove them.")

@@ -4,6 +4,7 @@ import re
 
 from gitdag.agents.registry import adapter_for
 from gitdag.git.diff import patch
+from gitdag.model.definition import reviewer_settings
 from gitdag.model.turns import Failure, How
 from gitdag.runner import prompts
 from gitdag.runner.jobs.base import BaseJob
@@ -19,9 +20,9 @@ _VERDICT = re.compile(
 )
 
 
-def judge(job: BaseJob, inputs: TaskInput, base: str, commit: str) -> Failure | None:
-    """Only a verdict of PASS passes. The workspace is at `commit`."""
-    settings, log = job.settings, job.log
+def judge(job: BaseJob, inputs: TaskInput, base: str, commit: str) -> Failure | str:
+    """Only a verdict of PASS passes, and gives the remarks. The workspace is at `commit`."""
+    settings, log = reviewer_settings(job.settings), job.log
     if other := adapter_for(settings.agent).reviewer:
         settings = replace(settings, agent=other)
     log.say(f"acceptance: {settings.agent}")
@@ -33,9 +34,9 @@ def judge(job: BaseJob, inputs: TaskInput, base: str, commit: str) -> Failure | 
         raise Stop(replace(cause, detail=f"the reviewer did not finish: {cause.detail}"))
     said = ended.output if reviewer.is_command else ended.message
     verdicts = [word.upper() for word in _VERDICT.findall(said)]
-    if verdicts[-1:] == ["PASS"]:
-        return None
-    finding = "found `acceptance` unmet" if verdicts else "gave no verdict"
     words = _VERDICT.sub("", said).strip()
+    if verdicts[-1:] == ["PASS"]:
+        return log.redact(words)
+    finding = "found `acceptance` unmet" if verdicts else "gave no verdict"
     detail = log.redact(f"the reviewer {finding}: {words or 'it gave no reason'}")
     return Failure(detail, "" if words in detail else words)

@@ -193,14 +193,20 @@ class AttemptJob(BaseJob):
         assert task.commit
         failure = self._verify(task, task.commit)
         on_base = check_base(self, self.base) if failure else None
+        remarks = None
         if not failure and self.client.state().judged:
-            failure = judge(self, self.inputs, self.base, task.commit)
+            verdict = judge(self, self.inputs, self.base, task.commit)
+            failure, remarks = (
+                (None, verdict or None) if isinstance(verdict, str) else (verdict, None)
+            )
         self._checking = False
         if failure:
             self._report_red(failure, task.commit, on_base)
         else:
             self.log.emit(
-                CheckPassed(self.id, self.generation, self.repo.objects.tree_of(task.commit))
+                CheckPassed(
+                    self.id, self.generation, self.repo.objects.tree_of(task.commit), remarks
+                )
             )
 
     def _verify(self, task: Task, commit: str) -> Failure | None:

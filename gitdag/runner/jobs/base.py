@@ -25,6 +25,7 @@ from gitdag.text import listing
 from gitdag.workspace.base import Committed, Follows, Keep, Limits, Workspace
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.processes import reap
+from gitdag.workspace.setup import inputs_digest
 
 _RED = (
     Reason.MERGE_CONFLICT,
@@ -164,18 +165,35 @@ class BaseJob:
             return
         if self.host.copy_from and (missing := workspace.copy_in(self.host.copy_from)):
             log.notice(f"`copy` found nothing for: {listing(missing)}")
-        if self.settings.setup:
-            if failure := self.turns.run_commands("setup", self.settings.setup):
-                log.keep(failure)
-                raise Stop(Cause(Reason.SETUP_FAILED, failure.detail))
-            if not is_in_person(log.entry) and (edited := workspace.after_setup()):
-                log.notice(
-                    f"`setup` changed tracked files, which were put back: {listing(edited)}; "
-                    "to keep such changes in the workspace, list the files in `allowDirty`"
-                )
+        if failure := self.set_up():
+            log.keep(failure)
+            raise Stop(Cause(Reason.SETUP_FAILED, failure.detail))
         if warning := workspace.hooks_warning():
             log.notice(warning)
         workspace.mark_ready()
+
+    def set_up(self, *, is_clean: bool = False) -> Failure | None:
+        """Run `setup`, unless it last ran here on the same `setupInputs`."""
+        workspace, settings, digest = self.workspace, self.settings, None
+        if not settings.setup:
+            return None
+        if settings.setup_inputs:
+            same = (settings.setup, settings.cwd, settings.sandbox)
+            digest = inputs_digest(workspace, settings.setup_inputs, *same)
+            if digest == workspace.setup_digest():
+                return None
+        if workspace.setup_digest():
+            workspace.mark_setup(None)
+        failure = self.turns.run_commands("setup", settings.setup)
+        if (is_clean or not failure) and not is_in_person(self.log.entry):
+            if edited := workspace.after_setup(is_clean=is_clean):
+                self.log.notice(
+                    f"`setup` changed tracked files, which were put back: {listing(edited)}; "
+                    "to keep such changes in the workspace, list the files in `allowDirty`"
+                )
+        if digest and not failure:
+            workspace.mark_setup(digest)
+        return failure
 
     def commit_result(
         self, base: str, message: str, limits: Limits, follows: Follows | None

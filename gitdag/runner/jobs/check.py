@@ -55,7 +55,8 @@ def check(
 
 
 def _run(job: BaseJob, commit: str) -> Failure | None:
-    failure = job.turns.run_commands("verify", job.settings.verify)
+    failure = job.set_up(is_clean=True) if job.settings.setup_inputs else None
+    failure = failure or job.turns.run_commands("verify", job.settings.verify)
     if job.workspace.has_task_files():
         job.retry_after_gc(lambda: clear_leftovers(job, commit, "`verify`"))
     if failure:

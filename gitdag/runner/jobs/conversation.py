@@ -20,12 +20,14 @@ from gitdag.model.turns import (
     after_turn,
     has_had_its_prompt,
 )
+from gitdag.redact import MAX_REPORT
 from gitdag.runner import prompts
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.state_client import TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
 from gitdag.text import listing
+from gitdag.workspace import turn_files
 
 
 class Conversation:
@@ -45,6 +47,9 @@ class Conversation:
         """A turn of the task's own session. Raises `Stop` unless the turn finished."""
         job, log, task = self._job, self._log, self._log.task
         log.say(f"attempt {task.attempt}, round {task.round}: {agent_name(inputs.spec)}")
+        folder = turn_files.folder_for(job.workspace.path, task.id)
+        rest = prompts.split_hand_offs(inputs.context.hand_offs)[1]
+        files = {prompts.HAND_OFFS: "\n\n".join(map(prompts.hand_off, rest))} if rest else {}
         while True:
             task = log.task
             told = log.in_full(task.next_prompt or "")
@@ -52,14 +57,22 @@ class Conversation:
             if session:
                 prompt = prompts.continuation(task, told, moved_to)
             else:
-                prompt = prompts.opening(inputs, task, told)
-            ended, then = self._take(prompt, "task", session)
+                prompt = prompts.opening(inputs, task, told, folder)
+            log.keep_prompt(task, prompt)
+            with turn_files.provided(folder, files):
+                ended, then = self._take(prompt, "task", session)
             if isinstance(then, Finished | Cause):
                 break
+        is_counted = inputs.spec.command or ended.session_cost_usd is not None
+        if inputs.definition.budget_usd and ended.how is How.FINISHED and not is_counted:
+            log.notice(f"{self._agent.name} reports no cost, so `budgetUsd` cannot bind it")
         if ended.denied:
             log.notice(f"denied tool calls: {listing(ended.denied)}")
         if has_had_its_prompt(ended, has_session=not self.is_command):
-            log.note(TurnEnded(job.id, job.generation, log.redact(ended.message), ended.all_denied))
+            said = log.redact(ended.message, MAX_REPORT)
+            printed = ended.output if self.is_command and not inputs.spec.command else ""
+            output = log.redact(printed, MAX_REPORT) if printed.strip() != ended.message else None
+            log.note(TurnEnded(job.id, job.generation, said, ended.all_denied, output or None))
         if isinstance(then, Cause):
             if ended.how is How.CRASHED and self.is_command:
                 failure = Failure(then.detail, ended.output)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 
 from gitdag.errors import CdgError
 from gitdag.git.errors import HookRefused
@@ -9,9 +10,10 @@ from gitdag.git.merge import conflict_markers
 from gitdag.git.run import printable
 from gitdag.model import merge_problems
 from gitdag.model.conflict_agent import Resolver
+from gitdag.model.definition import TaskSpec
 from gitdag.model.landing import Landing
 from gitdag.model.merge_problems import MergeProblem
-from gitdag.model.records import Cause, CommitRange, Reason
+from gitdag.model.records import Cause, CommitRange, Reason, State, Task
 from gitdag.model.rules.attempt import Claimed, SetAside
 from gitdag.model.rules.batches import MergeEdited
 from gitdag.model.turns import Failure
@@ -21,18 +23,20 @@ from gitdag.runner.jobs.check import check_out
 from gitdag.runner.jobs.commit import commit_work
 from gitdag.runner.jobs.conversation import Conversation
 from gitdag.runner.jobs.merge import case_twins
+from gitdag.runner.jobs.other_side import other_side
 from gitdag.runner.jobs.regenerate import generated_conflicts, regenerate
 from gitdag.runner.messages import landing_message
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
-from gitdag.text import listing
+from gitdag.text import listing, one_line
 from gitdag.workspace.base import NO_LIMITS, Limits, Snapshot
 from gitdag.workspace.pooled import PooledWorkspace
 from gitdag.workspace.risks import risks_in
 
 
 class Resolution:
-    def __init__(self, job: BaseJob, resolver: Resolver | None) -> None:
+    def __init__(self, job: BaseJob, resolver: Resolver | None, state: State | None) -> None:
+        self._state = state
         self._job, self._log, self._resolver = job, job.log, resolver
         self._tip, self._objects = job.inputs.tip, job.repo.objects
         self.result = job.inputs.to_land  # What the merge must come to hold.
@@ -45,6 +49,18 @@ class Resolution:
     def _workspace(self) -> PooledWorkspace:
         assert isinstance(self._job.workspace, PooledWorkspace)  # A shared one needs no merge.
         return self._job.workspace
+
+    @cached_property
+    def others(self) -> list[tuple[Task, TaskSpec]]:
+        job, state = self._job, self._state
+        found = other_side(job.repo, state, job.inputs) if state else []
+        return [(task, state.spec(task.id)) for task in found if state]
+
+    def _labels(self) -> tuple[str, str]:
+        """For conflict markers: what has landed, and what is to land."""
+        entry, ids = self._job.inputs.entry, ", ".join(task.id for task, _ in self.others)
+        ours = f"task {entry.task_id}: " * bool(entry.task_id) + one_line(entry.title, 60)
+        return f"landed: task {ids}" if ids else "landed", ours
 
     def _take_workspace(self) -> None:
         job = self._job
@@ -69,7 +85,7 @@ class Resolution:
             if landing.tries_left or self._job.settings.regenerate:
                 self._job.make_ready()
         finally:
-            self._workspace.begin_merge(landing.candidate)
+            self._workspace.begin_merge(landing.candidate, self._labels())
             self.is_begun = True  # Not before: unless its conflicts are noted, no edit ends them.
         return replace(landing, uncommitted_on=start)
 
@@ -95,7 +111,7 @@ class Resolution:
         settings, command = self._resolver
         self._log.say(f"resolving the merge: {command or settings.agent}")
         self.has_edits = self._mid_turn = True
-        prompt = prompts.resolving(job.inputs, problem.in_full, problem.remedy)
+        prompt = prompts.resolving(job.inputs, problem, self.others)
         before = self._files()
         ended, cause = Conversation(job, settings, command).consult(prompt, "mender")
         if cause:

@@ -1,12 +1,13 @@
 """A result that the merge queue has set apart: does each step that `model/landing.py` calls for."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
+from gitdag.git.errors import GitError
 from gitdag.git.replay import Replay
 from gitdag.model import merge_problems
-from gitdag.model.conflict_agent import Resolver
+from gitdag.model.conflict_agent import resolver
 from gitdag.model.landing import Landing, LandingStep, hold_cause, next_step
-from gitdag.model.records import Cause, Reason
+from gitdag.model.records import Cause, Reason, State
 from gitdag.model.rules.batches import KILLED, Resolved
 from gitdag.model.rules.checks import Checked
 from gitdag.model.rules.landing import CannotLand
@@ -20,16 +21,18 @@ from gitdag.runner.jobs.resolution import Resolution
 from gitdag.runner.state_client import JobInput, StateClient
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
+from gitdag.text import listing, one_line
 
 
 class ResolveJob(BaseJob):
     def __init__(
-        self, host: Host, inputs: JobInput, client: StateClient, resolver: Resolver | None
+        self, host: Host, inputs: JobInput, client: StateClient, state: State | None
     ) -> None:
         super().__init__(host, inputs, client)
         self._tip, self._objects = inputs.tip, self.repo.objects
-        self._resolution = Resolution(self, resolver)
-        self._landing = Landing(tries_left=self.settings.max_rounds if resolver else 0)
+        agent = resolver(state, inputs.entry) if state else None
+        self._resolution = Resolution(self, agent, state)
+        self._landing = Landing(tries_left=self.settings.max_rounds if agent else 0)
 
     def work(self) -> None:
         if self.inputs.entry.job.order:
@@ -110,6 +113,11 @@ class ResolveJob(BaseJob):
         problem = self._landing.problem
         if not problem and self._resolution.is_begun:
             problem = merge_problems.UNMERGED
+        with suppress(GitError):
+            if problem and (others := self._resolution.others):
+                names = listing([f"{task.id} ({one_line(task.title, 40)})" for task, _ in others])
+                met = f"{problem.summary}; the other side is task {names}"
+                problem = replace(problem, summary=met)
         where = str(self.workspace.path) if self.has_workspace else self.inputs.entry.workspace
         cause = hold_cause(
             self.blame(error, Reason.MERGE_CONFLICT), problem, where, self.log.redact

@@ -28,7 +28,7 @@ class Needs(Struct, frozen=True):
     env: tuple[str, ...] = ()  # Globs for the variables of its login.
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
-    # A folder that it has to write to, by the variable that names it. It gets a new one, with
+    # A folder that it has to write to, as VARIABLE or VARIABLE/below. It gets a new one, with
     # links to these entries of the real one.
     homes: Mapping[str, tuple[Path, ...]] = {}
     hooks: bool = False  # Its hooks call `git cdg hook`.

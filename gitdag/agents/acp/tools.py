@@ -1,0 +1,78 @@
+"""An agent's tool calls: how a person reads them, and which need no approval."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from gitdag.agents.claude.tools import command_rule
+from gitdag.agents.protocol import Turn
+from gitdag.structs import replace
+
+Json = dict[str, Any]
+_READING = ("read", "search", "think")
+_EDITING = ("edit", "delete", "move")
+_COMPOUND = re.compile(r"[;&|<>`\n]|\$\(")
+
+
+class ToolCall(Struct, rename="camel"):
+    tool_call_id: str = ""
+    title: str | None = None
+    kind: str | None = None
+    status: str | None = None
+    raw_input: Any = None
+    locations: list[Json] | None = None
+    content: list[Json] | None = None
+
+    def updated(self, news: "ToolCall") -> "ToolCall":
+        return replace(self, **{k: v for k, v in msgspec.structs.asdict(news).items() if v})
+
+    @property
+    def command(self) -> str | None:
+        given = self.raw_input.get("command") if isinstance(self.raw_input, dict) else None
+        command = shlex.join(map(str, given)) if isinstance(given, list) else given
+        return str(command or self.title or "").strip() if self.kind == "execute" else None
+
+    @property
+    def paths(self) -> list[str]:
+        found = (each.get("path") for each in (*(self.locations or ()), *(self.content or ())))
+        return list(dict.fromkeys(str(path) for path in found if path))
+
+    @property
+    def output(self) -> str:
+        parts = (each.get("content") for each in self.content or ())
+        return "\n".join(str(part.get("text", "")) for part in parts if isinstance(part, dict))
+
+    def summary(self, cwd: Path) -> str:
+        paths = [path.removeprefix(f"{cwd}/") for path in self.paths if path != str(cwd)]
+        text = f"Shell: {self.command}" if self.command else self.title or self.kind or "a tool"
+        text += "".join(f" ({path})" for path in paths if path not in text)
+        return " ↵ ".join(text.splitlines())
+
+    def rules(self, cwd: Path) -> tuple[str, ...]:
+        """As Claude Code spells them, so that one `allowedTools` serves both."""
+        return (command_rule(self.command) if self.command else self.summary(cwd),)
+
+
+def is_allowed(call: ToolCall, turn: Turn, approved: Sequence[str]) -> bool:
+    settings, top = turn.settings, (turn.root or turn.cwd).resolve()
+    is_inside = all((turn.cwd / path).resolve().is_relative_to(top) for path in call.paths)
+    if turn.read_only or call.kind in _READING:
+        return call.kind in _READING and is_inside
+    if settings.mode == "yolo" or (settings.mode is None and turn.is_confined):
+        return True
+    if settings.mode is None and call.kind in _EDITING and call.paths and is_inside:
+        return not any(".git" in Path(path).parts for path in call.paths)
+    rules = (*settings.allowed_tools, *map(command_rule, settings.verify), *approved)
+    return call.rules(turn.cwd)[0] in rules or any(_covers(rule, call.command) for rule in rules)
+
+
+def _covers(rule: str, command: str | None) -> bool:
+    start = re.fullmatch(r"Bash\((.+?)[: ]\*\)", rule)
+    if not command or not start:
+        return bool(command) and rule == "Bash"
+    return f"{command} ".startswith(f"{start[1]} ") and not _COMPOUND.search(command)

@@ -1,0 +1,123 @@
+"""A workflow's tasks in groups, which end with what needs the user. A long list is folded."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import click
+
+from gitdag.cli.show import parts
+from gitdag.cli.text import bold, dim, labelled, one_line, pad, yellow
+from gitdag.model.needs import needs_of
+from gitdag.model.records import Phase
+from gitdag.model.situations import Outcome
+from gitdag.model.views import TaskView, WorkflowView
+
+_MOST_ROWS = 30
+_SHOWN_OF_MANY = 10
+_FINISHED, _WAITING, _AT_WORK, _PLANNING = "Finished", "Waiting", "At work", "In planning"
+
+
+def task_row(task: TaskView, ids: int, states: int, tail: str = "") -> str:
+    """`tail` has the words that scripts know, after those for people."""
+    remark = parts.task_remark(task)
+    cells = [
+        pad(bold(one_line(task.id)), ids),
+        pad(parts.state_word(task), states),
+        one_line(task.title),
+    ]
+    return "  ".join(
+        [*cells, *map(dim, filter(None, [remark and f"({remark})", click.unstyle(tail)]))]
+    )
+
+
+class Listing:
+    """`tail` and `notes` say what the command shows of a task beyond its word and title."""
+
+    def __init__(
+        self,
+        workflow: WorkflowView,
+        tasks: Sequence[TaskView],
+        tail: Callable[[TaskView], str],
+        notes: Callable[[TaskView], list[tuple[str, str]]],
+        *,
+        everything: bool,
+    ) -> None:
+        self._workflow, self._tasks, self._tail, self._notes = workflow, tasks, tail, notes
+        self._everything = everything
+        self._is_long = len(tasks) > _MOST_ROWS and not everything
+        self._needs = needs_of(workflow, tasks)
+        self._ids = parts.column(one_line(task.id) for task in tasks)
+        self._states = max((len(task.state) for task in tasks), default=0)
+
+    def lines(self, notices: Sequence[str]) -> list[str]:
+        needed = {need.task.id for need in self._needs if need.task}
+        groups: dict[str, list[TaskView]] = {
+            t: [] for t in (_FINISHED, _PLANNING, _WAITING, _AT_WORK)
+        }
+        for task in self._tasks:
+            if task.id not in needed:
+                groups[_group_of(task)].append(task)
+        lines = []
+        for title, members in groups.items():
+            lines += parts.heading(title) + self._group(title, members) if members else []
+        if not self._everything and len(notices) > _MOST_ROWS:
+            notices = [*notices[:_MOST_ROWS], _more(len(notices) - _MOST_ROWS)]
+        return lines + parts.notice_lines(notices) + self._needs_lines()
+
+    def _group(self, title: str, members: list[TaskView]) -> list[str]:
+        if not self._is_long or title == _AT_WORK or len(members) <= _SHOWN_OF_MANY:
+            return [line for task in members for line in self._entry(task)]
+        shown = [t for t in members if t.outcome and parts.report_notes(t)][:_SHOWN_OF_MANY]
+        counts = Counter(task.state for task in members)
+        words = ", ".join(f"{count:,} {state}" for state, count in counts.items())
+        return [
+            *(line for task in shown for line in self._entry(task)),
+            dim(f"  {words} in all; --all lists them"),
+        ]
+
+    def _entry(self, task: TaskView) -> list[str]:
+        row, indent = (
+            task_row(task, self._ids, self._states, self._tail(task)),
+            min(self._ids, 8) + 6,
+        )
+        notes = [*self._notes(task), *parts.report_notes(task, whole=self._everything)]
+        return [f"  {row}", *parts.note_lines(notes, indent, whole=self._everything)]
+
+    def _needs_lines(self) -> list[str]:
+        needs = self._needs
+        lines = parts.heading(f"Needs you ({len(needs):,})", "yellow") if needs else []
+        shown = needs if self._everything else needs[:_MOST_ROWS]
+        for need in shown:
+            if need.task:
+                lines += self._entry(need.task)
+            else:
+                lines.append(f"  {bold(one_line(self._workflow.name))}  {yellow(need.state)}")
+                lines += workflow_note_lines(self._workflow, 6) or labelled("Reason", need.words, 6)
+            lines += parts.next_lines(need.next, min(self._ids, 8) + 6 if need.task else 6)
+        return lines + ([f"  {_more(len(needs) - len(shown))}"] if len(shown) < len(needs) else [])
+
+    @property
+    def has_whole_need(self) -> bool:
+        """Whether the workflow's own next command is among the needs."""
+        return any(need.next == self._workflow.next for need in self._needs if not need.task)
+
+
+def workflow_note_lines(workflow: WorkflowView, indent: int) -> list[str]:
+    """A reason without details is one of its tasks', and is shown with that task."""
+    notes = {
+        "Reason": workflow.detail and parts.reason_text(workflow),
+        "Diagnostic": workflow.diagnostic,
+    }
+    return parts.note_lines([(label, text) for label, text in notes.items() if text], indent)
+
+
+def _group_of(task: TaskView) -> str:
+    if task.outcome in (Outcome.DONE, Outcome.SKIPPED):
+        return _FINISHED
+    if task.phase is Phase.PLANNING:
+        return _PLANNING
+    return _WAITING if task.outcome and not parts.is_elsewhere(task) else _AT_WORK
+
+
+def _more(count: int) -> str:
+    return f"and {count:,} more; --all lists them"

@@ -1,0 +1,48 @@
+"""The few lines of a program's output that a person needs: its error, or its question."""
+
+import re
+
+_ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# The first that fits wins. One that ends in a second line takes in what that says.
+_THEN = r"\n\s*\S.*"
+_ERRORS = [
+    re.compile(rf"(?m)^[ \t]*(?:{pattern})")
+    for pattern in (
+        r"FAILED \S+ - .*(?<!\.\.\.)$",  # pytest
+        r"E {3}\S.*",
+        rf"thread '.*panicked at .*{_THEN}",  # cargo
+        r"error\[E\d+]: .*",
+        r".*\berror TS\d+: .*",  # tsc
+        rf"--- FAIL: .*{_THEN}",  # go
+        rf"● (?!Console).*{_THEN}",  # jest
+        rf"\d+\) .*(?:\n.*){{0,4}}?\n\s*\w*Error\b.*(?:(?<=:){_THEN})?",  # mocha
+        r"\S+\.\w+:\d+:\d+: (?!warning|note).*",  # Compilers and linters.
+    )
+]
+_EXCEPTION = re.compile(r"\b\w*(Error|Exception)( \[\w+])?: |^(error|fatal|panic|not ok)\b", re.I)
+_NOISE = re.compile(r"at \S|File \".*\", line |\d+: \S+::|[\W_]*$|make(\[\d+])?: |npm (ERR!|error)")
+_OPTION = re.compile(r"\s*(\(?(\d+|[a-zA-Z])[.):]|\[\w+]|[-*•]|[Oo]ption \w+\W)\s")
+_MOST_OPTIONS = 20
+
+
+def main_error(output: str) -> str:
+    """Where no error is known by its shape, the last line that is no stack frame."""
+    lines = [line[:400] for line in _ANSI.sub("", output).splitlines()]
+    text = "\n".join(lines)
+    if found := next(filter(None, (error.search(text) for error in _ERRORS)), None):
+        return " ".join(found[0].split())
+    said = [line.strip() for line in lines if line.strip()]
+    plain = [line for line in said if not _NOISE.match(line)] or said
+    return next(filter(_EXCEPTION.search, reversed(plain)), plain[-1] if plain else "")
+
+
+def question(output: str) -> str:
+    """The last line, with the options above it and the line that leads in to them."""
+    lines = [line.rstrip() for line in output.splitlines() if line.strip()][-_MOST_OPTIONS:]
+    start = len(lines) - 1
+    while start > 0 and (_OPTION.match(lines[start - 1]) or lines[start - 1].startswith("  ")):
+        start -= 1
+    has_options = any(map(_OPTION.match, lines[start:]))
+    if start > 0 and (has_options or start < len(lines) - 1):
+        start -= lines[start - 1].endswith((":", "?"))
+    return "\n".join(lines[start:]).strip()

@@ -1,0 +1,53 @@
+"""`fallback`: a stronger or another agent takes a task over, with its files and a new session."""
+
+from gitdag.model import follow_ups
+from gitdag.model.definition import on_rung
+from gitdag.model.draft import Draft
+from gitdag.model.graph import unmet
+from gitdag.model.records import Attempt, Cause, Reason, State, Step, Task
+from gitdag.model.records import Situation as S
+from gitdag.model.schedule import usage_limits
+from gitdag.structs import replace
+
+_OWN_FAULTS = (Reason.REVIEW_EXHAUSTED, Reason.TIMEOUT, Reason.RUNNER_FAILED, Reason.GAVE_UP)
+_AGENTS_TROUBLES = (Reason.USAGE_LIMIT, Reason.AGENT_UNAVAILABLE)
+
+
+def next_rung(state: State, task: Task, reason: Reason) -> int | None:
+    """For a task that stops so. One that a person has taken in hand stays with them."""
+    spec = state.specs[task.id]
+    in_hand = (
+        task.pending_review or task.in_person or task.job.order or task.situation is S.DRAINING
+    )
+    # At a later step, it is the reviewer or git that has failed.
+    if spec.command or in_hand or (task.step is not Step.WORK and reason is not Reason.TIMEOUT):
+        return None
+    agent, rungs = state.settings(task).agent, range(task.rung + 1, len(spec.settings.fallback) + 1)
+    if reason in _AGENTS_TROUBLES:
+        return next((rung for rung in rungs if on_rung(spec.settings, rung).agent != agent), None)
+    return next(iter(rungs), None) if reason in _OWN_FAULTS and task.started else None
+
+
+def climb(draft: Draft, stopped: Task, rung: int, before: Task) -> None:
+    """It keeps the workspace and the locks that it had `before` it stopped."""
+    cause, settings = stopped.cause, draft.settings(stopped)
+    assert cause
+    told = stopped.next_prompt
+    if cause.reason in _OWN_FAULTS:
+        told = stopped.prompt_with(follow_ups.after_failure(cause.reason, cause.detail))
+    task = stopped.with_attempt(
+        replace(stopped.current, agent=settings.agent, model=settings.model)
+    )
+    task = replace(task, rung=rung, chosen=None, next_prompt=told, reply=None)
+    task = replace(task, workspace=before.workspace, locks=before.locks)
+    draft.new_attempt(task, Attempt(), f"on to fallback {rung}")
+
+
+def follow_usage_limits(draft: Draft) -> None:
+    """A task that is ready does not wait for a reset that another task has met."""
+    limits = usage_limits(draft)
+    for task in draft.in_order() if limits else ():
+        is_ready = task.situation is S.WAITING and not unmet(draft, task)
+        if is_ready and draft.settings(task).agent in limits:
+            if rung := next_rung(draft, task, Reason.USAGE_LIMIT):
+                climb(draft, replace(task, cause=Cause(Reason.USAGE_LIMIT)), rung, task)
