@@ -1,5 +1,32 @@
-"""Run a graph of coding-agent tasks in a git repository, with all state in refs."""
+"""Run a graph of coding-agent tasks in a git repository, with all state in refs.
 
+What is exported here is the Python API; see docs/api.md. The rest of the package may change.
+"""
+
+from typing import TYPE_CHECKING
+
+from gitdag.errors import CdgError
 from gitdag.model.lifecycle import TaskState
 
-__all__ = ["TaskState"]
+if TYPE_CHECKING:
+    from gitdag.api import Repository, Run, Summary, TaskView, WorkflowView, as_json
+
+__all__ = [
+    "CdgError",
+    "Repository",
+    "Run",
+    "Summary",
+    "TaskState",
+    "TaskView",
+    "WorkflowView",
+    "as_json",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Every command imports this package, and few need the API."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gitdag' has no attribute '{name}'")
+    from gitdag import api
+
+    return getattr(api, name)

@@ -29,13 +29,14 @@ class Redactor:
     def __init__(self, workspace: Path, copy: Sequence[str], env: Mapping[str, str]) -> None:
         self._workspace, self._copy, self._env = workspace, copy, env
 
-    def __call__(self, text: str, most: int = _MAX_TEXT) -> str:
+    def __call__(self, text: str, most: int = _MAX_TEXT, *, strip: bool = True) -> str:
         if not text:
             return text
         for secret in self._secrets:
             text = text.replace(secret, "[redacted]")
         *cut, rest = text.split("…")
-        text = "…".join([*map(self._without_half_a_secret, cut), rest]).strip()
+        text = "…".join([*map(self._without_half_a_secret, cut), rest])
+        text = text.strip() if strip else text
         return text if len(text) <= most else text[: most - 1] + "…"
 
     def _without_half_a_secret(self, text: str) -> str:

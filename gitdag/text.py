@@ -30,3 +30,7 @@ def span(seconds: float) -> str:
         if seconds >= size and seconds % size == 0:
             return f"{seconds // size:.0f}{unit}"
     return f"{seconds:g}s"
+
+
+def literal_glob(path: str) -> str:
+    return re.sub(r"[][*?\\]|^!", r"\\\g<0>", path)

@@ -13,12 +13,14 @@ from gitdag.model.finish import result_to_finish
 from gitdag.model.graph import can_be_held_back, descendants
 from gitdag.model.records import Phase, Reason, State
 from gitdag.model.rules import commands
+from gitdag.model.rules.adding import can_reopen
 from gitdag.model.rules.control import Control
 from gitdag.model.rules.landing import follows_base
 from gitdag.model.rules.review import DOWNSTREAMS, RESULTS, choose_downstream
 from gitdag.model.rules.session import may_be_edited
-from gitdag.model.situations import RUNNING, describe
+from gitdag.model.situations import ON_BRANCH, RUNNING, describe
 from gitdag.ops import control, reply, review, update
+from gitdag.ops.add import add_task
 from gitdag.ops.finish import merge
 from gitdag.ops.project import Project
 from gitdag.ops.results import Result
@@ -125,6 +127,8 @@ def _applies(name: str, workflow_row: WorkflowRow, task_id: str | None) -> bool:
         return False
     if _is_advised(name, workflow_row, task_id):
         return True
+    if name == "request-changes" and task_id and state.task(task_id).situation in ON_BRANCH:
+        return state.workflow.phase is Phase.SUBMITTED or can_reopen(state.workflow)
     if name == "update":
         return task_id is None and follows_base(state.workflow)
     if workflow_row.workflow.phase is not Phase.SUBMITTED or name in (*_ADVISED, "finish"):
@@ -154,6 +158,9 @@ def request(
         return _control(cast(Control, name), subject)
     if name in ("finish", "update"):
         return _deliver(name, state)
+    is_landed = task_id is None or state.task(task_id).situation in ON_BRANCH
+    if name == "request-changes" and is_landed:
+        return _add_task(state, subject, dict(comments))
     commands.require_submitted(state)
     if task_id is None:
         if name not in RESULTS:
@@ -161,6 +168,10 @@ def request(
         others = [other.state.workflow for other in workflow_rows.values() if other.state]
         return _decide_workflow(name, state, [w.name for w in queue.behind(state.workflow, others)])
     task = state.task(task_id)
+    if task.is_group:
+        raise Refusal(
+            f"{subject} is a group.", "Press Enter to open it, and select one of its tasks."
+        )
     if name in _ADVISED:
         if not _is_advised(name, workflow_row, task_id):
             problem = f"is {describe(task)}, so '{_ADVISED[name]}' does not apply"
@@ -182,6 +193,22 @@ def _state_of(workflow_row: WorkflowRow) -> State:
         problem = "has not been submitted" if workflow.phase is Phase.PLANNING else "is not read"
         raise Refusal(workflow_row.problem or f"{workflow.name} {problem} yet.", hint)
     return workflow_row.state
+
+
+def _add_task(state: State, subject: Subject, sent: Comments) -> Request:
+    if not can_reopen(state.workflow):
+        commands.require_submitted(state)
+    body = f"What has landed stays. A new task makes the change on top.\n\n{as_message(sent)}"
+    form = Form(
+        f"Add a task to {state.name}", body.strip(), "What should change?", required=not sent
+    )
+
+    def run(project: Project, text: str, _: object) -> Result:
+        title = None if text else f"Address the comments on {subject}"
+        after = [subject.task] if subject.task else []
+        return add_task(project, state.name, as_message(sent, text), after=after, title=title)
+
+    return Request(f"add a task for {subject}", form, run)
 
 
 def _deliver(name: str, state: State) -> Request:

@@ -190,6 +190,10 @@ class Board(App[None]):
         offers = [action.name for action in actions.offered(view.workflow_row, subject.task)]
         if view.focused is view.diff:
             self.action_comment()
+        elif subject.task and view.workflow_row.tasks[subject.task].is_group:
+            view.graph.open_groups ^= {subject.workflow}
+            view.graph.show(view.workflow_rows)
+            view.select(subject, view.graph)
         elif offers and offers[0] in _OPENED_BY_ENTER:
             self.action_act(offers[0])
         elif offers[:1] == ["accept"] and (subject.task or view.focused is view.needs):
@@ -201,8 +205,8 @@ class Board(App[None]):
 
     def action_comment(self) -> None:
         view, subject, line = self.view, self.view.subject, self.view.diff.line
-        if not subject or not subject.task or not line or view.focused is not view.diff:
-            view.tell("A comment goes on a line of a task's diff: press d twice, and move to it.")
+        if not subject or not line or view.focused is not view.diff:
+            view.tell("A comment goes on a line of a diff: press d twice, and move to it.")
             return
 
         def keep(dialog: Dialog) -> None:

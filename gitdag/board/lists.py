@@ -9,6 +9,7 @@ from gitdag.board import labels
 from gitdag.board.line_view import Lines, Span, fit
 from gitdag.board.poll import WorkflowRow
 from gitdag.cli.show import lanes
+from gitdag.cli.show.parts import folded
 from gitdag.cli.text import one_line
 from gitdag.model.needs import Need, needs_of
 from gitdag.model.records import Phase
@@ -115,6 +116,8 @@ class GraphList(SubjectList):
         self.unfolded: dict[str, bool] = {}
         self._workflow_rows: Mapping[str, WorkflowRow] = {}
         self._has_costs = False
+        self._titles: dict[str, dict[str, str]] = {}  # Of groups, with their counts.
+        self.open_groups: set[str] = set()  # The workflows whose groups are unfolded.
         self._drawings: dict[str, _Drawing] = {}
 
     def show(self, workflow_rows: Mapping[str, WorkflowRow]) -> None:
@@ -134,7 +137,12 @@ class GraphList(SubjectList):
         self.list_subjects(subjects)
 
     def _draw(self, name: str, workflow_row: WorkflowRow) -> _Drawing:
-        shape = [(task.id, task.dependencies) for task in workflow_row.tasks.values()]
+        tasks = list(workflow_row.tasks.values())
+        self._titles[name] = {task.id: task.title for task in folded(tasks) if task.is_group}
+        shape = [
+            (task.id, task.dependencies)
+            for task in (tasks if name in self.open_groups else folded(tasks))
+        ]
         if name not in self._drawings or self._drawings[name].of != shape:
             rows = {row.id: row for row in lanes.draw(dict(shape), _MOST_LANES)}
             widest = min(_WIDEST_ID, max(map(len, rows), default=0))
@@ -190,7 +198,8 @@ class GraphList(SubjectList):
             (f" {fit(one_line(task.id), drawing.id_width)} ", "bold"),
         ]
         undrawn = one_line(lanes.also_after(row, most=2))
-        text = [(labels.brief(task.title), ""), (f"  {undrawn}" if undrawn else "", "dim")]
+        title = self._titles[workflow_row.workflow.name].get(task.id, task.title)
+        text = [(labels.brief(title), ""), (f"  {undrawn}" if undrawn else "", "dim")]
         return self._row(start, text, state, labels.task_time(task), labels.cost(task))
 
     def _row(

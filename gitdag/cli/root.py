@@ -84,7 +84,12 @@ _CONTROLS = ("pause", "unpause", "kill", "recover")
 cli = LazyGroup(
     "cdg",
     {
-        "Start": {**_in("init", "init"), **_in("plan", "plan"), **_in("run", "run")},
+        "Start": {
+            **_in("init", "init"),
+            **_in("plan", "plan"),
+            "import": "cli.commands.importing:import_tasks",
+            **_in("run", "run"),
+        },
         "Look": {
             **_in("status", "status"),
             "board": "board.command:board",
@@ -100,6 +105,7 @@ cli = LazyGroup(
         },
         "Deliver and back up": {
             **_in("finish", "finish"),
+            **_in("feedback", "feedback"),
             **_in("sync", "sync", "restore"),
         },
         "Maintain": {
@@ -166,6 +172,7 @@ task = LazyGroup(
         "Reply": _in("reply", "approve", "deny", "answer", "view", "shell", "done"),
         "Steer": {
             **_in("control", *_CONTROLS, prefix="task_"),
+            **_in("add", "add"),
             "retry": "cli.commands.control:task_recover",
             "review": "cli.root:task_review",
         },

@@ -22,6 +22,7 @@ _EVENTS: dict[type[Event], str | None] = {
     attempt.SessionOpened: None,
     attempt.Spent: None,
     attempt.TurnEnded: None,
+    attempt.Proposed: None,
     attempt.Asked: None,
     attempt.ResultCommitted: "commit",
     attempt.IgnoredFound: None,

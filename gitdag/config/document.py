@@ -14,17 +14,18 @@ _SAVE_AS_UTF8 = "save it as UTF-8"
 
 
 class Document:
-    def __init__(self, path: Path, checkout: Path | None) -> None:
+    def __init__(self, path: Path, checkout: Path | None, yaml: str | None = None) -> None:
+        """With `yaml`, that is its text, and `path` only names it."""
         inside = checkout is not None and path.is_relative_to(checkout)
         self.file = os.path.relpath(path) if inside else str(path)
         self.path = path
-        self.is_yaml = path.suffix.lower() in (".yaml", ".yml", ".json")
+        self.is_yaml = yaml is not None or path.suffix.lower() in (".yaml", ".yml", ".json")
         self.speller = Speller()
         self.root: Value | None = None  # None if the file could not be parsed.
         self._errors: list[tuple[int, Problem]] = []
         self._warnings: list[tuple[int, Problem]] = []
         try:
-            self._text = read_text_file(path)
+            self._text = read_text_file(path) if yaml is None else yaml
             if self.is_yaml:
                 self._parse_yaml()
             else:

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from gitdag.config import values
-from gitdag.config.tree import MAX_TASKS, Value
+from gitdag.config.tree import Value
+from gitdag.model.definition import MAX_TASKS
 
 Schema = dict[str, Any]
 
@@ -40,6 +41,7 @@ class Scope:
 
     keys: tuple[Key, ...]
     home: str = ""  # Where to move one of them that turns up somewhere else.
+    is_closed: bool = False  # Its writer has no other place for a key.
 
     @cached_property
     def spellings(self) -> dict[str, Key]:
@@ -144,6 +146,12 @@ WORKFLOW_KEYS = (
         "the task's agent and mode; none for a command task",
     ),
     Key("budgetUsd", Kind("number", values.dollars, _POSITIVE), "Spending cap, in US dollars."),
+    Key(
+        "feedbackFrom",
+        _list_of("logins", WORD),
+        "Whose comments `feedback` acts on, beside those who can write.",
+    ),
+    Key("maxFeedbackRounds", COUNT, "Follow-up tasks for one pull request.", "5"),
     Key("queue", NAME, "The queue it waits in. Queues run side by side.", "`default`"),
     Key("name", TEXT, "A title for people. Commands know a workflow by its file's name."),
     Key("goal", PROSE, "What the whole is to achieve. Every agent is told."),
@@ -181,6 +189,18 @@ TASK_KEYS = (
     Key("acceptance", CRITERIA, "Criteria in words, judged by a reviewing agent."),
     Key("command", SCRIPT, "A shell command that does the task in place of an agent."),
     Key("locks", _list_of("names", NAME), "Tasks that share one never overlap."),
+    Key("forEach", _nested("table", _ref("forEach")), "Makes a task for each item."),
+    Key("chunk", COUNT, "With `forEach`: the most items for one task.", "1"),
+    Key(
+        "canary", COUNT, "With `forEach`: this many run first, and the rest once they have landed."
+    ),
+    Key("maxFailures", COUNT, "With `forEach`: once this many have failed, the rest are held."),
+    Key("maxSubtasks", COUNT, "It may write this many further tasks to `$CDG_SUBTASKS`."),
+    Key(
+        "closes",
+        Kind("issue", values.issue, {"type": ["integer", "string"]}),
+        "The pull request closes it, if the task has landed.",
+    ),
     Key("resources", RESOURCES, "What a cluster worker must offer. A name alone means 1."),
     Key("type", ANYTHING, "Does nothing; accepted with a warning.", ignored=True),
 )
@@ -283,6 +303,29 @@ CHOICE_KEYS = (
         Key(name, WORD, f"Its {name}.", "the task's, for the same agent")
         for name in ("model", "mode", "effort")
     ),
+)
+FOR_EACH_KEYS = (
+    Key("files", GLOBS, "Tracked files."),
+    Key("folders", GLOBS, "Tracked folders."),
+    Key(
+        "items",
+        _list_of("list", Kind("text", values.text, {"type": ["string", "number"]})),
+        "These.",
+    ),
+    Key("command", SCRIPT, "The lines that it prints."),
+)
+FOR_EACH = Scope(FOR_EACH_KEYS)
+SUBTASKS = Scope(WORKFLOW_KEYS[:1], is_closed=True)
+SUBTASK = Scope(
+    (
+        *(
+            key
+            for key in TASK_KEYS
+            if key.name in ("id", "title", "prompt", "dependencies", "acceptance")
+        ),
+        Key("paths", _list_of("globs", Kind("glob", values.glob, _STRING)), "Within its parent's."),
+    ),
+    is_closed=True,
 )
 CHOICE = Scope(CHOICE_KEYS)
 PATHS = _list_of("paths", WORD)

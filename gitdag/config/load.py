@@ -10,12 +10,13 @@ from gitdag.agents.registry import BUILT_IN, adapter_for
 from gitdag.config import files, graph, keys, settings
 from gitdag.config.document import Document, read_text_file
 from gitdag.config.files import user_config_path
+from gitdag.config.for_each import read_for_each
 from gitdag.config.problems import Fault, Invalid, Problem, quote, shorten
 from gitdag.config.section import Section
 from gitdag.config.settings import Layer
-from gitdag.config.tree import MAX_TASKS, Value, too_many_tasks
+from gitdag.config.tree import Value, too_many_tasks
 from gitdag.config.values import describe, fold, text
-from gitdag.model.definition import AgentSetup, Definition, TaskSpec, agents_of
+from gitdag.model.definition import MAX_TASKS, AgentSetup, Definition, TaskSpec, agents_of
 from gitdag.text import listing
 
 _NESTED = ("agents", "merge_conflict_agent")
@@ -159,6 +160,7 @@ def _task(
     if all_read:
         settings.check_agent_name(section, definition.agents)
     fields = section.pick(TaskSpec.__struct_fields__)
+    fields["for_each"] = read_for_each(section, resolved)
     prompt = fields.get("prompt", "").strip()
     needs_prompt = section.lacks("command") and not adapter_for(resolved.agent).is_person
     if needs_prompt and not prompt and "prompt" not in section.faulty:

@@ -10,6 +10,7 @@ _TABLES = {
     "Keys for config files only": keys.CONFIG_KEYS,
     "Keys of `[agents.NAME]`": keys.AGENT_KEYS,
     "Keys of `mergeConflictAgent`": keys.CONFLICT_KEYS,
+    "Keys of `forEach`, which takes one": keys.FOR_EACH_KEYS,
     "Keys of `fallback` and `reviewer`": keys.CHOICE_KEYS,
     "Keys of `sandbox`": keys.SANDBOX_KEYS,
 }
@@ -25,6 +26,7 @@ def json_schema() -> Schema:
             "task": _object(keys.TASK),
             "agent": _object(keys.AGENT),
             "mergeConflictAgent": _object(keys.CONFLICT),
+            "forEach": _object(keys.FOR_EACH),
             "choice": _object(keys.CHOICE),
             "sandbox": _object(keys.SANDBOX),
         },

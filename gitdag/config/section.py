@@ -91,6 +91,8 @@ class Section:
         nearest = keys.LOOKALIKES.get(folded)
         if nearest in keys.ADVICE:
             return "unknown key", keys.ADVICE[nearest]
+        if self._scope.is_closed:
+            return "this key is not allowed here", f"use only {listing(names)}"
         if nearest not in names:
             for scope in (keys.WORKFLOW, keys.TASK, keys.CONFIG, keys.AGENT):
                 if folded in scope.spellings:

@@ -7,7 +7,6 @@ from collections import Counter
 from gitdag.config.problems import Fault, quote
 from gitdag.config.tree import (
     MAX_DEPTH,
-    MAX_TASKS,
     MAX_VALUES,
     Bare,
     Trail,
@@ -17,6 +16,7 @@ from gitdag.config.tree import (
     too_many_tasks,
     too_many_values,
 )
+from gitdag.model.definition import MAX_TASKS
 
 # Closing quotes are optional so that a string left open is passed over once, not once per quote.
 _STRING_OR_COMMENT = re.compile(

@@ -3,9 +3,9 @@
 from typing import TypeAlias
 
 from gitdag.config.problems import Fault
+from gitdag.model.definition import MAX_TASKS
 
 MAX_BYTES = 10 * 1024 * 1024
-MAX_TASKS = 20_000
 MAX_VALUES = 1_000_000  # Millions of small ones would take most of a minute to read.
 MAX_DEPTH = 50
 

@@ -215,6 +215,14 @@ def branch(value: Value) -> str:
     return given
 
 
+def issue(value: Value) -> str:
+    given = word(value)
+    given = f"#{given}" if given.isdecimal() else given
+    if not names.ISSUE.fullmatch(given):
+        raise Fault(f"{quote(given)} is not an issue", "give its number, or OWNER/REPO#NUMBER")
+    return given
+
+
 def revision(value: Value) -> str:
     given = word(value)
     if re.search(r"^-|[\x00-\x20\x7f]|\.\.", given):
@@ -239,11 +247,11 @@ def inside_path(value: Value) -> str:
 
 def globs(value: Value) -> tuple[str, ...]:
     """A list of only exclusions is stored with the `**` that it starts from."""
-    found = each(_glob, value)
+    found = each(glob, value)
     return ("**", *found) if found and all(glob[0] == "!" for glob in found) else found
 
 
-def _glob(value: Value) -> str:
+def glob(value: Value) -> str:
     given = word(value)
     return f"!{inside_path(given[1:])}" if given[0] == "!" else inside_path(given)
 

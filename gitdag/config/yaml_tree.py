@@ -12,7 +12,6 @@ from gitdag.config.problems import Fault, quote
 from gitdag.config.tree import (
     MAX_BYTES,
     MAX_DEPTH,
-    MAX_TASKS,
     MAX_VALUES,
     Bare,
     Trail,
@@ -22,6 +21,7 @@ from gitdag.config.tree import (
     too_many_tasks,
     too_many_values,
 )
+from gitdag.model.definition import MAX_TASKS
 
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
 _NUMBER_SIGN = re.compile(r" #\d+")

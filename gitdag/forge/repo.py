@@ -1,6 +1,9 @@
 """A remote as its forge knows it."""
 
+import os
 import re
+import subprocess
+from contextlib import suppress
 from typing import NamedTuple
 
 from gitdag.git.repo import Repo
@@ -31,5 +34,36 @@ def parse_url(url: str) -> ForgeRepo | None:
 
 def forge_repo(repo: Repo, remote: str) -> ForgeRepo | None:
     """`insteadOf` may turn a short form into the forge's address, or that into a mirror's path."""
-    rewritten = repo.git("remote", "get-url", "--", remote)
-    return parse_url(rewritten) or parse_url(repo.config(f"remote.{remote}.url") or "")
+    urls = repo.git("remote", "get-url", "--", remote), repo.config(f"remote.{remote}.url") or ""
+    for url in urls:
+        if found := parse_url(url):
+            return (
+                found
+                if url.startswith("http")
+                else found._replace(host=_api_host(repo, found.host))
+            )
+    return None
+
+
+def _api_host(repo: Repo, host: str) -> str:
+    """An ssh alias stands for a host, and a forge may serve ssh from a name of its own."""
+    own = os.environ.get("GIT_SSH_COMMAND") or repo.config("core.sshCommand") or ""
+    ssh = own if re.match(r"(\S*/)?ssh\s", own) else "ssh"
+    ask = ["/bin/sh", "-c", f'{ssh} -G -- "$1"', "sh", host]
+    with suppress(subprocess.TimeoutExpired):
+        said = subprocess.run(
+            ask, input="", capture_output=True, errors="replace", timeout=10
+        ).stdout
+        real = re.search(r"(?m)^hostname (\S*\.[a-z]\S*)$", said)  # An address names no API.
+        host = real[1] if real else host
+    return re.sub(r"^(alt)?ssh\.(?=.+\.)", "", host)
+
+
+def default_repo(repo: Repo) -> tuple[str, ForgeRepo] | None:
+    """The remote and repository that `gh repo set-default`, or glab, was told to use."""
+    for key, value in repo.settings.all().items():
+        chosen = re.fullmatch(r"remote\.(.+)\.(gh|glab)-resolved", key)
+        if chosen and not value.startswith("head") and (found := forge_repo(repo, chosen[1])):
+            path = re.sub("^base(:|$)", "", value).removeprefix(f"{found.host}/")
+            return chosen[1], found._replace(path=path or found.path)
+    return None

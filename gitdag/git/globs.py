@@ -5,7 +5,6 @@ Globs start at the top of the tree, and one that matches a folder covers what is
 """
 
 import posixpath
-import re
 from collections.abc import Sequence
 
 
@@ -29,10 +28,6 @@ def pathspecs_outside(*lists: Sequence[str]) -> list[list[str]]:
 
 def exclusions(globs: Sequence[str]) -> list[str]:
     return [glob for glob in globs if glob.startswith("!")]
-
-
-def literal_glob(path: str) -> str:
-    return re.sub(r"[][*?\\]|^!", r"\\\g<0>", path)
 
 
 def _split(globs: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -10,6 +10,7 @@ from gitdag.model.rules.batches import follow_batch
 from gitdag.model.rules.checks import follow_clean_check, follow_red_bases
 from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
 from gitdag.model.rules.fallback import follow_usage_limits
+from gitdag.model.rules.groups import follow_groups
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, SETTLED
 from gitdag.structs import replace
@@ -25,6 +26,7 @@ def decide(state: State, events: Iterable[Event], now: float) -> Draft:
     follow_batch(draft)
     if draft.workflow.phase is Phase.SUBMITTED:
         _follow_dependencies(draft)
+        follow_groups(draft)
         follow_red_bases(draft)
         follow_usage_limits(draft)
         _follow_budget(draft)

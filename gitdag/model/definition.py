@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gitdag.structs import replace
 
+MAX_TASKS = 20_000
 DEFAULT_AGENT = "claude"
 MANUAL_AGENT = "manual"  # A person. The rules know no other agent from the rest.
 
@@ -61,6 +62,7 @@ class Settings(Record, frozen=True):
     sandbox: Sandbox | None = None
     fallback: tuple[AgentChoice, ...] = ()
     reviewer: AgentChoice | None = None
+    items: tuple[str, ...] = ()  # Of a task that `forEach` made.
 
     def using(self, choice: AgentChoice | None) -> "Settings":
         """One agent's mode, model and effort mean nothing to another."""
@@ -91,6 +93,26 @@ class ConflictAgent(Record, frozen=True):
     command: str | None = None
 
 
+class ForEach(Record, frozen=True):
+    """Where a task's items come from. One of the first four is set."""
+
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    command: str | None = None
+
+
+class Subtask(Record, frozen=True):
+    """A task as another one proposes it."""
+
+    id: str
+    title: str
+    prompt: str
+    dependencies: tuple[str, ...] = ()
+    acceptance: str | None = None
+    paths: tuple[str, ...] = ()
+
+
 class TaskSpec(Record, frozen=True):
     id: str
     title: str
@@ -103,11 +125,17 @@ class TaskSpec(Record, frozen=True):
     command: str | None = None
     locks: tuple[str, ...] = ()
     resources: dict[str, float] = {}
+    closes: str | None = None  # An issue, as OWNER/REPO#N.
+    for_each: ForEach | None = None
+    chunk: int = 1
+    canary: int = 0
+    max_failures: int = 0
+    max_subtasks: int = 0
     settings: Settings = Settings()
 
     @property
     def is_manual(self) -> bool:
-        return not self.command and self.settings.agent == MANUAL_AGENT
+        return not (self.command or self.for_each) and self.settings.agent == MANUAL_AGENT
 
 
 class Definition(Record, frozen=True):
@@ -122,6 +150,8 @@ class Definition(Record, frozen=True):
     dag_auto_accepted: Literal["done", "none"] = "done"
     merge_conflict_agent: ConflictAgent | None = None
     budget_usd: float | None = None
+    feedback_from: tuple[str, ...] = ()
+    max_feedback_rounds: int = 5
     queue: str = "default"
     name: str | None = None  # For people. Commands use the name of its file.
     description: str | None = None
@@ -150,5 +180,9 @@ def reviewer_settings(settings: Settings) -> Settings:
 def agents_of(spec: TaskSpec) -> set[str]:
     """All that may work on a task or judge it."""
     settings = spec.settings
-    own = [] if spec.command else [settings.agent, *(rung.agent for rung in settings.fallback)]
+    own = (
+        []
+        if spec.command and not spec.max_subtasks
+        else [settings.agent, *(rung.agent for rung in settings.fallback)]
+    )
     return set(filter(None, [*own, spec.acceptance and reviewer_settings(settings).agent]))

@@ -1,11 +1,12 @@
 """When a workflow's result may leave its integration branch, and the words that go with it."""
 
+import hashlib
 import re
 
 from gitdag.errors import Refusal
 from gitdag.model.commit_messages import CommitMessage, fill, of_result, reworded
 from gitdag.model.definition import Settings
-from gitdag.model.names import integration_branch
+from gitdag.model.names import ISSUE, integration_branch
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.situations import Outcome, describe
 from gitdag.model.summary import Summary
@@ -13,6 +14,7 @@ from gitdag.text import safe
 
 _LISTED = 200  # Lines of tasks or notices. GitHub takes 65,536 characters in a request's body.
 _MAX_BODY = 60_000
+_MOST_CLOSED = 500
 
 
 def result_to_finish(state: State) -> str:
@@ -67,7 +69,8 @@ def commit_message(
 
 
 def _done(state: State, summary: Summary) -> list[Task]:
-    return [state.task(task.id) for task in summary.tasks if task.outcome is Outcome.DONE]
+    done = (state.task(task.id) for task in summary.tasks if task.outcome is Outcome.DONE)
+    return [task for task in done if task.delivered != "merged" and not task.is_group]
 
 
 def _speaker(state: State, summary: Summary) -> tuple[Task | None, Settings]:
@@ -87,15 +90,25 @@ def _squash_text(state: State, summary: Summary) -> str:
     return fill(settings, _line(words, 72), state.name, state.name)
 
 
-def request_body(summary: Summary) -> str:
-    """Fenced, so that no title can mention a person, show an image or act as a GitLab command."""
+def request_body(state: State, summary: Summary, target: str | None) -> str:
+    """Fenced, so that no title can mention a person, show an image or act as a GitLab command.
+
+    `target` is the repository that gets it, as OWNER/REPO.
+    """
     notices = _capped([f"- {_line(notice, 120)}" for notice in summary.notices])
     headline, *rest = _account(summary)
     warning = [_line(line, 600) for line in summary.head.split("\n")[1:]]
     text = "\n".join([headline, *warning, *rest, *(["", "Notices:", *notices] if notices else [])])
-    text += _reports(summary, _MAX_BODY - len(text))
+    landed = (state.specs[task.id] for task in summary.tasks if task.outcome is Outcome.DONE)
+    issues = (spec.closes for spec in landed if spec.closes and ISSUE.fullmatch(spec.closes))
+    short = [
+        issue.removeprefix(target) if target and issue.startswith(f"{target}#") else issue
+        for issue in issues
+    ]
+    closing = "".join(f"\nCloses {issue}" for issue in list(dict.fromkeys(short))[:_MOST_CLOSED])
+    text += _reports(summary, _MAX_BODY - len(text) - len(closing))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}text\n{text}\n{fence}\n"
+    return f"{fence}text\n{text}\n{fence}\n{closing}"
 
 
 def _reports(summary: Summary, room: int) -> str:
@@ -131,3 +144,8 @@ def _capped(rows: list[str]) -> list[str]:
 def _line(text: str, width: int) -> str:
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def body_digest(body: str) -> str:
+    """A forge may change the line ends."""
+    return hashlib.sha256(ascii(body.split()).encode()).hexdigest()[:16]

@@ -64,6 +64,9 @@ HINTS: dict[R, Hint] = {
         "its `verify` is red on the tip; it starts once that is green", (_DAG_RECOVER,)
     ),
     R.SANDBOX_UNAVAILABLE: Hint("the sandbox cannot start on this machine", (_RECOVER,)),
+    R.MAX_FAILURES: Hint(
+        "as many tasks of its group have failed as `maxFailures` allows", (_RECOVER,)
+    ),
     R.TIMEOUT: Hint("it ran longer than `timeout`", (_RECOVER,), broken=True),
     R.REVIEW_EXHAUSTED: Hint("its checks failed", (_HINT, _SHELL), True),
     R.RUNNER_FAILED: Hint("its command or agent stopped with an error", (_RECOVER,), True),
@@ -118,6 +121,8 @@ def next_commands(state: State, task: Entry, stale: bool = False) -> list[str]:
         return spell(_while_running(task), state.name, task.id)
     if shows_on_hold(state, task):
         return workflow_commands(state.name, reason)
+    if reason is R.MAX_FAILURES:
+        return spell((_RECOVER,), state.name, task.parent or task.id)
     is_own = not (task.cause and task.cause.upstream)
     own = spell(
         _usable(state, task, HINTS[reason].commands) if is_own else (_RECOVER,), state.name, task.id

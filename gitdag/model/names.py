@@ -6,6 +6,7 @@ _OWN_LABEL = "workflow"
 NOTES_REF = "refs/notes/cdg"
 HEADS = "refs/heads/"
 MAX_NAME = 64
+ISSUE = re.compile(r"([\w.-]+/[\w.-]+)?#[1-9][0-9]*", re.ASCII)
 _NAME = re.compile(r"[^\W_][\w.-]*")
 
 

@@ -65,7 +65,10 @@ def counted(workflow: WorkflowView, tasks: Iterable[TaskView]) -> WorkflowView:
 
 def is_news(before: TaskView | None, after: TaskView) -> bool:
     """Whether `notify` tells of it. Not of a stop that the user made, or one told of already."""
-    is_expected = after.reason in (Reason.PAUSED, Reason.KILLED, Reason.BASE_RED) or after.waits_for
+    is_expected = (
+        after.reason in (Reason.PAUSED, Reason.KILLED, Reason.BASE_RED, Reason.MAX_FAILURES)
+        or after.waits_for
+    )
     is_same = before and (before.state, _words(before)) == (after.state, _words(after))
     is_viewing = after.state == "your turn" and before and before.base_commit
     is_at_hand = is_viewing or "(answer in its session)" in (after.waiting or "")

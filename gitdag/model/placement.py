@@ -26,7 +26,8 @@ from gitdag.structs import replace
 def needs_this_machine(state: State, task: Task) -> bool:
     """A person's turn is where the person is, and so is the user's checkout."""
     prompted = task.in_person and task.situation in RUNNING
-    return state.workflow.shared or prompted or state.spec(task.id).is_manual
+    spec = state.spec(task.id)
+    return state.workflow.shared or prompted or spec.is_manual or spec.for_each is not None
 
 
 def cluster_for(state: State, task: Task) -> str | None:

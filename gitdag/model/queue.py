@@ -11,7 +11,9 @@ def place(workflow: Workflow) -> tuple[float, str]:
 
 def precedes(first: Workflow, second: Workflow) -> bool:
     # There is one checkout, so shared-workspace workflows take turns whatever their queue.
-    same_line = first.queue == second.queue or (first.shared and second.shared)
+    same_line = (first.queue == second.queue and not first.reopened) or (
+        first.shared and second.shared
+    )
     return first.owner.id == second.owner.id and same_line and place(first) < place(second)
 
 

@@ -7,7 +7,15 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from gitdag.errors import Refusal
-from gitdag.model.definition import AgentChoice, Definition, Record, Settings, TaskSpec, on_rung
+from gitdag.model.definition import (
+    AgentChoice,
+    Definition,
+    Record,
+    Settings,
+    Subtask,
+    TaskSpec,
+    on_rung,
+)
 from gitdag.model.lifecycle import TaskState
 from gitdag.structs import replace
 
@@ -103,6 +111,7 @@ class Reason(StrEnum):
     BASE_MISSING = auto()
     BASE_RED = auto()
     SANDBOX_UNAVAILABLE = auto()
+    MAX_FAILURES = auto()
     # Failures
     TIMEOUT = auto()
     REVIEW_EXHAUSTED = auto()
@@ -205,6 +214,7 @@ class Result(Record, frozen=True):
     verified: Oid | None = None  # The tree that passed `verify`.
     risks: tuple[str, ...] = ()  # What in it a person should look at. See `risks.py`.
     remarks: str | None = None  # Of the agent that found `acceptance` met.
+    subtasks: tuple[Subtask, ...] = ()  # They become tasks when it lands.
 
 
 class CommitRange(Record, frozen=True):
@@ -289,15 +299,24 @@ class Task(Entry, frozen=True, kw_only=True):
     # From the definition, like the title, so that showing a task reads one small file.
     id: str
     position: int
-    dependencies: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()  # With the tasks that those have made.
     branch_name: str | None = None
+
+    is_added: bool = False  # By `task add` or `feedback`, so no file has it.
+    may_be_empty: bool = False
+    parent: str | None = None  # The task that made it,
+    index: int = 0  # and its place among those that it made, from 1.
+    children: tuple[str, ...] = ()
+    is_group: bool = False  # Its `forEach` has found the items, and it only waits for their tasks.
+    proposed: str | None = None  # What it has written to CDG_SUBTASKS.
+    delivered: Literal["merged", "pushed"] | None = None  # Before its workflow was reopened.
 
     review: Review | None = None
     pending_review: Review | None = None  # An acceptance that waits for the commit and checks.
     left_from: Situation | None = None  # Where an unreviewed task stood.
     waived: tuple[str, ...] = ()  # Dependencies that a person said to go on without.
     disposition: str | None = None
-    ignores_red_base: bool = False  # A person said to start it all the same.
+    starts_anyway: bool = False  # A person said so, despite a red base or `maxFailures`.
     locks: tuple[str, ...] = ()  # Those that it has taken, and not let go.
 
     attempts: Annotated[tuple[Attempt, ...], Meta(min_length=1)] = (Attempt(),)
@@ -360,7 +379,13 @@ class Task(Entry, frozen=True, kw_only=True):
 
     @property
     def zero_output(self) -> bool:
-        return self.result is not None and self.result.zero_output
+        """Whether it has changed nothing, though it was meant to."""
+        result = self.result
+        return bool(result and result.zero_output and not (result.subtasks or self.may_be_empty))
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.position, self.index
 
     @property
     def started(self) -> bool:
@@ -404,6 +429,30 @@ class Compaction(Record, frozen=True):
     serial: int
 
 
+class FollowUp(Record, frozen=True):
+    """The task for one round of feedback, and the review threads that wait for its answer."""
+
+    task: str
+    threads: tuple[str, ...] = ()
+
+
+class RequestRecord(Record, frozen=True):
+    """The pull request that `finish --pr` opened."""
+
+    program: str
+    url: str
+    remote: str  # That has its branch.
+    branch: str
+    upstream: str  # The remote that has its base.
+    base: str
+    pushed: Oid  # Where its branch was last known to be, with nothing that we lack.
+    body_digest: str = ""  # Of the description as we wrote it. A person's edit is left alone.
+    state: Literal["open", "merged", "closed"] = "open"
+    handled: tuple[str, ...] = ()  # The keys of the feedback that a task has been given.
+    rounds: int = 0
+    follow_up: FollowUp | None = None
+
+
 class Workflow(Record, frozen=True):
     name: str
     owner: Owner
@@ -429,6 +478,11 @@ class Workflow(Record, frozen=True):
     integration: Oid | None = None
     result: Oid | None = None
     merged: Oid | None = None
+    delivered: CommitRange | None = (
+        None  # The last tip that was merged, and the commit that has it.
+    )
+    request: RequestRecord | None = None
+    reopened: bool = False  # After it was accepted, so it has left its queue.
     update: Update | None = None
     batch: Batch | None = None
     verdicts: tuple[Verdict, ...] = ()  # The latest.
@@ -444,6 +498,10 @@ class Workflow(Record, frozen=True):
     @property
     def shared(self) -> bool:
         return self.checkout is not None
+
+    @property
+    def open_request(self) -> RequestRecord | None:
+        return self.request if self.request and self.request.state == "open" else None
 
     def count(self, *marks: str) -> int:
         return sum(self.tally.get(mark, 0) for mark in marks)
@@ -492,7 +550,7 @@ class State:
         return self.spec(entry.id).settings if isinstance(entry, Task) else self.definition.settings
 
     def in_order(self) -> list[Task]:
-        return sorted(self.tasks.values(), key=lambda task: task.position)
+        return sorted(self.tasks.values(), key=lambda task: task.place)
 
     def entries(self) -> list[Entry]:
         return [*self.in_order(), *filter(None, [self.workflow.update])]

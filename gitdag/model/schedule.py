@@ -50,7 +50,7 @@ class Agenda(Struct):
 
 
 def agent_name(spec: TaskSpec) -> str:
-    return "command" if spec.command else spec.settings.agent
+    return "command" if spec.command or spec.for_each else spec.settings.agent
 
 
 def max_rounds(spec: TaskSpec) -> int:
@@ -120,7 +120,7 @@ def limit_met(state: State, agent: str, now: float) -> float | None:
 def may_start(state: State, task: Task, limited: Collection[str]) -> bool:
     """Whether a task could start, given a slot and a workspace."""
     workflow = state.workflow
-    if task.situation is not S.WAITING or unmet(state, task):
+    if task.situation is not S.WAITING or task.is_group or unmet(state, task):
         return False
     if workflow.phase is not Phase.SUBMITTED or not workflow.begun:
         return False
@@ -189,7 +189,7 @@ def _in_starting_order(
     chains = chain_lengths(waiting) if has_choice and len(ready) > slots else {}
     # Tasks with a workspace go first, or they could starve behind those that lack one.
     return sorted(
-        ready, key=lambda t: (t.workspace is None, not t.started, -chains.get(t.id, 0), t.position)
+        ready, key=lambda t: (t.workspace is None, not t.started, -chains.get(t.id, 0), t.place)
     )
 
 

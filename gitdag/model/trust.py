@@ -25,6 +25,8 @@ def what_runs(state: State) -> list[str]:
 
 def _of_state(state: State) -> Iterator[tuple[str, str | None]]:
     yield from (("approved for good", rule) for rule in state.workflow.allowed)
+    if request := state.workflow.open_request:
+        yield "feedback", f"follows {request.url}, and pushes to {request.remote}/{request.branch}"
     yield from grants(state.definition, [state.spec(task.id) for task in state.in_order()])
 
 
@@ -44,6 +46,7 @@ def safeguards(definition: Definition, specs: Sequence[TaskSpec]) -> Iterator[tu
 
 def grants(definition: Definition, specs: Sequence[TaskSpec]) -> Iterator[tuple[str, str | None]]:
     yield "notify", definition.notify
+    yield from (("feedbackFrom", login) for login in definition.feedback_from)
     for name, setup in definition.agents.items():
         yield f"agent {name}", setup.command
         yield f"agent {name}", setup.executable
@@ -56,8 +59,10 @@ def grants(definition: Definition, specs: Sequence[TaskSpec]) -> Iterator[tuple[
         yield "agent", _agent(definition.settings.agent, definition.settings.mode)
     for spec in specs:
         yield from _of_settings(spec.settings)
-        if not spec.command or spec.acceptance:
+        yield "maxSubtasks", "a task may add tasks" * bool(spec.max_subtasks)
+        if not spec.command or spec.acceptance or spec.max_subtasks:
             yield "agent", _agent(spec.settings.agent, spec.settings.mode)
+    yield from (("forEach", spec.for_each.command) for spec in specs if spec.for_each)
     yield from (("command", spec.command) for spec in specs)
 
 

@@ -51,7 +51,9 @@ def _task_flaw(state: State, task: Task) -> str | None:
     spec, cause = state.spec(task.id), task.cause
     if any(other not in state.tasks for other in task.dependencies):
         return "depends on a task that is not there"
-    if (task.dependencies, task.branch_name) != (spec.dependencies, spec.branch_name):
+    if any(other not in state.tasks for other in (*task.children, *filter(None, [task.parent]))):
+        return "is related to a task that is not there"
+    if task.branch_name != spec.branch_name or not set(spec.dependencies) <= set(task.dependencies):
         return "does not match its definition"
     if cause and cause.upstream is not None:
         can_hold = cause.upstream in task.dependencies and task.situation not in REVIEWED

@@ -8,7 +8,7 @@ from gitdag.model.definition import Settings
 from gitdag.model.records import Phase, Reason, RedBase, State, Verdict
 from gitdag.model.situations import reason_mark
 
-_NAMES_THE_TASK = re.compile(r"\bCDG_TASK\b")
+_NAMES_THE_TASK = re.compile(r"\bCDG_(TASK|ITEM)\b")
 _FAILING = re.compile(r"fail|error|panic|assert|not ok|✗|✕", re.IGNORECASE)
 
 
@@ -25,7 +25,7 @@ def check_id(settings: Settings, label: str) -> str:
         settings.copy,
         settings.cwd,
         own,
-        *filter(None, [settings.sandbox]),
+        *filter(None, [settings.sandbox, settings.items]),
     )
 
 

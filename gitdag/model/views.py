@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from gitdag.model import refs
+from gitdag.model.definition import Subtask
 from gitdag.model.graph import awaited_lock, unmet
 from gitdag.model.hints import (
     HINTS,
@@ -23,6 +24,7 @@ from gitdag.model.records import (
     Entry,
     Phase,
     Reason,
+    RequestRecord,
     ReviewResult,
     State,
     Step,
@@ -124,6 +126,17 @@ class TaskView(View, frozen=True, kw_only=True):
     seconds: float = 0.0  # Without waits for a person,
     counted_to: float | None = None  # up to this moment, if it is still going on.
     attempts: tuple[AttemptView, ...] = ()
+    parent: str | None = None  # The task that made it.
+    children: tuple[str, ...] = ()
+    is_group: bool = False  # It stands for the tasks that its `forEach` made.
+    subtasks: tuple[Subtask, ...] = ()  # That its result proposes.
+
+
+class RequestView(View, frozen=True, kw_only=True):
+    url: str
+    state: str
+    branch: str
+    rounds: int  # Of feedback.
 
 
 class WorkflowView(View, frozen=True, kw_only=True):
@@ -155,6 +168,7 @@ class WorkflowView(View, frozen=True, kw_only=True):
     push_error: str | None = None
     clean_check: str | None = None  # pending, passed, failed or killed.
     clean_check_detail: str | None = None
+    pull_request: RequestView | None = None
 
 
 def clock(time: float) -> str:
@@ -226,6 +240,10 @@ def task_view(state: State, task: Task, around: Surroundings) -> TaskView:
         ),
         waits_for=tuple(unmet(state, task)) if follows and workflow.begun else (),
         attempts=tuple(map(_attempt_view, task.attempts)),
+        parent=task.parent,
+        children=task.children,
+        is_group=task.is_group,
+        subtasks=task.result.subtasks if task.result else (),
         report=task.report,
         remarks=task.result.remarks if task.result else None,
         rounds=task.round if task.started else 0,
@@ -355,6 +373,8 @@ def _detail(state: State, task: Task, reason: Reason | None, around: Surrounding
 
 def _waits_for(state: State, task: Task) -> str:
     ids = unmet(state, task)
+    if task.is_group:
+        return f"waits for {len(ids):,} of its tasks"
     return f"waits for task{'s' * (len(ids) > 1)} {', '.join(ids)}"
 
 
@@ -429,12 +449,19 @@ def workflow_view(workflow: Workflow, around: Surroundings, can_move: bool = Fal
         moved=around.moved and not around.owned,
         stale_owner=stale and around.owned,
         merged=workflow.merged is not None,
+        pull_request=_request_view(workflow.request) if workflow.request else None,
         clean_check=workflow.clean_check.status if workflow.clean_check else None,
         clean_check_detail=_clean_check_words(workflow, around),
         cost_usd=round(workflow.cost_usd, 6) or None,
         total=workflow.count(*S) - (workflow.update is not None),
         landed=workflow.count(S.LANDED, S.HOOKS, S.HOOK_FAILED),
         running=workflow.count(*RUNNING),
+    )
+
+
+def _request_view(request: RequestRecord) -> RequestView:
+    return RequestView(
+        url=request.url, state=request.state, branch=request.branch, rounds=request.rounds
     )
 
 
@@ -470,5 +497,9 @@ def _next_for_the_whole(workflow: Workflow, pair: Pair | None) -> list[str]:
     accepted = workflow.review is not None and workflow.review.result.accepts
     unmerged = workflow.integration != workflow.base and not workflow.merged
     if accepted and unmerged and not workflow.shared and not workflow.update:
-        return spell(("finish {dag} --merge",), name)
+        if not (request := workflow.open_request):
+            return spell(("finish {dag} --merge",), name)
+        if request.program == "gh":
+            return spell(("feedback {dag} --watch",), name)
+        return spell(("finish {dag} --pr",) * (request.pushed != workflow.integration), name)
     return []

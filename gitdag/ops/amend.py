@@ -13,8 +13,10 @@ from gitdag.model.decide import decide
 from gitdag.model.definition import Record
 from gitdag.model.hints import next_commands
 from gitdag.model.records import State
+from gitdag.model.rules.adding import can_reopen
 from gitdag.model.rules.commands import require_submitted
 from gitdag.model.rules.submission import Amended, amendment
+from gitdag.ops.add import require_free_checkout
 from gitdag.ops.change import changing
 from gitdag.ops.messages import KeptDefinition
 from gitdag.ops.project import Project
@@ -43,7 +45,8 @@ class Proposal(Struct):
 def propose(project: Project, wf: str | None) -> Proposal:
     """What rereading the file and the config would change."""
     state = project.store(wf).require_owned()
-    require_submitted(state)
+    if not can_reopen(state.workflow):
+        require_submitted(state)
     path = source_of(project, state)
     if not path.is_file():
         raise Refusal(
@@ -51,12 +54,14 @@ def propose(project: Project, wf: str | None) -> Proposal:
             "Put it back, or switch to the branch that has it.",
         )
     loaded = load(path, project.repo.checkout)
+    require_free_checkout(project, state)
     draft = decide(state, [Amended(loaded.definition, loaded.tasks)], time.time())
     plan = amendment(state, loaded.tasks)
     whole = list(_differences(state.definition, draft.definition))
     changed = {
         spec.id: [d for d in _differences(state.specs[spec.id], spec) if d not in whole]
         for spec in plan.changed
+        if not state.task(spec.id).parent
     }
     return Proposal(
         state.name,

@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
+from gitdag.git.diff import is_reachable
 from gitdag.git.history import fork_point, merge_base
 from gitdag.git.repo import Repo
 from gitdag.model.names import HEADS
 from gitdag.model.records import State, Workflow
+from gitdag.model.rules.adding import is_as_delivered
 from gitdag.model.rules.base import built_on
 
 
@@ -45,16 +49,25 @@ def base_problem(repo: Repo, workflow: Workflow, start: str) -> BaseProblem | No
 def has_moved_on(repo: Repo, workflow: Workflow) -> bool:
     """Whether the base branch has gained commits since the workflow last took them in."""
     branch = base_branch(repo, workflow)
-    return branch is not None and branch[1] != built_on(workflow)
+    return (
+        branch is not None
+        and branch[1] != built_on(workflow)
+        and not is_as_delivered(workflow, branch[1])
+    )
 
 
-def own_start(repo: Repo, state: State) -> str:
-    """The commit from which `dag diff` shows the integration branch, and `finish` delivers it."""
+def own_start(repo: Repo, state: State, *, whole: bool = False) -> str:
+    """The commit from which `dag diff` shows the integration branch, and `finish` delivers it.
+
+    `whole` takes in what the base has been given before, for a branch that has not.
+    """
     workflow, objects = state.workflow, repo.objects
     start, integration = built_on(workflow), workflow.integration
     assert start and integration and workflow.base
     if start == integration:
         return workflow.base if workflow.merged else start
+    if not whole and (tip := _delivered(repo, workflow)) not in (None, integration):
+        start = tip if tip and objects.is_ancestor(start, tip) else start
     if not (branch := base_branch(repo, workflow)):
         return start
     # A person or an agent may have merged the base by hand. If the base has dropped those commits
@@ -67,6 +80,18 @@ def own_start(repo: Repo, state: State) -> str:
         if commit and commit != integration and objects.is_ancestor(start, commit):
             start = commit
     return start
+
+
+def _delivered(repo: Repo, workflow: Workflow) -> str | None:
+    """Unless that merge has been undone."""
+    last, objects = workflow.delivered, repo.objects
+    if not last or not workflow.integration or not all(map(objects.is_commit, astuple(last))):
+        return None
+    bases = (*_spellings(workflow), f"refs/remotes/*/{workflow.base_ref}")
+    is_kept = is_reachable(repo, last.after, *bases)
+    return (
+        last.before if is_kept and objects.is_ancestor(last.before, workflow.integration) else None
+    )
 
 
 def _holds_a_result(repo: Repo, state: State, start: str, commit: str | None) -> bool:

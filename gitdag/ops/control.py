@@ -7,6 +7,7 @@ from gitdag.model.definition import AgentSetup
 from gitdag.model.draft import Event
 from gitdag.model.records import Chosen, State, Task
 from gitdag.model.rules.control import Control, ControlTask, ControlWorkflow
+from gitdag.model.rules.groups import members
 from gitdag.model.rules.retry import Retried
 from gitdag.model.rules.session import is_being_killed_in_view
 from gitdag.model.rules.submission import BaselineTaken, lacks_baseline
@@ -27,7 +28,7 @@ def control(
     with changing(project, wf) as change:
         state = change.store.read()
         events: list[Event] = []
-        ids = None if ids is None else project.resolve_ids(state, ids)
+        ids = None if ids is None else members(state, project.resolve_ids(state, ids), command)
         if command == "recover" and lacks_baseline(state.workflow):
             checkout = users_checkout(project.repo, state)
             saved = checkout.snapshot("The checkout before a workflow began")
@@ -60,7 +61,10 @@ def retry(
         state, agent = change.store.read(), agent and agent.lower()
         setup = agent_setup(project, state, agent) if agent else None
         chosen = Chosen(agent, model) if agent or model else None
-        events = (Retried(i, message, chosen, setup) for i in project.resolve_ids(state, ids))
+        events = (
+            Retried(i, message, chosen, setup)
+            for i in members(state, project.resolve_ids(state, ids), "recover")
+        )
         await_orders(change, change.apply(*events))
     return ControlResult(state.name, change.transitions, "recover")
 

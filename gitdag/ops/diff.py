@@ -63,6 +63,9 @@ def _own_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
         tasks = sorted(state.in_order(), key=lambda task: task.stopped_at or math.inf, reverse=True)
         works = filter(None, (_latest_work(store, state, task) for task in tasks))
         return workflow.base, next(works, workflow.base)
+    if (request := workflow.open_request) and request.pushed != workflow.integration:
+        if store.repo.objects.is_ancestor(request.pushed, workflow.integration):
+            return request.pushed, workflow.integration
     return own_start(store.repo, state), workflow.integration
 
 

@@ -22,6 +22,8 @@ def read_logs(
     """Each line with its task's id. `follow` goes on while those tasks can still print."""
     store = project.store(wf)
     chosen = None if ids is None else project.resolve_ids(store.read(), ids)
+    if chosen:
+        chosen += tuple(child for name in chosen for child in store.read().task(name).children)
     offsets: dict[str, int] = {}
     first = True
     while True:

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gitdag.errors import CdgError
+from gitdag.ops.results import FeedbackResult
 
 # Workflows and tasks
 
@@ -142,6 +143,30 @@ class HooksSkipped(Struct):
     pass
 
 
+class WaitingForForge(Struct):
+    why: str
+    seconds: float
+
+
+class StrangersPassedOver(Struct):
+    logins: list[str]
+
+
+class FollowUpAdded(Struct):
+    task: str
+    checks: int
+    threads: int
+    comments: int
+
+
+class LandingCommits(Struct):
+    title: str
+
+
+class FeedbackLooked(Struct):
+    result: FeedbackResult
+
+
 class Pushing(Struct):
     branch: str
     remote: str
@@ -251,6 +276,11 @@ Message = (
     | PlanInterrupted
     | SettingsChanged
     | HooksSkipped
+    | WaitingForForge
+    | StrangersPassedOver
+    | FollowUpAdded
+    | LandingCommits
+    | FeedbackLooked
     | Pushing
     | ExtraCommits
     | Transferred

@@ -28,6 +28,10 @@ class ReplyResult(Applied):
     rules: dict[str, tuple[str, ...]]  # With `always`: what each task's approval goes on allowing.
 
 
+class AddResult(Applied):
+    task: str
+
+
 class DoneResult(Applied):
     pass
 
@@ -95,6 +99,14 @@ class RequestResult(Struct):
     base: str
     url: str | None
     is_new: bool
+    has_feedback: bool
+
+
+class FeedbackResult(Struct):
+    workflow: str
+    url: str
+    ending: Literal["merged", "closed", "quiet", "waiting", "stopped", "dry-run"]
+    detail: str = ""
 
 
 class TakeOverResult(Struct):
@@ -114,5 +126,6 @@ Result = (
     | MergeResult
     | MergedUpstream
     | RequestResult
+    | FeedbackResult
     | TakeOverResult
 )

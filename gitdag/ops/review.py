@@ -15,6 +15,7 @@ from gitdag.model.draft import Event
 from gitdag.model.merge_queue import merge_queue
 from gitdag.model.records import Code, Downstream, State
 from gitdag.model.rules.base import upstreams
+from gitdag.model.rules.groups import members
 from gitdag.model.rules.review import (
     ClearTasks,
     ReviewTasks,
@@ -58,7 +59,7 @@ def review_tasks(
 ) -> TaskReviewResult:
     with changing(project, wf) as change:
         store = change.store
-        ids = project.resolve_ids(store.read(), ids)
+        ids = members(store.read(), project.resolve_ids(store.read(), ids), decision)
         code_meant = choose_code(store.read(), decision, code)
         if decision == "clear":
             _clear(change, ids)

@@ -10,6 +10,7 @@ from gitdag.ops import submit
 from gitdag.ops.cluster import move
 from gitdag.ops.project import Project
 from gitdag.ops.results import ClusterResult, SubmitResult
+from gitdag.structs import replace
 
 
 class ExistingRun(Struct):
@@ -50,5 +51,10 @@ def _file_has_changed(project: Project, state: State) -> bool:
         loaded = load(path, project.repo.checkout)
     except CdgError:
         return path.is_file()
-    specs = {spec.id: spec for spec in loaded.tasks}
-    return loaded.definition != state.definition or specs != {s.id: s for s in state.specs.values()}
+    written = {
+        t.id: state.specs[t.id] for t in state.tasks.values() if not (t.parent or t.is_added)
+    }
+    definition = replace(
+        loaded.definition, agents=state.definition.agents | loaded.definition.agents
+    )
+    return definition != state.definition or {spec.id: spec for spec in loaded.tasks} != written

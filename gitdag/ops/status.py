@@ -15,6 +15,7 @@ from gitdag.model.merge_queue import logs_of_work, merge_queue
 from gitdag.model.names import label
 from gitdag.model.needs import counted, may_need_a_person
 from gitdag.model.records import Phase, Situation, State, Task, Workflow
+from gitdag.model.rules.adding import is_as_delivered
 from gitdag.model.rules.base import built_on
 from gitdag.model.rules.landing import follows_base, takes_updates
 from gitdag.model.rules.submission import wants_to_begin
@@ -28,7 +29,7 @@ from gitdag.store.store import Store
 from gitdag.structs import replace
 
 _PHASE_ORDER = {Phase.SUBMITTED: 0, Phase.PLANNING: 1, Phase.REVIEWED: 2}
-_Bases = dict[tuple[str | None, str | None], tuple[BaseProblem | None, bool]]
+_Bases = dict[object, tuple[BaseProblem | None, bool]]
 
 
 class Report(Struct):
@@ -151,7 +152,9 @@ def _with_base(repo: Repo, workflow: Workflow, view: WorkflowView, known: _Bases
     """`known` has the bases that need no second look, as many workflows share one."""
     if view.owner or not follows_base(workflow):
         return view
-    if (key := (workflow.base_ref, built_on(workflow))) not in known or known[key][0]:
+    if (key := (workflow.base_ref, built_on(workflow), workflow.delivered)) not in known or known[
+        key
+    ][0]:
         known[key] = _base_problem(repo, workflow), has_moved_on(repo, workflow)
     problem, has_moved = known[key]
     if not problem:
@@ -233,7 +236,8 @@ def lags(store: Store, state: State) -> list[str]:
     base = repo.objects.ref(f"{names.HEADS}{workflow.base_ref}")
     if _base_problem(repo, workflow):
         return found
-    if base and base != workflow.base and takes_updates(workflow) and not workflow.merged:
+    is_new = base and base != workflow.base and not is_as_delivered(workflow, base)
+    if base and is_new and takes_updates(workflow) and not workflow.merged:
         with suppress(GitError):
             if workflow.integration and (count := repo.count(workflow.integration, base)):
                 found.append(

@@ -15,7 +15,6 @@ from gitdag.git.branches import branch_in_the_way
 from gitdag.model import names
 from gitdag.model.records import State
 from gitdag.model.rules.submission import Submitted, is_name_in_use, name_in_use
-from gitdag.model.schedule import agent_name
 from gitdag.model.trust import is_unconfined
 from gitdag.ops import user_commits
 from gitdag.ops.cluster import choose
@@ -25,6 +24,7 @@ from gitdag.ops.results import SubmitResult
 from gitdag.runner.start import advance_queue, queue_lock
 from gitdag.store import catalog, local
 from gitdag.store.store import Store
+from gitdag.workspace.items import items_in
 
 
 class AgentStatus(Struct):
@@ -40,6 +40,7 @@ class Submission(Struct):
     loaded: Loaded
     cluster: str | None = None
     agents: list[AgentStatus] = []
+    items: dict[str, list[str] | None] = {}  # What each `forEach` would find now, if that is known.
 
     @property
     def unconfined(self) -> list[str]:
@@ -54,7 +55,13 @@ class Submission(Struct):
 def validate(project: Project, name_or_path: str) -> Submission:
     name, path = files.locate(project.repo.checkout, name_or_path)
     loaded = load(path, project.repo.checkout)
-    return Submission(name, path, loaded)
+    commit = project.repo.resolve(loaded.definition.base_ref or "HEAD")
+    items = {
+        spec.id: items_in(project.repo, commit, source) if commit and not source.command else None
+        for spec in loaded.tasks
+        if (source := spec.for_each)
+    }
+    return Submission(name, path, loaded, items=items)
 
 
 def prepare(
@@ -93,7 +100,7 @@ def prepare(
 
 
 def _agents(loaded: Loaded) -> Iterator[AgentStatus]:
-    for agent in sorted({agent_name(spec) for spec in loaded.tasks} - {"command"}):
+    for agent in sorted({spec.settings.agent for spec in loaded.tasks if not spec.command}):
         adapter = adapter_for(agent, loaded.definition.agents)
         problem = adapter.unavailable()
         yield AgentStatus(problem, None if problem else adapter.billing_notice(os.environ))

@@ -25,6 +25,10 @@ from gitdag.ops.results import Applied, UpdateResult
 from gitdag.runner.start import resolve_base
 
 
+class NotLanded(CdgError):
+    """An update waits for a person."""
+
+
 def update(
     project: Project, wf: str | None, abort: bool = False, onto: str | None = None
 ) -> UpdateResult | Applied:
@@ -64,7 +68,7 @@ def update(
         ).workflow.update
     if left:
         why = f"{left.cause.reason}: {left.cause.detail}" if left.cause else "its runner is gone"
-        raise CdgError(
+        raise NotLanded(
             f"T{title[1:]} have not landed.\n{why}",
             f"To recover: git cdg dag recover {state.name}\n"
             f"To give up: git cdg dag update --abort {state.name}",

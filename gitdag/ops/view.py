@@ -76,6 +76,8 @@ def view(project: Project, wf: str | None, task_id: str, stop: StopMode | None =
             "CDG_SESSION": session or "",
             "CDG_PORT": str(held.enter_context(port_block(workspace.path))),
         }
+        if items := state.settings(task).items:
+            env["CDG_ITEM"] = "\n".join(items)
         launcher = Launcher(
             workspace.folder(state.settings(task).cwd), env, view_token(state, task)
         )

@@ -14,14 +14,17 @@ _MOST_HAND_OFFS = 500
 
 def with_context(repo: Repo, state: State, inputs: TaskInput) -> TaskInput:
     task = inputs.task
-    if inputs.spec.command:
+    if inputs.spec.command or inputs.spec.for_each:
         return inputs
     above = ancestors(state, task)
     related = {task.id, *(other.id for other in (*above, *descendants(state, [task.id])))}
     others = (t for t in state.in_order() if t.id not in related and t.situation not in SETTLED)
     beside = sorted(others, key=lambda other: other.situation not in ACTIVE)
-    earlier = [other for other in above if other.id not in task.dependencies]
-    hand_offs = (_hand_off(repo, state.task(i)) for i in task.dependencies[:_MOST_HAND_OFFS])
+    named = map(state.task, task.dependencies)
+    direct = [i for other in named for i in (other.children if other.is_group else [other.id])]
+    hand_offs = (_hand_off(repo, state.task(i)) for i in direct[:_MOST_HAND_OFFS])
+    told = {*direct, *task.dependencies}
+    earlier = [other for other in above if other.id not in told]
     alone = state.definition.max_concurrency == 1
     return replace(
         inputs,

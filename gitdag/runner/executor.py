@@ -7,6 +7,7 @@ from gitdag.model.placement import cluster_for
 from gitdag.runner.context import with_context
 from gitdag.runner.host import Host
 from gitdag.runner.jobs.attempt import AttemptJob
+from gitdag.runner.jobs.expand import ExpandJob
 from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.store.store import Store
 
@@ -30,7 +31,9 @@ class LocalExecutor:
         if not lease:
             return None
         inputs = with_context(self._host.repo, self._store.read(), inputs)
-        return AttemptJob(self._host, inputs, client, lease)
+        return (ExpandJob if inputs.spec.for_each else AttemptJob)(
+            self._host, inputs, client, lease
+        )
 
     def close(self) -> None:
         """Nothing outlives an attempt here."""

@@ -76,10 +76,12 @@ class Notifier:
         repo = self._store.repo
         for other in queue.heads(catalog.owned_workflows(repo)):
             if other.hold and not other.begun and queue.precedes(decided, other):
-                state = Store(repo, other.name).read()
-                if self._command(state):
-                    words = f"{other.name}: {other.hold.reason}: {other.hold.detail}"
-                    self._send(state, "needs_person", words)
+                words = f"{other.name}: {other.hold.reason}: {other.hold.detail}"
+                self.tell(Store(repo, other.name).read(), words)
+
+    def tell(self, state: State, words: str) -> None:
+        if self._command(state):
+            self._send(state, "needs_person", words)
 
     def _send(self, state: State, event: str, message: str, **more: Any) -> None:
         fields = {"event": event, "workflow": state.name, "message": safe(message)}

@@ -12,11 +12,26 @@ from gitdag.model.records import Task
 from gitdag.model.turns import GIVE_UP
 from gitdag.runner.state_client import HandOff, JobInput, TaskInput
 from gitdag.text import listing, one_line
+from gitdag.workspace.turn_files import SUBTASKS
 
 MAX_DIFF = 100_000
 HAND_OFFS = "hand-offs.md"
 _MAX_QUOTED = 8192
 _MOST_HAND_OFFS, _ROOM_FOR_HAND_OFFS = 10, 40_000
+_SPLITTING = """\
+If this is more than one change, you may hand up to {most} subtasks to fresh agents. They start \
+when your own result, which may be empty, has landed. Write them as YAML to the file {file}, \
+which is there already and is $CDG_SUBTASKS:
+
+tasks:
+  - id: parser
+    title: Add the parser
+    prompt: All that its agent needs to know.
+    dependencies: []  # Ids from this file. Tasks without any run side by side.
+    acceptance: Optional criteria, in words.
+    paths: [src/parser]  # Optional, and no wider than your own.
+
+No other key is allowed."""
 _HAND_OFF = (
     "Your last message is your hand-off, for the user and for later tasks: say what you did, what "
     "you left undone, and what they must know."
@@ -87,6 +102,9 @@ def opening(inputs: TaskInput, task: Task, told: str, folder: Path | None = None
         _titles("These tasks may run beside yours, so leave their work to them:", context.beside),
         _earlier_work(task),
         _lines(rules),
+        _SPLITTING.format(most=spec.max_subtasks, file=folder / SUBTASKS)
+        if folder and spec.max_subtasks
+        else "",
         f"Your task:\n{request}" if request else "",
     )
 

@@ -12,6 +12,7 @@ from gitdag.model.draft import Event
 from gitdag.model.records import Entry, State, Task, Update, Verdict
 from gitdag.model.rules.attempt import needs_judging
 from gitdag.model.rules.base import lands_on, upstreams
+from gitdag.model.rules.defining import room_for_tasks
 from gitdag.model.schedule import allowance
 from gitdag.store.store import Store
 from gitdag.structs import replace
@@ -129,6 +130,7 @@ class JobState(Struct, frozen=True):
     judged: bool = False
     verdicts: tuple[Verdict, ...] = ()
     flaky: tuple[str, ...] = ()
+    room_for_tasks: int = 0
 
     @classmethod
     def of(cls, state: State, task_id: str | None) -> "JobState":
@@ -136,7 +138,9 @@ class JobState(Struct, frozen=True):
         update = None if task_id else state.workflow.update
         judged = task is not None and needs_judging(state, task)
         flow = state.workflow
-        return cls(task, update, flow.allowed, allowance(state), judged, flow.verdicts, flow.flaky)
+        checks = flow.verdicts, flow.flaky
+        room = room_for_tasks(state) if task and state.specs[task.id].max_subtasks else 0
+        return cls(task, update, flow.allowed, allowance(state), judged, *checks, room)
 
     @property
     def entry(self) -> Entry | None:

@@ -18,10 +18,11 @@ from gitdag.model.rules.attempt import Spent
 from gitdag.model.turns import Ended, Failure, How, with_sandbox_hint
 from gitdag.runner.host import Host
 from gitdag.runner.job_log import JobLog
-from gitdag.runner.state_client import JobInput, StateClient
+from gitdag.runner.state_client import JobInput, StateClient, TaskInput
 from gitdag.runner.supervise import Stop, Supervisor, require_entry
 from gitdag.structs import replace
 from gitdag.text import one_line, span
+from gitdag.workspace import turn_files
 from gitdag.workspace.base import Workspace
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.outside_edits import restore_stash, stash_entries
@@ -180,14 +181,24 @@ class Turns:
 
     def _environment(self, entry: Entry, role: str) -> dict[str, str]:
         attempt, round_ = (entry.attempt, entry.round) if isinstance(entry, Task) else (1, 1)
-        return clean_env() | {
-            "CDG_ROOT": str(self._workspace.path),
-            "CDG_WORKFLOW": self._inputs.workflow,
-            "CDG_TASK": self._inputs.label,
-            "CDG_ATTEMPT": str(attempt),
-            "CDG_ROUND": str(round_),
-            "CDG_PORT": str(self._port),
-            "CDG_ROLE": role,
-            "CDG_GIT_DIR": str(self._host.repo.common_dir),
-            MARKER: self._inputs.token,
-        }
+        inputs, more = self._inputs, {}
+        if self._settings.items:
+            more["CDG_ITEM"] = "\n".join(self._settings.items)
+        if role == "task" and isinstance(inputs, TaskInput) and inputs.spec.max_subtasks:
+            folder = turn_files.folder_for(self._workspace.path, inputs.label)
+            more["CDG_SUBTASKS"] = str(folder / turn_files.SUBTASKS)
+        return (
+            clean_env()
+            | more
+            | {
+                "CDG_ROOT": str(self._workspace.path),
+                "CDG_WORKFLOW": self._inputs.workflow,
+                "CDG_TASK": self._inputs.label,
+                "CDG_ATTEMPT": str(attempt),
+                "CDG_ROUND": str(round_),
+                "CDG_PORT": str(self._port),
+                "CDG_ROLE": role,
+                "CDG_GIT_DIR": str(self._host.repo.common_dir),
+                MARKER: self._inputs.token,
+            }
+        )

@@ -138,6 +138,9 @@ class Sync:
             HEADS + integration: None if workflow.shared else workflow.integration,
         }
         found = self.remote_refs.get(HEADS + integration)
+        if workflow.open_request and workflow.open_request.branch == integration:
+            del wanted[HEADS + integration]  # Moving it would publish what nobody has accepted.
+            found = None
         there = self.remote_refs.get(ref)
         ended = restore.compacted_away(self.repo, state, there) if there else None
         if found and not was_our_tip(self.repo, self.remote.name, state, found, ended):

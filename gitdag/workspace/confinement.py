@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import gitdag
 from gitdag.errors import CdgError
 from gitdag.git.files import delete, inside, read_text
 from gitdag.git.run import file_errors
@@ -162,7 +161,7 @@ def _each(right: Right, paths: Iterable[Path]) -> Iterator[Rule]:
 
 
 def _installation() -> list[Path]:
-    return [Path(sys.prefix), Path(sys.executable), Path(gitdag.__file__)]
+    return [Path(sys.prefix), Path(sys.executable), Path(__file__)]
 
 
 def _tops_in_tmp(paths: Sequence[Path]) -> set[Path]:

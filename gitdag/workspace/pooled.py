@@ -9,13 +9,13 @@ from gitdag.git import gc, submodules
 from gitdag.git.diff import blob_at, is_reachable
 from gitdag.git.errors import GitError
 from gitdag.git.files import delete, disk_time, folds_case
-from gitdag.git.globs import literal_glob
 from gitdag.git.index import Index
 from gitdag.git.linked_worktrees import equip
 from gitdag.git.repo import Repo
 from gitdag.git.run import file_errors, printable
 from gitdag.git.worktree import Worktree
 from gitdag.structs import replace
+from gitdag.text import literal_glob
 from gitdag.workspace import confinement, folder, record, reset, setup
 from gitdag.workspace.base import (
     NO_LIMITS,

@@ -8,6 +8,7 @@ from gitdag.git.files import delete
 from gitdag.git.run import file_errors
 
 FOLDER = ".cdg-task"
+SUBTASKS = "subtasks.yaml"
 
 
 def folder_for(workspace: Path, task_id: str) -> Path:
@@ -30,6 +31,14 @@ def provided(folder: Path, files: Mapping[str, str]) -> Iterator[None]:
     finally:
         with file_errors():
             _remove(folder)
+
+
+def read(file: Path, most: int) -> str:
+    """What a task wrote there. A link could lead to a file that it may not read."""
+    if file.resolve() != file.parents[2].resolve().joinpath(*file.parts[-3:]) or not file.is_file():
+        return ""
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        return text.read(most)
 
 
 def _remove(folder: Path) -> None:

@@ -171,5 +171,5 @@ def _type_in(world, line):
         # A file that was edited meanwhile may no longer fit, which no view can know.
         if line != "git cdg run wf":
             raise AssertionError(f"'{line}' is printed but refused: {refusal}") from None
-        world.specs = tuple(world.state.spec(task.id) for task in world.state.in_order())
+        world.specs = world.written()
         type_in(world, line)

@@ -2,12 +2,21 @@
 
 from msgspec.structs import replace
 
-from gitdag.model.definition import AgentChoice, Definition, Settings
+from gitdag.model.definition import AgentChoice, Definition, ForEach, Settings
 from gitdag.model.hints import after_editing
 from gitdag.model.placement import Relocated
-from gitdag.model.records import BaseTip, Chosen, Owner, Review, ReviewResult
+from gitdag.model.records import (
+    BaseTip,
+    Chosen,
+    CommitRange,
+    Owner,
+    RequestRecord,
+    Review,
+    ReviewResult,
+)
 from gitdag.model.records import Situation as S
 from gitdag.model.rules import session as s
+from gitdag.model.rules.adding import TaskAdded, next_id
 from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.base import BaseChosen, may_choose_base
 from gitdag.model.rules.by_task import ByTask
@@ -19,7 +28,9 @@ from gitdag.model.rules.control import (
     Replied,
     UpdateRetried,
 )
+from gitdag.model.rules.groups import members
 from gitdag.model.rules.landing import Merged, UpdateArrived, UpdateDropped
+from gitdag.model.rules.request import FeedbackAnswered, FeedbackTaken, RequestEnded, RequestOpened
 from gitdag.model.rules.retry import Retried
 from gitdag.model.rules.review import ClearTasks, ResultReplaced, ReviewTasks, WorkSaved
 from gitdag.model.rules.submission import Amended, BaselineTaken, OwnerChanged
@@ -58,20 +69,20 @@ def type_in(world, line):
             s.require_open_to_a_shell(world.state, world.task(task))
             return type_in(world, after_editing(world.state, world.task(task)))
         case ["task", "recover", "-w", "wf", task, "-m", hint]:
-            events = [Retried(task, hint)]
+            events = [Retried(each, hint) for each in members(world.state, [task], "recover")]
         case ["task", control, "-w", "wf", task]:
-            events = [ControlTask(control, task)]
+            events = [ControlTask(control, each) for each in members(world.state, [task], control)]
         case ["dag", "recover", "wf"]:
             events = [BaselineTaken(world.commit(world.root)), ControlWorkflow("recover")]
         case ["dag", "amend", "wf"]:  # Printed only for a budget, which is to be raised first.
             definition = replace(world.state.definition, budget_usd=world.workflow.cost_usd + 99)
-            specs = tuple(world.state.spec(task.id) for task in world.state.in_order())
+            specs = world.written()
             events = [Amended(definition, specs)]
         case ["dag", "update", "--abort", "wf"]:
             events = [UpdateDropped()]
         case ["dag", "review", decision, "wf"]:
             events = [ReviewWorkflow(decision)]
-        case ["finish", "wf", "--merge"]:
+        case ["finish", "wf", "--merge"] | ["feedback", "wf", "--watch"]:
             events = [Merged(world.workflow.integration, world.commit())]
         case ["run", "wf"]:
             events = [world.submission()]
@@ -89,14 +100,19 @@ def random_spec(dice, task_id, earlier):
         fallback=dice.choice([(), (), (AgentChoice(model="big"), AgentChoice("codex"))]),
         completion_hooks=dice.choice([(), ("hook",)]),
     )
+    for_each = ForEach(items=("x",)) if dice.random() < 0.12 else None
     return spec(
         task_id,
         *(other for other in earlier if dice.random() < 0.4),
         auto_accepted=dice.choice([None, None, "always", "none"]),
         acceptance=dice.choice([None, None, "it works"]),
         command="make" if kind == "command" else None,
-        branch_name=dice.choice([None, None, f"topic/{task_id}"]),
+        branch_name=None if for_each else dice.choice([None, None, f"topic/{task_id}"]),
         locks=dice.choice([(), (), ("db",)]),
+        for_each=for_each,
+        canary=dice.randint(0, 1),
+        max_failures=dice.randint(0, 1),
+        max_subtasks=2,
         settings=settings,
     )
 
@@ -179,6 +195,22 @@ def hasty_review(world, dice):
         return ReviewWorkflow(decision, "Test", None, code, downstream), ids
     ids = tuple(dict.fromkeys([_some_task(world, dice).id, *dice.sample(ids, dice.randint(0, 1))]))
     return ReviewTasks(dice.choice(DECISIONS), ids, "Test", "words", code, downstream), ids
+
+
+def deliver(world, dice):
+    workflow = world.workflow
+    added = TaskAdded(next_id(world.state), "More", "More", (_some_task(world, dice).id,))
+    if not workflow.open_request:
+        if not (workflow.review and workflow.integration) or workflow.shared:
+            return [added]
+        return [
+            RequestOpened(
+                RequestRecord("gh", "url", "origin", "b", "origin", "main", workflow.integration)
+            )
+        ]
+    merged = CommitRange(workflow.request.pushed, world.commit())
+    ended = RequestEnded(dice.choice([None, merged]))
+    return [dice.choice([FeedbackTaken(added, (added.id,), ()), FeedbackAnswered(), ended])]
 
 
 def relocate(_, dice):

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from gitdag.model import merge_queue as queue
+from gitdag.model.definition import Subtask
 from gitdag.model.names import label
 from gitdag.model.placement import CutOff, cluster_for, waits_for_worker
 from gitdag.model.records import Ask, Cause, CommitRange, Reason, Step, Verdict
@@ -10,6 +11,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules import attempt as a
 from gitdag.model.rules import batches as b
 from gitdag.model.rules import checks as c
+from gitdag.model.rules.groups import Expanded
 from gitdag.model.rules.landing import (
     CannotLand,
     HooksRan,
@@ -192,6 +194,9 @@ def _attempt(world, task, key, dice):
         return [a.Stopped(*key, world.new_work(task), Step.WORK, Cause(R.NEEDS_APPROVAL))]
     if task.ask or (in_turn and task.in_person):
         return []
+    spec = world.state.specs[task.id]
+    if spec.for_each and not task.pending_review and not _odds(dice, 0.1):
+        return [Expanded(*key, ("x", "y", "z")[: dice.choice([0, 3, 3]) if dice else 2])]
     if task.step is Step.CHECK:
         return [
             a.CheckFailed(*key, "red", task.work, "red too" if _odds(dice, 0.5) else None)
@@ -205,7 +210,11 @@ def _attempt(world, task, key, dice):
     if _odds(dice, 0.05):  # A commit hook says no.
         return [*turn, a.CheckFailed(*key, "hook", world.new_work(task))]
     empty = task.work in (None, task.base) and _odds(dice, 0.15)
-    return [*turn, a.ResultCommitted(*key, task.base if empty else world.new_work(task), empty)]
+    subtasks = (Subtask("s", "S", "s"),) * (
+        spec.max_subtasks > 0 and not spec.for_each and _odds(dice, 0.1)
+    )
+    commit = task.base if empty else world.new_work(task)
+    return [*turn, a.Proposed(*key, "text"), a.ResultCommitted(*key, commit, empty, (), subtasks)]
 
 
 def _during_turn(world, task, key, dice):

@@ -59,6 +59,7 @@ class Walk:
             self.crash: 2,
             self.stop_and_decide: 6 * bool(self.world.workflow.count(*RUNNING)),
             lambda: self.ask(person.relocate): 3,
+            lambda: self.ask(person.deliver): 1 + 20 * bool(self.world.workflow.open_request),
             lambda: self.ask(person.control): 12,
             lambda: self.ask(person.review): 10,
             lambda: self.ask(person.review_workflow): 1 + 4 * self.world.workflow.count("landed"),
@@ -111,7 +112,7 @@ class Walk:
 
     def start_over(self):
         if self.world.workflow.phase is Phase.REVIEWED:
-            self.ask(self.dice.choice([person.review, person.review_workflow]))
+            self.ask(self.dice.choice([person.review, person.review_workflow, person.deliver]))
             return
         if self.dice.random() < 0.3:
             person.edit_file(self.world, self.dice)

@@ -54,6 +54,10 @@ class World:
         if self.watch:
             self.watch(before, events, draft)
 
+    def written(self):
+        tasks = (t for t in self.state.in_order() if not (t.parent or t.is_added))
+        return tuple(self.state.specs[task.id] for task in tasks)
+
     def submission(self):
         return Submitted(self.definition, self.specs, "main", checkout="/repo")
 

@@ -31,6 +31,7 @@ from gitdag.errors import Refusal
     type=click.Choice(["gh", "glab"]),
     help="With --pr: the program that opens it. By default the remote's host decides.",
 )
+@click.option("--branch", metavar="NAME", help="With --pr: what to call the branch there.")
 @click.option("--draft", is_flag=True, help="With --pr: open it as a draft.")
 def finish(
     workflow: str | None,
@@ -42,6 +43,7 @@ def finish(
     message: str | None,
     remote: str | None,
     program: str | None,
+    branch: str | None,
     draft: bool,
 ) -> None:
     """Merge an accepted workflow, or open a request for it.
@@ -59,8 +61,8 @@ def finish(
             "--merge keeps every task's commits, --squash makes them one, "
             "and --pr opens a request.",
         )
-    if not pr and (remote or program or draft):
-        raise click.UsageError("--remote, --with and --draft go with --pr.", context)
+    if not pr and (remote or program or branch or draft):
+        raise click.UsageError("--remote, --with, --branch and --draft go with --pr.", context)
     interrupt_on_termination()
     project, message = get_project(), (message or "").strip() or None
     if update:
@@ -71,7 +73,14 @@ def finish(
         from gitdag.ops.finish.pull_request import open_request
 
         result = open_request(
-            project, workflow, into=into, title=message, remote=remote, program=program, draft=draft
+            project,
+            workflow,
+            into=into,
+            title=message,
+            remote=remote,
+            program=program,
+            draft=draft,
+            branch=branch,
         )
         print_result(result)
     else:

@@ -20,8 +20,9 @@ from gitdag.cli.text import print_json, print_lines
     type=click.Choice(["text", "mermaid", "dot"], case_sensitive=False),
     help="How to draw it. The default is `text`.",
 )
+@common.all_option
 @common.json_option
-def graph(workflow: str | None, form: str | None, as_json: bool) -> None:
+def graph(workflow: str | None, form: str | None, everything: bool, as_json: bool) -> None:
     """Draw the tasks and their dependencies, with their states.
 
     The workflow need not be submitted. In text, a task stands below all that it depends on: a
@@ -29,6 +30,7 @@ def graph(workflow: str | None, form: str | None, as_json: bool) -> None:
     lanes, dependencies are named instead. --json gives `name`, `tasks` and `edges`.
     """
     from gitdag.cli.show.graph import FORMATS
+    from gitdag.cli.show.parts import folded
     from gitdag.ops.status import report
 
     if form and as_json:
@@ -38,4 +40,8 @@ def graph(workflow: str | None, form: str | None, as_json: bool) -> None:
         edges = [{"from": o, "to": task.id} for task in found.tasks for o in task.dependencies]
         print_json({"name": found.workflow.name, "tasks": found.tasks, "edges": edges})
     else:
-        print_lines(FORMATS[form or "text"](found.workflow, found.tasks))
+        print_lines(
+            FORMATS[form or "text"](
+                found.workflow, found.tasks if everything else folded(found.tasks)
+            )
+        )

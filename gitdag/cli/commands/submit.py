@@ -88,9 +88,16 @@ def validate(workflow: str, as_json: bool) -> None:
     if as_json:
         known = {"name": checked.name, "path": safe(str(checked.path)), "total": checked.task_count}
         warnings = list(map(str, checked.loaded.warnings))
-        print_json({"valid": True, **known, "warnings": warnings, "problems": []})
+        print_json(
+            {"valid": True, **known, "warnings": warnings, "problems": [], "items": checked.items}
+        )
         return
     _print_remarks(checked)
+    for task_id, items in checked.items.items():
+        found = "its command finds the items when it runs"
+        if items is not None:
+            found = f"{plural(len(items), 'item')} as things are now: {listing(items)}".rstrip(": ")
+        click.echo(safe(f"task {task_id}: {found}"))
     click.echo(f"{one_line(checked.name)} is valid: {plural(checked.task_count, 'task')}.")
 
 

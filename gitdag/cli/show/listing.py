@@ -44,8 +44,9 @@ class Listing:
     ) -> None:
         self._workflow, self._tasks, self._tail, self._notes = workflow, tasks, tail, notes
         self._everything = everything
-        self._is_long = len(tasks) > _MOST_ROWS and not everything
         self._needs = needs_of(workflow, tasks)
+        self._tasks = tasks = tasks if everything else parts.folded(tasks)
+        self._is_long = len(tasks) > _MOST_ROWS and not everything
         self._ids = parts.column(one_line(task.id) for task in tasks)
         self._states = max((len(task.state) for task in tasks), default=0)
 

@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from gitdag.cli.show.results import transition_lines
+from gitdag.cli.show.results import result_lines, transition_lines
 from gitdag.cli.text import plural
 from gitdag.errors import CdgError
 from gitdag.ops import messages as m
@@ -90,6 +90,21 @@ def message_text(message: m.Message) -> str:
             return "\n".join([f"The result changes {path}, which later runs obey.", *lines])
         case m.HooksSkipped():
             return "No git hook runs, as one could run the tasks' files outside the sandbox."
+        case m.WaitingForForge(why, seconds):
+            return f"Trying again in {seconds:g}s: {why}"
+        case m.StrangersPassedOver(logins):
+            return (
+                f"Passed over what {listing(logins, 30)} wrote, as they cannot write to the "
+                "repository. To act on it, list them in `feedbackFrom`."
+            )
+        case m.FollowUpAdded(task, checks, threads, comments):
+            counts = {"failed check": checks, "thread": threads, "comment": comments}
+            what = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+            return f"Task {task} takes up {what}. Waiting for it to land."
+        case m.LandingCommits(title):
+            return f"Landing {title}."
+        case m.FeedbackLooked(result):
+            return "\n".join(result_lines(result))
         case m.Pushing(branch, remote):
             return f"Pushing {branch} to {remote}."
         case m.ExtraCommits(name, count, branch):

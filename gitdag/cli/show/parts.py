@@ -1,6 +1,7 @@
 """The pieces that every listing is made of."""
 
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -23,11 +24,13 @@ from gitdag.cli.text import (
     safe,
     yellow,
 )
+from gitdag.model.definition import Subtask
 from gitdag.model.hints import HINTS
 from gitdag.model.lifecycle import TaskState
 from gitdag.model.records import Reason
 from gitdag.model.situations import Outcome
 from gitdag.model.views import TaskView, WorkflowView
+from gitdag.structs import replace
 from gitdag.text import listing
 
 ZERO_OUTPUT = HINTS[Reason.NO_OUTPUT].meaning
@@ -40,6 +43,7 @@ OUTCOME_COLOURS = {
     Outcome.BLOCKED: yellow,
     Outcome.SKIPPED: dim,
 }
+_ALIKE = (Reason.MAX_FAILURES, Reason.BASE_RED, Reason.BUDGET, Reason.PAUSED)  # Many at a time.
 _TONES = {"idle": dim, "running": cyan, "attention": yellow, "broken": red, "landed": green}
 _STATE_COLOURS = {
     "in-progress": cyan,
@@ -149,6 +153,44 @@ def attempt_lines(task: TaskView) -> list[str]:
     return lines
 
 
+def group_counts(tasks: Sequence[TaskView]) -> dict[str, str]:
+    """For each group, how many of its tasks stand where."""
+    counts: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for task in tasks:
+        counts[task.parent][task.state] += 1
+    return {
+        task.id: ", ".join(f"{count:,} {state}" for state, count in counts[task.id].most_common())
+        or "no items"
+        for task in tasks
+        if task.is_group
+    }
+
+
+def folded(tasks: Sequence[TaskView]) -> list[TaskView]:
+    """A group stands for its tasks, but for those that need a person. Its title has the counts."""
+    counts = group_counts(tasks)
+
+    def is_shown(task: TaskView) -> bool:
+        return task.parent not in counts or (task.needs_person and task.reason not in _ALIKE)
+
+    shown = {task.id: task for task in tasks if is_shown(task)}
+    return [
+        replace(
+            task,
+            title=f"{task.title} [{counts[task.id]}]" if task.is_group else task.title,
+            dependencies=tuple(other for other in task.dependencies if other in shown),
+        )
+        if counts
+        else task
+        for task in shown.values()
+    ]
+
+
+def request_lines(workflow: WorkflowView, indent: int) -> list[str]:
+    request = workflow.pull_request
+    return labelled("Pull request", f"{request.url} ({request.state})", indent) if request else []
+
+
 def task_remark(task: TaskView) -> str:
     """What its word leaves unsaid."""
     if task.zero_output and task.status == "done":
@@ -227,7 +269,19 @@ def report_notes(task: TaskView, *, whole: bool = False) -> list[tuple[str, str]
     notes = [
         (label, text) for label, text in (("Report", report), ("Reviewer", task.remarks)) if text
     ]
-    return notes if whole else [(label, _first_lines(text)) for label, text in notes]
+    notes = notes if whole else [(label, _first_lines(text)) for label, text in notes]
+    proposed = (
+        f"{s.id}: {s.title}" + _about(s) * whole for s in task.subtasks if not task.children
+    )
+    return notes + [("Subtasks", text) for text in ["\n".join(proposed)] if text]
+
+
+def _about(subtask: Subtask) -> str:
+    facts = {"after": ", ".join(subtask.dependencies), "paths": ", ".join(subtask.paths)}
+    facts |= {"acceptance": subtask.acceptance or "", "prompt": subtask.prompt}
+    return "".join(f"\n{label}: {text}" for label, text in facts.items() if text).replace(
+        "\n", "\n  "
+    )
 
 
 def _first_lines(text: str, most: int = 3) -> str:

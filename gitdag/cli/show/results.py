@@ -18,6 +18,8 @@ def result_lines(result: r.Result) -> list[str]:
             return _control_lines(result)
         case r.ReplyResult(rules=rules):
             return _applied_lines(result, [(task, _scope(kept)) for task, kept in rules.items()])
+        case r.AddResult():
+            return [*_applied_lines(result), f"Next: git cdg run {name}"]
         case r.DoneResult():
             return _applied_lines(result, otherwise="Its turn had already ended.")
         case r.ClusterResult():
@@ -46,6 +48,8 @@ def result_lines(result: r.Result) -> list[str]:
             return [f"{branch} already has all of {name}.", _PRUNE_NEXT]
         case r.RequestResult():
             return _request_lines(result)
+        case r.FeedbackResult():
+            return _feedback_lines(result)
         case r.TakeOverResult():
             words = {
                 "taken": f"taken over from {result.previous_owner}",
@@ -131,4 +135,21 @@ def _request_lines(result: r.RequestResult) -> list[str]:
     else:
         words = f"A request for {result.head} is already open, and now has the latest result"
     where = f": {result.url}" if result.url else "."
+    if result.has_feedback:
+        return [words + where, f"Next: git cdg feedback {result.workflow} --watch"]
     return [words + where, "Once it is merged there: git pull, then git cdg prune"]
+
+
+def _feedback_lines(result: r.FeedbackResult) -> list[str]:
+    name, url, detail = result.workflow, result.url, result.detail
+    return {
+        "merged": [f"{url} is merged. {detail}".strip(), "Next: git pull, then git cdg prune"],
+        "closed": [f"{url} was closed without a merge. The work stays on its branch."],
+        "quiet": [f"{url} has no new feedback; {detail}."],
+        "waiting": [f"Nothing was pushed, as {detail}.", f"Next: git cdg dag status {name}"],
+        "stopped": [
+            f"{url} has more feedback, and it was left, as {detail}.",
+            f"Next: raise that in the file, then: git cdg dag amend {name}",
+        ],
+        "dry-run": [detail or f"{url} has no new feedback."],
+    }[result.ending]

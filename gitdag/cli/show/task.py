@@ -52,6 +52,8 @@ def task_lines(report: "TaskReport") -> list[str]:
         "Notices": "\n".join(task.notices),
         "Report": task.report,
         "Reviewer": task.remarks,
+        "Subtasks": dict(parts.report_notes(task, whole=True)).get("Subtasks"),
+        "Made By": task.parent,
     }
     known = [_field(label, safe(text)) for label, text in facts.items() if text]
     views = [

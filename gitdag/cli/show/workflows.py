@@ -42,7 +42,7 @@ def overview_lines(workflows: Sequence[WorkflowView], *, everything: bool = Fals
             lines.append(f"  {name}  {word}  {progress(workflow)}  {_tail(workflow)}")
             if workflow.diagnostic:
                 lines += parts.note_lines([("Diagnostic", workflow.diagnostic)], names + 4)
-            lines += _backup_lines(workflow, names + 4)
+            lines += parts.request_lines(workflow, names + 4) + _backup_lines(workflow, names + 4)
             lines += parts.next_lines(workflow.next or _look_closer(workflow), names + 4)
     return lines[1:]
 
@@ -98,6 +98,7 @@ def _header(workflow: WorkflowView) -> list[str]:
         lines += labelled("Branch", f"{workflow.branch}, from {start}", 2)
     if workflow.owner and not workflow.diagnostic:
         lines += labelled("Owner", workflow.owner, 2)
+    lines += parts.request_lines(workflow, 2)
     return lines + _backup_lines(workflow, 2) + parts.clean_check_lines(workflow, 2)
 
 

@@ -2,7 +2,8 @@
 
 from gitdag.errors import Refusal
 from gitdag.model import follow_ups
-from gitdag.model.definition import TaskSpec
+from gitdag.model.children import subtasks_problem
+from gitdag.model.definition import Subtask, TaskSpec
 from gitdag.model.draft import Draft, Event
 from gitdag.model.graph import awaited_lock
 from gitdag.model.lifecycle import TaskState
@@ -211,6 +212,15 @@ class TurnEnded(JobEvent, frozen=True):
         )
 
 
+class Proposed(JobEvent, frozen=True):
+    """What CDG_SUBTASKS held after a turn. It is read when the result is committed."""
+
+    text: str | None
+
+    def apply(self, draft: Draft) -> None:
+        draft.put(replace(self.held(draft, *RUNNING), proposed=self.text))
+
+
 class Asked(JobEvent, frozen=True):
     """The approval that the agent now waits for, or None when it goes on."""
 
@@ -226,10 +236,13 @@ class ResultCommitted(JobEvent, frozen=True):
     commit: str
     zero_output: bool
     risks: tuple[str, ...] = ()
+    subtasks: tuple[Subtask, ...] = ()
 
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
-        result = Result(self.commit, self.zero_output, risks=self.risks)
+        if self.subtasks and (problem := subtasks_problem(draft.spec(task.id), self.subtasks)):
+            raise Refusal(f"The subtasks of task {task.id} cannot be used: {problem}.")
+        result = Result(self.commit, self.zero_output, risks=self.risks, subtasks=self.subtasks)
         task = replace(task.at_step(Step.CHECK), result=result)
         task = draft.put(replace(task, work=self.commit, side_ref=None, ask=None))
         draft.say(task.id, f"committed {self.commit[:7]}")

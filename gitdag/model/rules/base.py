@@ -99,6 +99,7 @@ def _replayed(draft: Draft, update: Update, tip: str) -> None:
         base_ref=to.ref,
         base=to.commit,
         updated_to=None,
+        delivered=None,
         integration=tip,
         merged=tip if tip == to.commit and old != fork else None,  # The base has it all already.
         replays=(*workflow.replays, CommitRange(fork, old)),

@@ -71,8 +71,10 @@ def follow_red_bases(draft: Draft) -> None:
         return
     for task in draft.in_order():
         is_held = task.cause is not None and task.cause.reason is Reason.BASE_RED
-        is_ready = task.situation is S.WAITING and not task.started and not unmet(draft, task)
-        if task.ignores_red_base or not (is_held or is_ready):
+        is_ready = task.situation is S.WAITING and not (
+            task.started or task.is_group or unmet(draft, task)
+        )
+        if task.starts_anyway or not (is_held or is_ready):
             continue
         if red := reds.get(check_id(draft.settings(task), task.id)):
             detail = f"task {red.task} failed on a check that is red without it too: {red.failure}"

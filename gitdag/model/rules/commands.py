@@ -94,6 +94,10 @@ def require_submitted(state: State) -> None:
     if workflow.review:
         raise Refusal(
             f"{state.name} is already {workflow.review.result}, and a result cannot be changed.",
-            f"Clear it (git cdg dag review clear {state.name}), "
+            f'Add to it (git cdg task add -w {state.name} "PROMPT"), clear it '
+            f"(git cdg dag review clear {state.name}), "
+            f"or run it anew: git cdg run --again {state.name}"
+            if workflow.review.result.accepts
+            else f"Clear it (git cdg dag review clear {state.name}), "
             f"or run it anew: git cdg run --again {state.name}",
         )

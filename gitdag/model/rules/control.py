@@ -101,7 +101,9 @@ def _lift(draft: Draft, task: Task, reason: Reason) -> None:
     waived = [other for other in unmet(draft, task) if draft.task(other).situation in decided]
     waived = waived if task.cause and task.cause.upstream else []
     task = replace(task, next_prompt=prompt, waived=(*task.waived, *waived))
-    task = replace(task, ignores_red_base=task.ignores_red_base or reason is Reason.BASE_RED)
+    task = replace(
+        task, starts_anyway=task.starts_anyway or reason in (Reason.BASE_RED, Reason.MAX_FAILURES)
+    )
     draft.move(task, S.WAITING, "recovered")
 
 
@@ -170,7 +172,8 @@ def _waits_on(draft: Draft, task: Task) -> bool:
     """Whether a hold lifts with its cause, which is itself being tried again or cannot be."""
     cause = task.cause
     follows = cause is not None and cause.upstream and cause.reason is not Reason.UPSTREAM_HOLD
-    return bool(follows) or _is_beyond_recover(draft, task)
+    is_for_failures = cause is not None and cause.reason is Reason.MAX_FAILURES
+    return bool(follows) or is_for_failures or _is_beyond_recover(draft, task)
 
 
 class Replied(Event, frozen=True):

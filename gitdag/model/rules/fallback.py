@@ -20,7 +20,12 @@ def next_rung(state: State, task: Task, reason: Reason) -> int | None:
         task.pending_review or task.in_person or task.job.order or task.situation is S.DRAINING
     )
     # At a later step, it is the reviewer or git that has failed.
-    if spec.command or in_hand or (task.step is not Step.WORK and reason is not Reason.TIMEOUT):
+    if (
+        spec.command
+        or spec.for_each
+        or in_hand
+        or (task.step is not Step.WORK and reason is not Reason.TIMEOUT)
+    ):
         return None
     agent, rungs = state.settings(task).agent, range(task.rung + 1, len(spec.settings.fallback) + 1)
     if reason in _AGENTS_TROUBLES:

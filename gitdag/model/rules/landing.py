@@ -1,6 +1,7 @@
 """Landing, completion hooks, and commits that come from outside the tasks."""
 
 from gitdag.errors import Refusal
+from gitdag.model.children import for_subtasks
 from gitdag.model.draft import Draft, Event
 from gitdag.model.names import label
 from gitdag.model.records import (
@@ -21,6 +22,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import JobEvent, StaleEvent
 from gitdag.model.rules.base import lands_on, update_landed
 from gitdag.model.rules.decisions import conclude, lacks_only_its_decision
+from gitdag.model.rules.defining import add_children
 from gitdag.model.situations import describe
 from gitdag.structs import replace
 
@@ -42,7 +44,10 @@ class Landed(JobEvent, frozen=True):
             job = JobStatus(claim=entry.job.claim)
             task = replace(entry, landed=CommitRange(self.onto, self.tip), job=job)
             has_hooks = draft.settings(task).completion_hooks
-            draft.move(task, S.HOOKS if has_hooks else S.LANDED, "landed")
+            task = draft.move(task, S.HOOKS if has_hooks else S.LANDED, "landed")
+            if task.result and task.result.subtasks and not task.children:
+                specs = for_subtasks(draft.specs[task.id], task.result.subtasks, draft.tasks)
+                add_children(draft, task, specs)
 
 
 class CannotLand(JobEvent, frozen=True):
@@ -175,7 +180,8 @@ class Merged(Event, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         if may_be_merged(draft.workflow) and draft.workflow.integration == self.integration:
-            draft.workflow = replace(draft.workflow, merged=self.commit)
+            delivered = CommitRange(self.integration, self.commit)
+            draft.workflow = replace(draft.workflow, merged=self.commit, delivered=delivered)
             draft.say(None, f"merged at {self.commit[:7]}")
             if lacks_only_its_decision(draft):
                 conclude(draft, Review(ReviewResult.ACCEPTED, draft.now, self.by))

@@ -1,6 +1,6 @@
 """A person's decisions about tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from gitdag.errors import Refusal
@@ -25,6 +25,7 @@ from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.commands import refusal, require
 from gitdag.model.rules.decisions import accept, drop, put_work_away
+from gitdag.model.rules.defining import define, remove
 from gitdag.model.situations import ACTIVE, LOST, ON_BRANCH, PENDING, RUNNING, UNDECIDED, describe
 from gitdag.structs import replace
 
@@ -136,8 +137,10 @@ class ResultReplaced(Event, frozen=True):
         if task.situation in ACTIVE or task.review or not task.started:
             raise Refusal(f"Task {task.id} moved on meanwhile.", "Run the command again.")
         if task.commit != self.commit:
-            verified = task.result.verified if task.result else None
-            result = Result(self.commit, self.zero_output, verified, self.risks)
+            result = task.result or Result(self.commit)
+            result = replace(
+                result, commit=self.commit, zero_output=self.zero_output, risks=self.risks
+            )
             draft.put(replace(task, work=self.commit, result=result, side_ref=None))
             draft.say(task.id, f"result is now {self.commit[:7]}")
 
@@ -214,9 +217,10 @@ def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
         review=None,
         resolutions=(),
         rung=0,
+        proposed=None,
         workspace=None,
         locks=(),
-        ignores_red_base=True,
+        starts_anyway=True,
         ignored=None,
         pending_review=None,
         reply=None,
@@ -241,14 +245,21 @@ def _dispose(draft: Draft, task: Task, words: str, message: str | None) -> None:
 def to_clear(state: State, task_ids: Sequence[str]) -> list[Task]:
     """The tasks that clearing these sends back to planning."""
     for task_id in task_ids:
-        require(state, task_id, "clear")
+        if not state.task(task_id).is_group:
+            require(state, task_id, "clear")
     require_quiet(state, "clear", ACTIVE)
     unreviewed = [
         task.id
         for task in state.tasks.values()
         if task.review and task.review.result is ReviewResult.UNREVIEWED
     ]
-    chosen = {*task_ids, *unreviewed, *(task.id for task in descendants(state, task_ids))}
+    made = [child for task_id in task_ids for child in state.task(task_id).children]
+    chosen = {
+        *task_ids,
+        *made,
+        *unreviewed,
+        *(t.id for t in descendants(state, [*task_ids, *made])),
+    }
     return [t for t in state.in_order() if t.id in chosen and t.situation is not S.PLANNING]
 
 
@@ -290,12 +301,41 @@ def return_to_planning(draft: Draft, task: Task) -> None:
         attempts=task.attempts,
         generation=task.generation + 1,
         snapshots=task.snapshots,
+        is_added=task.is_added,
+        may_be_empty=task.may_be_empty,
+        parent=task.parent,
+        index=task.index,
+        children=task.children,
+        is_group=task.is_group,
     )
     draft.put(kept)
     draft.say(task.id, "cleared")
 
 
-def reopen(draft: Draft) -> None:
+def remove_children(draft: Draft, cleared: Sequence[Task], named: Collection[str]) -> None:
+    """They are made anew when their parent runs again. A group that only lost a task keeps all."""
+    ids = {task.id for task in cleared}
+    for task in cleared:
+        is_whole = task.id in named or not ids.isdisjoint(draft.before.specs[task.id].dependencies)
+        if (
+            task.id in draft.tasks
+            and (task.children or task.is_group)
+            and (is_whole or not task.is_group)
+        ):
+            for child in task.children:
+                grandchildren = draft.task(child).children if child in draft.tasks else ()
+                for gone in filter(None, map(draft.tasks.get, (child, *grandchildren))):
+                    remove(draft, gone)
+            draft.put(replace(draft.task(task.id), children=(), is_group=False))
+    for task in draft.in_order() if any(task.children for task in cleared) else ():
+        spec = draft.specs[task.id]
+        define(
+            draft,
+            replace(spec, dependencies=tuple(filter(draft.tasks.__contains__, spec.dependencies))),
+        )
+
+
+def back_to_planning(draft: Draft) -> None:
     draft.workflow = replace(
         draft.workflow,
         phase=Phase.PLANNING,
@@ -304,6 +344,7 @@ def reopen(draft: Draft) -> None:
         hold=None,
         begun=False,
         merged=None,
+        reopened=False,
         red_bases=(),
         clean_check=None,
     )
@@ -321,5 +362,6 @@ class ClearTasks(Event, frozen=True):
             raise Refusal("The integration branch moved meanwhile.", "Run the command again.")
         for task in tasks:
             return_to_planning(draft, task)
+        remove_children(draft, tasks, self.tasks)
         draft.workflow = replace(draft.workflow, integration=self.reverted)
-        reopen(draft)
+        back_to_planning(draft)

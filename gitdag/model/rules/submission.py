@@ -6,15 +6,17 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec import Struct
 
 from gitdag.errors import Refusal
+from gitdag.model.children import with_children
 from gitdag.model.definition import Definition, TaskSpec, agents_of
 from gitdag.model.draft import Draft, Event
 from gitdag.model.records import FORMAT, Attempt, Cause, Owner, Phase, Reason, State, Task, Workflow
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.adding import reopen
 from gitdag.model.rules.attempt import RunnerLost
 from gitdag.model.rules.commands import require_submitted
+from gitdag.model.rules.defining import define, remove
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import ACTIVE, REVIEWED, SETTLED, describe
-from gitdag.model.verdicts import check_id
 from gitdag.structs import replace
 
 
@@ -64,45 +66,49 @@ class Submitted(Event, frozen=True):
         draft.say(None, f"submitted with {len(self.specs)} task{'s' * (len(self.specs) != 1)}")
         earlier = draft.in_order()
         kept = {task.id for task in earlier if task.situation is not S.PLANNING}
-        wanted = {spec.id for spec in self.specs}
+        specs = _with_those_not_in_the_file(draft, self.specs)
+        wanted = {spec.id for spec in specs}
         for task in earlier:
             if task.situation is S.SHELVED:
                 _unshelve(draft, task)
             elif task.id not in kept and task.id not in wanted:
-                _remove(draft, task)
+                remove(draft, task)
             elif task.id not in kept:
                 draft.new_attempt(task, Attempt(), "resubmitted")
-        for position, spec in enumerate(self.specs):
+        positions = _positions(draft, self.specs)
+        for spec in specs:
             if spec.id not in kept:
-                _define(draft, spec, position)
+                define(draft, spec, positions.get(spec.id))
         if earlier:
             _require_sound_graph(draft)
 
 
+def _with_those_not_in_the_file(state: State, specs: Sequence[TaskSpec]) -> list[TaskSpec]:
+    named = {spec.id for spec in specs}
+    if clash := next((t for t in map(state.tasks.get, named) if t and t.parent), None):
+        raise Refusal(
+            f"The file has a task {clash.id}, and task {clash.parent} has made one of that name.",
+            "Give the one in the file another id.",
+        )
+    added = (state.specs[t.id] for t in state.in_order() if t.is_added and t.id not in named)
+    return list(with_children(state, (*specs, *added)))
+
+
+def _positions(state: State, specs: Sequence[TaskSpec]) -> dict[str, int]:
+    positions = {spec.id: position for position, spec in enumerate(specs)}
+    for task in filter(None, map(state.tasks.get, list(positions))):
+        positions |= dict.fromkeys(task.children, positions[task.id])
+    return positions
+
+
 def _unshelve(draft: Draft, task: Task) -> None:
     """An accepted result lands again when its workflow comes back."""
-    if task.commit:
+    if task.commit and not task.is_group:
         draft.move(task, S.LANDING, "landing again")
     else:
-        draft.new_attempt(replace(task, review=None, base=None), Attempt(), "resubmitted")
-
-
-def _define(draft: Draft, spec: TaskSpec, position: int) -> None:
-    if (old := draft.specs.get(spec.id)) != spec:
-        draft.specs.changes[spec.id] = spec
-    task = draft.tasks.get(spec.id) or Task(id=spec.id, title=spec.title, position=position)
-    task = replace(task, title=spec.title, position=position, dependencies=spec.dependencies)
-    if old and task.result and check_id(old.settings, "") != check_id(spec.settings, ""):
-        task = replace(task, result=replace(task.result, verified=None))
-    draft.put(replace(task, branch_name=spec.branch_name))
-
-
-def _remove(draft: Draft, task: Task) -> None:
-    for snapshot in task.snapshots:
-        draft.snapshot(None, snapshot.commit, f"task {task.id}: {snapshot.why}")
-    draft.remove(task)
-    draft.specs.changes[task.id] = None
-    draft.say(task.id, "removed")
+        draft.new_attempt(
+            replace(task, review=None, base=None, work=None, result=None), Attempt(), "resubmitted"
+        )
 
 
 def _require_same(state: State, new: Definition, *fields: str) -> None:
@@ -187,7 +193,7 @@ class Amendment(Struct):
 
 
 def amendment(state: State, specs: Sequence[TaskSpec]) -> Amendment:
-    plan = Amendment([], [], [], {})
+    plan, specs = Amendment([], [], [], {}), _with_those_not_in_the_file(state, specs)
     for spec in specs:
         task = state.tasks.get(spec.id)
         if not task:
@@ -201,12 +207,12 @@ def amendment(state: State, specs: Sequence[TaskSpec]) -> Amendment:
             new = spec
         if new != old:
             plan.changed.append(new)
-        if new != spec:
+        if new != spec and not task.parent:
             plan.kept[spec.id] = describe(task)
     wanted = {spec.id for spec in specs}
     for task in state.in_order():
-        if task.id not in wanted:
-            if task.started or task.review or task.workspace:
+        if task.id not in wanted and not task.parent:
+            if task.started or task.review or task.workspace or task.is_group:
                 plan.kept[task.id] = describe(task)
             else:
                 plan.removed.append(task.id)
@@ -218,25 +224,29 @@ class Amended(Event, frozen=True):
     specs: tuple[TaskSpec, ...]
 
     def apply(self, draft: Draft) -> None:
-        require_submitted(draft)
+        if any(spec.id not in draft.tasks for spec in self.specs):
+            reopen(draft)
+        if not (draft.workflow.review and draft.workflow.open_request):  # For its next round.
+            require_submitted(draft)
         _require_same(draft, self.definition, "execution_mode", "queue")
         if draft.workflow.base:
             _require_same(draft, self.definition, "base_ref")
         elif self.definition.base_ref:
             draft.workflow = replace(draft.workflow, base_ref=self.definition.base_ref)
         plan = amendment(draft, self.specs)
-        positions = {spec.id: position for position, spec in enumerate(self.specs)}
-        in_use = {agent for task_id in plan.kept for agent in agents_of(draft.spec(task_id))}
+        positions = _positions(draft, self.specs)
+        kept = [*plan.kept, *(task.id for task in draft.tasks.values() if task.is_added)]
+        in_use = {agent for task_id in kept for agent in agents_of(draft.spec(task_id))}
         chosen = {task.chosen.agent for task in draft.tasks.values() if task.chosen}
         agents = {name: how for name, how in draft.definition.agents.items() if name in in_use}
         agents |= {k: v for k, v in draft.definition.agents.items() if k in chosen}
         draft.definition = replace(self.definition, agents=agents | self.definition.agents)
         draft.say(None, "amended")
         for task_id in plan.removed:
-            _remove(draft, draft.task(task_id))
+            remove(draft, draft.task(task_id))
         for spec in (*plan.added, *plan.changed):
             draft.say(spec.id, "changed" if spec.id in draft.tasks else "added")
-            _define(draft, spec, positions[spec.id])
+            define(draft, spec, positions.get(spec.id))
         _require_sound_graph(draft)
         if budget_left(draft) != 0:
             for task in draft.in_order():

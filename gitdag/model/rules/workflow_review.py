@@ -5,15 +5,17 @@ from gitdag.model.draft import Draft, Event
 from gitdag.model.hints import next_commands
 from gitdag.model.records import Cause, Code, Downstream, Phase, Reason, Review, State
 from gitdag.model.records import Situation as S
+from gitdag.model.rules.adding import last_delivered
 from gitdag.model.rules.commands import refusal, require_submitted
 from gitdag.model.rules.decisions import conclude, drop, put_work_away
 from gitdag.model.rules.landing import drop_update
 from gitdag.model.rules.review import (
     RESULTS,
     accept_when_checked,
+    back_to_planning,
     choose_code,
     choose_downstream,
-    reopen,
+    remove_children,
     require_quiet,
     return_to_planning,
 )
@@ -93,19 +95,28 @@ def _abandon(draft: Draft, review: Review, code: Code) -> None:
     for task in draft.in_order():
         if task.situation in UNDECIDED and task.started:
             drop(draft, task.id, _passed_on(review), code)
-        elif task.situation in REVIEWED - {S.DROPPED}:
+        elif task.situation in REVIEWED - {S.DROPPED} and not task.delivered:
             if code == "discard":
                 task = put_work_away(draft, task.id, code, "")
             draft.move(replace(task, landed=None), S.SHELVED, "shelved")
     workflow = draft.workflow
-    if workflow.integration and workflow.integration != workflow.base:
+    floor = last_delivered(workflow) or workflow.base
+    if workflow.integration and workflow.integration != floor:
         if code == "snapshot":
             draft.snapshot(None, workflow.integration, review.result.value)
         elif code == "commit":
             if workflow.result:
                 draft.snapshot(None, workflow.result, "an earlier result")
             draft.workflow = replace(draft.workflow, result=workflow.integration)
-    draft.workflow = replace(draft.workflow, integration=workflow.base, updated_to=None)
+    merged = (
+        workflow.delivered.after
+        if workflow.delivered and workflow.delivered.before == floor
+        else None
+    )
+    updated_to = workflow.updated_to if floor == workflow.integration != workflow.base else None
+    draft.workflow = replace(
+        draft.workflow, integration=floor, updated_to=updated_to, merged=merged
+    )
     conclude(draft, review)
 
 
@@ -118,6 +129,7 @@ def _clear(draft: Draft) -> None:
     drop_update(draft)
     for task in tasks:
         return_to_planning(draft, task)
+    remove_children(draft, draft.in_order(), set(draft.tasks))
     workflow = draft.workflow
     for tip in (workflow.integration, workflow.result):
         if tip and tip != workflow.base:
@@ -128,10 +140,12 @@ def _clear(draft: Draft) -> None:
         updated_to=None,
         integration=None,
         result=None,
+        delivered=None,
+        request=None,
         allowed=(),
         notices=(),
     )
-    reopen(draft)
+    back_to_planning(draft)
 
 
 class UpstreamDecided(Event, frozen=True):

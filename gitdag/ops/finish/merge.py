@@ -16,6 +16,7 @@ from gitdag.git.user_merge import UserMerge
 from gitdag.model import names
 from gitdag.model.finish import commit_message, result_to_finish
 from gitdag.model.records import State, Workflow
+from gitdag.model.rules.adding import is_as_delivered
 from gitdag.model.rules.landing import Merged
 from gitdag.model.verdicts import awaits_clean_check
 from gitdag.model.views import Surroundings, workflow_view
@@ -73,7 +74,9 @@ def finish(
             with _worktree_of(repo, branch, spare) as path:
                 work = UserMerge(repo, path, tip, own.commit, own.tree, hooks=hooks, quiet=quiet)
                 commit = _commit(work, text, squash)
-            if not repo.objects.is_ancestor(tip, result):
+            if not repo.objects.is_ancestor(tip, result) and not is_as_delivered(
+                state.workflow, tip
+            ):
                 project.warnings.append(NotCheckedTogether(name, branch))
             project.warnings += changed_settings(repo, tip, commit)
             how = "squashed" if squash else "merged"
@@ -177,7 +180,11 @@ def _own_changes(repo: Repo, state: State, branch: str, tip: str) -> _OwnChanges
             f"{_NOTHING_CHANGED}: {branch} shares no history with {name}.",
             f"Name another, or first: git cdg dag update --onto {shlex.quote(branch)} {name}",
         )
-    replay = Replay(repo, tip, [own_start(repo, state)])
+    last = state.workflow.delivered
+    has_it = (
+        last and repo.objects.is_commit(last.after) and repo.objects.is_ancestor(last.after, tip)
+    )
+    replay = Replay(repo, tip, [own_start(repo, state, whole=not has_it)])
     merge = replay.merge(result)
     if not merge.conflicts:
         commit = replay.copy(result, merge.tree) if replay.base_of(result) else result

@@ -3,14 +3,17 @@
 import shlex
 
 from gitdag.errors import CdgError, Refusal
-from gitdag.forge.programs import PullRequest, choose_forge, create_request
-from gitdag.forge.repo import forge_repo
+from gitdag.forge.base import PullRequest
+from gitdag.forge.registry import choose_forge
+from gitdag.forge.repo import default_repo, forge_repo
 from gitdag.git.branches import full_name
 from gitdag.git.history import fork_point
 from gitdag.git.repo import Repo
+from gitdag.git.transport import Remote
 from gitdag.git.user_merge import attended
 from gitdag.model import finish, names
-from gitdag.model.records import Workflow
+from gitdag.model.records import RequestRecord, State, Workflow
+from gitdag.model.rules.request import RequestOpened
 from gitdag.ops import status
 from gitdag.ops.base import base_problem, own_start
 from gitdag.ops.change import changing
@@ -33,6 +36,8 @@ def open_request(
     remote: str | None,
     program: str | None,
     draft: bool,
+    branch: str | None = None,
+    quiet: bool = False,
 ) -> RequestResult | MergedUpstream | NothingToDeliver:
     repo = project.repo
     with changing(project, wf) as change:
@@ -40,7 +45,11 @@ def open_request(
     name, result = state.name, accepted_result(repo, state)
     if is_empty(repo, state):
         return NothingToDeliver(name)
+    known = state.workflow.open_request
     upstream, base, pushed_to = _route(repo, state.workflow, into, remote)
+    if known and not (into or remote):
+        upstream, base, pushed_to = known.upstream, known.base, known.remote
+    head = _head(state, branch, base)
     theirs = repo.objects.ref(f"refs/remotes/{upstream}/{base}")
     if theirs and (
         merged_before(repo, state.workflow, theirs) or repo.objects.is_ancestor(result, theirs)
@@ -49,26 +58,65 @@ def open_request(
     start = own_start(repo, state)
     _require_its_base(repo, state, start, f"refs/remotes/{upstream}/{base}")
     target, source = forge_repo(repo, upstream), forge_repo(repo, pushed_to)
-    forge = choose_forge(program, upstream, target)
+    if (chosen := default_repo(repo)) and chosen[0] == upstream:
+        target = chosen[1]
+    place = repo.checkout or repo.common_dir
+    forge = choose_forge(program or (known.program if known else None), upstream, target, place)
     if theirs and (extra := repo.count(theirs, start)):
         project.warnings.append(ExtraCommits(name, extra, f"{upstream}/{base}"))
     project.warnings += changed_settings(repo, start, result)
-    head, place = names.integration_branch(name), repo.checkout or repo.common_dir
-    project.progress(Pushing(head, pushed_to))
-    how = ("--quiet", "--no-follow-tags", *_lease(repo, state, pushed_to))
-    push = ("push", *how, "--", pushed_to, f"{result}:{names.HEADS}{head}")
-    if not attended(place, *push):
-        raise CdgError(
-            f"{head} could not be pushed to {pushed_to}, so no request was opened.",
-            "Fix what git reports above, then run the command again.",
-        )
-    pushed.record_request(repo, name, pushed_to, result)
+    if branch and not known and remote_tip(repo, pushed_to, head) not in (None, result):
+        raise Refusal(f"{pushed_to} has a branch {head} already.", "Choose another with --branch.")
+    push(project, state, pushed_to, head, quiet=quiet)
     summary = status.summary(project, name)
-    title = " ".join((title or finish.title(state, summary)).split())
+    given, title = title, " ".join((title or finish.title(state, summary)).split())
     fork = source if source != target else None
-    request = PullRequest(target, fork, base, head, title, finish.request_body(summary), draft)
-    opened = create_request(forge, request, place)
-    return RequestResult(name, head, base, opened.url, opened.is_new)
+    body = finish.request_body(state, summary, target.path if target else None)
+    request = PullRequest(target, fork, base, head, title, body, draft)
+    opened = forge.open_request(request, retitle=bool(given))
+    url = opened.url or (known.url if known else "")
+    route = pushed_to, head, upstream, base
+    record = RequestRecord(forge.program, url, *route, result, finish.body_digest(body))
+    with changing(project, name) as change:
+        change.apply(RequestOpened(record))
+    return RequestResult(name, head, base, url or None, opened.is_new, forge.program == "gh")
+
+
+def _head(state: State, given: str | None, base: str) -> str:
+    known = state.workflow.open_request
+    if given and (
+        problem := "is the base itself" if given == base else names.branch_problem(given)
+    ):
+        raise Refusal(f"The branch '{given}' {problem}.", "Choose another with --branch.")
+    if given and known and given != known.branch:
+        raise Refusal(
+            f"The request of {state.name} is open for the branch {known.branch}.",
+            f"Leave --branch out, or close it and run: git cdg feedback {state.name}",
+        )
+    return given or (known.branch if known else names.integration_branch(state.name))
+
+
+def remote_tip(repo: Repo, remote: str, branch: str) -> str | None:
+    ref = names.HEADS + branch
+    return Remote(repo, remote, attended=False).list_refs(ref).get(ref)
+
+
+def push(project: Project, state: Stored, remote: str, head: str, *, quiet: bool) -> None:
+    """The one way that a request's branch moves."""
+    repo, result = project.repo, state.workflow.integration
+    assert result
+    project.progress(Pushing(head, remote))
+    how = ("--quiet", "--no-follow-tags", *_lease(repo, state, remote, head))
+    args = ("push", *how, "--", remote, f"{result}:{names.HEADS}{head}")
+    done = repo.try_git(*args) if quiet else None
+    if done.status if done else not attended(repo.checkout or repo.common_dir, *args):
+        theirs = f"If someone else has pushed to it: git cdg feedback {state.name}"
+        raise CdgError(
+            f"{head} could not be pushed to {remote}.\n{done.err if done else ''}".strip(),
+            "Fix what git reports, then run the command again."
+            + f"\n{theirs}" * bool(state.workflow.open_request),
+        )
+    pushed.record_request(repo, state.name, remote, result)
 
 
 def _require_its_base(repo: Repo, state: Stored, start: str, target: str) -> None:
@@ -87,9 +135,10 @@ def _require_its_base(repo: Repo, state: Stored, start: str, target: str) -> Non
         )
 
 
-def _lease(repo: Repo, state: Stored, remote: str) -> list[str]:
+def _lease(repo: Repo, state: Stored, remote: str, head: str) -> list[str]:
     """After a replay, our branch there is replaced, if it still is as we left it."""
-    head = names.integration_branch(state.name)
+    if (request := state.workflow.open_request) and state.workflow.replays:
+        return [f"--force-with-lease={names.HEADS}{head}:{request.pushed}"]
     last = pushed.read(repo, state.name).get(remote, pushed.Pushed()).request
     seen = repo.objects.ref(f"refs/remotes/{remote}/{head}") or last
     if not (state.workflow.replays and seen and was_our_tip(repo, remote, state, seen)):
@@ -125,6 +174,7 @@ def _route(
             "Name the branch that the request is for with --into BRANCH.",
         )
     upstream = upstream if upstream in remotes else None
+    chosen_repo = None if into and ref.startswith("refs/remotes/") else default_repo(repo)
     usual = remotes[0] if len(remotes) == 1 else "origin"
     pushed_to = chosen or pushed_to or repo.config("remote.pushDefault") or upstream or usual
     if pushed_to not in remotes:
@@ -132,4 +182,4 @@ def _route(
             f"There is no remote named '{pushed_to}'.",
             f"Choose among {', '.join(remotes)} with --remote NAME.",
         )
-    return upstream or pushed_to, base, pushed_to
+    return chosen_repo[0] if chosen_repo else upstream or pushed_to, base, pushed_to

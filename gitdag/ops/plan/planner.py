@@ -248,6 +248,8 @@ def grants(loaded: Loaded) -> dict[str, list[str]]:
     found = {
         "setup": [line for each in settings for line in each.setup],
         **{f"task {task.id}": [task.command] for task in loaded.tasks if task.command},
+        "forEach": [t.for_each.command for t in loaded.tasks if t.for_each and t.for_each.command],
+        "regenerate": [line for each in settings for line in each.regenerate.values()],
         "verify": [line for each in settings for line in each.verify],
         "completionHooks": [line for each in settings for line in each.completion_hooks],
         "mergeConflictAgent": [conflict_agent.command]

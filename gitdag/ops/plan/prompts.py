@@ -19,6 +19,10 @@ _OFFERED = (
     *("maxConcurrency", "id", "title", "prompt", "dependencies", "command", "paths"),
     *("acceptance", "autoAccepted", "agent", "verify", "setup", "copy", "allowedTools", "timeout"),
     "protect",
+    "forEach",
+    "canary",
+    "maxSubtasks",
+    "setupInputs",
 )
 _BRIEF = """\
 You are planning work on this repository. Read what you need, and change nothing. Nobody can \
@@ -33,6 +37,10 @@ that do not depend on each other run side by side, and their results are merged.
 - Tasks that would edit the same lines must depend on each other.
 - Set `verify` to this repository's real test commands, and `setup` to what a fresh checkout \
 needs before they pass. A worktree has no ignored or uncommitted files.
+- For one change in many files, write one task with `forEach = {{ files = "GLOB" }}` (or \
+`folders`, `items` or `command`) and a `canary`. Write {{item}} in its title, prompt and paths, and \
+"$CDG_ITEM" in commands.
+- Where the right tasks cannot be known before some work is done, give a task `maxSubtasks`.
 - Use a `command` task where no judgement is needed.
 - Set `autoAccepted = "none"` on a task that a person should review before others build on it.
 - Give `allowedTools` narrow rules only. Do not set `mode`, `executionMode`, `agents`, \

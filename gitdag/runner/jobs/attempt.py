@@ -3,9 +3,11 @@
 from contextlib import ExitStack, suppress
 
 from gitdag.agents.registry import adapter_for
+from gitdag.config.problems import Invalid
 from gitdag.errors import CdgError
 from gitdag.git.branches import branch_in_the_way
 from gitdag.git.errors import HookRefused
+from gitdag.model.definition import Subtask
 from gitdag.model.records import Cause, Reason, Step, Task
 from gitdag.model.rules.attempt import (
     CannotStart,
@@ -27,6 +29,7 @@ from gitdag.model.rules.attempt import (
     resumes_at,
 )
 from gitdag.model.rules.checks import Checked
+from gitdag.model.schedule import agent_name
 from gitdag.model.turns import Failure
 from gitdag.runner import prompts
 from gitdag.runner.host import Host
@@ -41,7 +44,7 @@ from gitdag.runner.messages import result_message
 from gitdag.runner.state_client import StateClient, TaskInput
 from gitdag.runner.supervise import Stop
 from gitdag.structs import replace
-from gitdag.text import listing
+from gitdag.text import listing, one_line
 from gitdag.workspace.base import Snapshot
 from gitdag.workspace.pool import Lease
 from gitdag.workspace.pooled import PooledWorkspace
@@ -96,7 +99,7 @@ class AttemptJob(BaseJob):
 
     def _start(self) -> None:
         task, workspace = self.inputs.task, self.workspace
-        if not self._started and self._step is Step.WORK and not self.spec.command:
+        if not self._started and self._step is Step.WORK and agent_name(self.spec) != "command":
             self._require_agent(task)
         if self.settings.sandbox:
             require_sandbox()
@@ -175,6 +178,13 @@ class AttemptJob(BaseJob):
             detail = f"it changed protected files, which must be put back: {listing(protected)}"
             self._report_red(Failure(detail, ""), result.commit)
             return
+        try:
+            subtasks = self._subtasks()
+        except Invalid as invalid:
+            detail = f"its subtasks cannot be used: {one_line(str(invalid.problems[0]), 300)}"
+            with self.workspace.saving(result):
+                self._report_red(Failure(self.log.redact(detail), invalid.message), result.commit)
+            return
         task, (ignored, made) = self.log.task, ignored_files(self, self.base, result.commit)
         found = IgnoredFound(self.id, self.generation, ignored, made)
         if is_told_of_ignored(self.spec, task, ignored):
@@ -186,8 +196,19 @@ class AttemptJob(BaseJob):
         empty = result.tree == self.repo.objects.tree_of(self.base)
         risks = risks_in(self.repo, self.base, result.commit)
         with self.workspace.saving(result):
-            self.log.emit(ResultCommitted(self.id, self.generation, result.commit, empty, risks))
+            self.log.emit(
+                ResultCommitted(self.id, self.generation, result.commit, empty, risks, subtasks)
+            )
         self._checking, self._live, self._snapshot_tree = True, None, None
+
+    def _subtasks(self) -> tuple[Subtask, ...]:
+        if not self.spec.max_subtasks:
+            return ()
+        from gitdag.config.subtasks import read_subtasks
+
+        self.log.emit()  # What the turn proposed may not be in the state yet.
+        most = min(self.spec.max_subtasks, self.client.state().room_for_tasks)
+        return read_subtasks(self.log.task.proposed or "", self.spec, most)
 
     def _check(self, task: Task) -> None:
         assert task.commit

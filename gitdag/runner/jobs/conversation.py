@@ -1,12 +1,16 @@
 """Getting one finished turn out of an agent, past the troubles that another try can get over."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from gitdag.agents.command import CommandAdapter
 from gitdag.agents.registry import adapter_for
+from gitdag.model.children import MAX_SUBTASKS_TEXT
 from gitdag.model.definition import Settings
 from gitdag.model.records import Cause, Reason, Session
-from gitdag.model.rules.attempt import SessionOpened, TurnEnded, must_stop
+from gitdag.model.rules.attempt import Proposed, SessionOpened, TurnEnded, must_stop
 from gitdag.model.rules.budget import Granted
 from gitdag.model.schedule import agent_name
 from gitdag.model.turns import (
@@ -59,7 +63,7 @@ class Conversation:
             else:
                 prompt = prompts.opening(inputs, task, told, folder)
             log.keep_prompt(task, prompt)
-            with turn_files.provided(folder, files):
+            with self._with_files(inputs, folder, files):
                 ended, then = self._take(prompt, "task", session)
             if isinstance(then, Finished | Cause):
                 break
@@ -79,6 +83,24 @@ class Conversation:
                 job.require_space(failure)  # At once: the space may be back in a moment.
                 log.keep(failure)
             raise Stop(then)
+
+    @contextmanager
+    def _with_files(self, inputs: TaskInput, folder: Path, files: dict[str, str]) -> Iterator[None]:
+        """Between turns, however they end, the state keeps the file of subtasks."""
+        job, file = self._job, folder / turn_files.SUBTASKS
+        if inputs.spec.max_subtasks:
+            self._log.emit()
+            left = turn_files.read(file, MAX_SUBTASKS_TEXT + 1)  # By a crash.
+            files = files | {file.name: left or self._log.task.proposed or ""}
+        with turn_files.provided(folder, files):
+            try:
+                yield
+            finally:
+                if inputs.spec.max_subtasks:
+                    text = self._log.redact(
+                        turn_files.read(file, MAX_SUBTASKS_TEXT + 1), 1 << 30, strip=False
+                    )
+                    self._log.note(Proposed(job.id, job.generation, text if text.strip() else None))
 
     def consult(self, prompt: str, role: str) -> tuple[Ended, Cause | None]:
         """A turn in a session of its own, which is not kept, and why it did not finish."""

@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 
-from gitdag.git.globs import literal_glob
 from gitdag.git.repo import Repo
+from gitdag.text import literal_glob
 from gitdag.workspace.risks import hooks_folder
 
 _FILTER = re.compile(r"filter\..*\.(clean|smudge|process)")

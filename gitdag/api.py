@@ -1,0 +1,191 @@
+"""The Python API: a thin user of `ops`, like the commands and the board. It prints nothing."""
+
+import hashlib
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import msgspec
+import tomli_w
+
+from gitdag.cli.show.messages import message_text
+from gitdag.errors import CdgError, Refusal
+from gitdag.git.repo import Repo
+from gitdag.model.names import name_problem
+from gitdag.model.rules.review import RESULTS
+from gitdag.model.summary import Summary
+from gitdag.model.views import TaskView, WorkflowView
+from gitdag.ops import add, control, reply, review, status, submit
+from gitdag.ops import results as r
+from gitdag.ops.finish import merge, pull_request
+from gitdag.ops.follow import Follower
+from gitdag.ops.project import Project
+from gitdag.ops.update import before_finish
+from gitdag.store import local
+
+__all__ = ["Repository", "Run", "Summary", "TaskView", "WorkflowView", "as_json"]
+
+Decision = Literal["accept", "cancel", "defer", "request-changes", "rework"]
+
+
+def as_json(view: TaskView | WorkflowView | Summary) -> dict[str, Any]:
+    """As `--json` prints it."""
+    return msgspec.json.decode(msgspec.json.encode(view), type=dict[str, Any])
+
+
+class Repository:
+    def __init__(self, path: str | os.PathLike[str] = ".") -> None:
+        self._project = Project(Repo.discover(Path(path)))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the commands would have printed as warnings, so far."""
+        return list(dict.fromkeys(map(message_text, self._project.warnings)))
+
+    def submit(
+        self,
+        workflow: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        name: str | None = None,
+        again: bool = False,
+    ) -> "Run":
+        """Start a workflow: a name, a file's path, or the keys of such a file."""
+        source = self._save(workflow, name) if isinstance(workflow, Mapping) else workflow
+        submission = submit.prepare(self._project, os.fspath(source), name, again)
+        self._project.warnings += map(str, submission.loaded.warnings)
+        return Run(self._project, submit.submit(self._project, submission).workflow)
+
+    def _save(self, keys: Mapping[str, Any], name: str | None) -> Path:
+        """`dag amend` rereads a file, so data gets one too."""
+        if not name or name_problem(name):
+            raise Refusal(
+                "A workflow from data needs a valid name.", 'Give one, as in name="export".'
+            )
+        try:
+            data = tomli_w.dumps(dict(keys)).encode()
+        except (TypeError, ValueError) as error:
+            hint = "Use text, numbers, booleans, lists and dicts, and leave out what is None."
+            raise Refusal(f"That is no workflow: {error}.", hint) from None
+        folder = (
+            local.home(self._project.repo) / "submitted" / hashlib.sha256(data).hexdigest()[:12]
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        (path := folder / f"{name}.toml").write_bytes(data)
+        return path
+
+    def run(self, name: str | None = None) -> "Run":
+        """A workflow that has been submitted. Nothing is started."""
+        return Run(self._project, self._project.store(name).read().name)
+
+    def status(self) -> list[WorkflowView]:
+        return status.overview(self._project)
+
+
+class Run:
+    """A submitted workflow. It goes on whether or not this program does."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self._project, self.name = project, name
+
+    def status(self) -> WorkflowView:
+        return status.report(self._project, self.name).workflow
+
+    def tasks(self) -> dict[str, TaskView]:
+        return {task.id: task for task in status.report(self._project, self.name).tasks}
+
+    def summary(self) -> Summary:
+        return status.summary(self._project, self.name)
+
+    def events(self, timeout: float | None = None) -> Iterator[TaskView]:
+        """Each task as it stands, then whenever it is seen to change, until all is at rest."""
+        follower, seen = Follower(self._project, self.name), dict[str, TaskView]()
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            report = follower.poll(max(0, min(1, deadline - time.monotonic())))
+            changed = [task for task in report.tasks if seen.get(task.id) != task] if report else []
+            seen |= {task.id: task for task in changed}
+            yield from changed
+            if follower.at_rest and not changed:  # The caller may have set something going.
+                return
+            if not follower.at_rest and time.monotonic() >= deadline:
+                raise CdgError(
+                    f"{self.name} is still running after {timeout:g} s.", "It goes on. Wait again."
+                )
+            if follower.at_rest:
+                follower = Follower(self._project, self.name)
+
+    def wait(self, timeout: float | None = None) -> Summary:
+        deque(self.events(timeout), maxlen=0)
+        return self.summary()
+
+    def add_task(
+        self,
+        prompt: str,
+        *,
+        after: Sequence[str] = (),
+        title: str | None = None,
+        agent: str | None = None,
+    ) -> str:
+        """Returns its id."""
+        ids = [after] if isinstance(after, str) else after
+        return add.add_task(
+            self._project, self.name, prompt, after=ids, title=title, agent=agent
+        ).task
+
+    def review(
+        self,
+        decision: Decision,
+        *task_ids: str,
+        message: str | None = None,
+        downstream: Literal["proceed", "hold", "cascade"] | None = None,
+    ) -> None:
+        """Decide about these tasks, or with none about the whole workflow."""
+        known = get_args(Decision) if task_ids else tuple(RESULTS)
+        if decision not in known:
+            raise Refusal(f"'{decision}' is no decision here.", f"Use one of: {', '.join(known)}")
+        where = self._project, self.name, decision
+        if task_ids:
+            review.review_tasks(*where, task_ids, message=message, downstream=downstream)
+        else:
+            review.review_workflow(*where, message=message, downstream=downstream)
+
+    def answer(self, task_id: str, message: str) -> None:
+        reply.answer(self._project, self.name, [task_id], message)
+
+    def approve(self, task_id: str, *, allow: bool = True, message: str = "") -> None:
+        reply.reply(self._project, self.name, [task_id], allow, message=message)
+
+    def recover(self, task_id: str, message: str | None = None) -> None:
+        control.retry(self._project, self.name, [task_id], message)
+
+    def finish(
+        self,
+        how: Literal["merge", "squash", "pr"] = "merge",
+        *,
+        update: bool = False,
+        message: str | None = None,
+    ) -> str | None:
+        """Returns the commit or the request's address, or None if there was nothing to deliver."""
+        project, name = self._project, self.name
+        if how not in ("merge", "squash", "pr"):
+            raise Refusal(f"'{how}' is no way to finish.", "Use merge, squash or pr.")
+        if update:
+            before_finish(project, name)
+        if how == "pr":
+            opened = pull_request.open_request(
+                project,
+                name,
+                into=None,
+                title=message,
+                remote=None,
+                program=None,
+                draft=False,
+                quiet=True,
+            )
+            return opened.url if isinstance(opened, r.RequestResult) else None
+        merged = merge.finish(project, name, how == "squash", None, message, quiet=True)
+        return merged.commit if isinstance(merged, r.MergeResult) else None

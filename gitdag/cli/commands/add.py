@@ -1,0 +1,39 @@
+"""`task add`."""
+
+import sys
+
+import click
+
+from gitdag.cli import common
+from gitdag.cli.common import examples, get_project, print_result
+
+
+@click.command(
+    epilog=examples(
+        'git cdg task add -w feature "Also export the totals."',
+        "git cdg task add - --after 2 --agent codex < prompt.md",
+    )
+)
+@click.argument("prompt")
+@common.workflow_option
+@click.option(
+    "--after",
+    metavar="ID",
+    multiple=True,
+    shell_complete=common.complete_task,
+    help="A task that must land first.",
+)
+@click.option("--title", help="By default, the prompt's first line.")
+@click.option("--agent", metavar="NAME", help="In place of the workflow's.")
+def add(
+    prompt: str, workflow: str | None, after: tuple[str, ...], title: str | None, agent: str | None
+) -> None:
+    """Add a task on the current tip, with the workflow's settings.
+
+    An accepted workflow is reopened, also after `finish`. What has landed stays, and nothing runs
+    again. A PROMPT of - is read from standard input.
+    """
+    from gitdag.ops.add import add_task
+
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if prompt == "-" else prompt
+    print_result(add_task(get_project(), workflow, text, after=after, title=title, agent=agent))

@@ -1,0 +1,61 @@
+"""What a forge says of a pull request or an issue."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Checks = Literal["none", "pending", "failed", "passed"]
+
+
+class Remark(Struct, frozen=True):
+    """A comment, or the words that come with a review."""
+
+    id: str
+    author: str  # A bot's ends in `[bot]`.
+    can_write: bool
+    body: str
+    is_viewers: bool = False
+    requests_changes: bool = False
+
+
+class ReviewThread(Struct, frozen=True):
+    id: str
+    path: str
+    line: int | None
+    is_outdated: bool
+    is_resolved: bool
+    remarks: list[Remark]
+
+
+class FailedCheck(Struct, frozen=True):
+    name: str
+    url: str
+
+
+class RequestState(Struct, frozen=True):
+    state: Literal["open", "merged", "closed"]
+    head: str
+    merge_commit: str | None = None
+    conflicts: bool = False
+    failed: list[FailedCheck] = []
+    checks: Checks = "none"
+    body: str = ""
+    threads: list[ReviewThread] = []
+    remarks: list[Remark] = []
+
+
+class IssueFilter(Struct, frozen=True):
+    numbers: tuple[int, ...] = ()
+    labels: tuple[str, ...] = ()
+    milestone: str | None = None
+
+
+class Issue(Struct, frozen=True):
+    name: str  # OWNER/REPO#N
+    number: int
+    title: str
+    body: str
+    is_open: bool
+    is_by_a_member: bool
+    children: list[str]
+    blocked_by: list[str]  # Those that are open.

@@ -1,0 +1,16 @@
+"""GitLab, through `glab`."""
+
+from gitdag.forge.base import Forge, PullRequest
+
+
+class GitLab(Forge):
+    name, program = "GitLab", "glab"
+
+    def _create(self, request: PullRequest) -> list[str]:
+        branches = [f"--target-branch={request.base}", f"--source-branch={request.head}"]
+        fork = [f"--head={request.fork}"] if request.fork else []
+        return ["mr", "create", "--yes", *branches, *fork, f"--description={request.body}"]
+
+    def _update(self, request: PullRequest, url: str | None, title: str | None) -> None:
+        changes = [f"--description={request.body}", *([f"--title={title}"] if title else [])]
+        self.run("mr", "update", request.head, *changes, *self._repo(request))

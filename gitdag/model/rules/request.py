@@ -1,0 +1,91 @@
+"""A pull request: opened, given feedback, pushed to, and merged or closed."""
+
+from gitdag.errors import Refusal
+from gitdag.model.draft import Draft, Event
+from gitdag.model.records import CommitRange, FollowUp, RequestRecord, State, Workflow
+from gitdag.model.rules.adding import TaskAdded
+from gitdag.model.rules.landing import Merged
+from gitdag.model.schedule import budget_left
+from gitdag.structs import replace
+
+
+class RequestOpened(Event, frozen=True):
+    """Or found open, with a new tip."""
+
+    request: RequestRecord
+
+    def apply(self, draft: Draft) -> None:
+        known, request = draft.workflow.request, self.request
+        if known and known.url == request.url:
+            request = replace(
+                known, pushed=request.pushed, body_digest=request.body_digest, state="open"
+            )
+        if request != known:
+            draft.workflow = replace(draft.workflow, request=request)
+            draft.say(None, f"pull request at {request.pushed[:7]}")
+
+
+class FeedbackTaken(Event, frozen=True):
+    """In one transition with its task, so that nothing is handled twice or never."""
+
+    task: TaskAdded
+    keys: tuple[str, ...]
+    threads: tuple[str, ...]
+
+    def apply(self, draft: Draft) -> None:
+        request = require_open_request(draft)
+        if request.follow_up or not set(self.keys).isdisjoint(request.handled):
+            raise Refusal("That feedback has been taken up meanwhile.", "Run the command again.")
+        self.task.apply(draft)
+        follow_up, handled = FollowUp(self.task.id, self.threads), (*request.handled, *self.keys)
+        request = replace(request, handled=handled, rounds=request.rounds + 1, follow_up=follow_up)
+        draft.workflow = replace(draft.workflow, request=request)
+
+
+class FeedbackAnswered(Event, frozen=True):
+    body_digest: str
+
+    def apply(self, draft: Draft) -> None:
+        if (request := require_open_request(draft)).follow_up:
+            request = replace(request, follow_up=None, body_digest=self.body_digest)
+            draft.workflow = replace(draft.workflow, request=request)
+            draft.say(None, "feedback answered")
+
+
+class RequestEnded(Event, frozen=True):
+    """`merged` is the tip of ours that went in, and the base's commit that has it."""
+
+    merged: CommitRange | None
+
+    def apply(self, draft: Draft) -> None:
+        request = replace(require_open_request(draft), state="merged" if self.merged else "closed")
+        draft.workflow = replace(draft.workflow, request=replace(request, follow_up=None))
+        draft.say(None, f"pull request {request.state}")
+        if self.merged:
+            Merged(self.merged.before, self.merged.after).apply(draft)
+            draft.workflow = replace(draft.workflow, delivered=self.merged)
+
+
+def require_open_request(state: State) -> RequestRecord:
+    if request := state.workflow.open_request:
+        return request
+    known = state.workflow.request
+    problem = (
+        f"The pull request of {state.name} is {known.state}."
+        if known
+        else f"{state.name} has no pull request."
+    )
+    raise Refusal(problem, f"To open one: git cdg finish {state.name} --pr")
+
+
+def is_ready_to_publish(workflow: Workflow) -> bool:
+    """Whether all that is on its integration branch is accepted, and nothing more is on its way."""
+    is_decided = workflow.review is not None and not workflow.update
+    return is_decided and not (workflow.clean_check and workflow.clean_check.status == "pending")
+
+
+def why_no_more_rounds(state: State) -> str | None:
+    most, request = state.definition.max_feedback_rounds, require_open_request(state)
+    if request.rounds >= most:
+        return f"it has had {most} round{'s' * (most != 1)}, which is `maxFeedbackRounds`"
+    return "`budgetUsd` is spent" if budget_left(state) == 0 else None

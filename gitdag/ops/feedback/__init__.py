@@ -1,0 +1,1 @@
+"""`feedback`: following a pull request."""
