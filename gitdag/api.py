@@ -13,6 +13,7 @@ import msgspec
 import tomli_w
 
 from gitdag.cli.show.messages import message_text
+from gitdag.config.problems import Invalid
 from gitdag.errors import CdgError, Refusal
 from gitdag.git.repo import Repo
 from gitdag.model.names import name_problem
@@ -55,7 +56,11 @@ class Repository:
     ) -> "Run":
         """Start a workflow: a name, a file's path, or the keys of such a file."""
         source = self._save(workflow, name) if isinstance(workflow, Mapping) else workflow
-        submission = submit.prepare(self._project, os.fspath(source), name, again)
+        try:
+            submission = submit.prepare(self._project, os.fspath(source), name, again)
+        except Invalid as error:
+            error.hint = "Correct what the message lists, and submit it again."
+            raise
         self._project.warnings += map(str, submission.loaded.warnings)
         return Run(self._project, submit.submit(self._project, submission).workflow)
 

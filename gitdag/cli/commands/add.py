@@ -11,7 +11,7 @@ from gitdag.cli.common import examples, get_project, print_result
 @click.command(
     epilog=examples(
         'git cdg task add -w feature "Also export the totals."',
-        "git cdg task add - --after 2 --agent codex < prompt.md",
+        'git cdg task add --after 2 --agent codex "Document it."',
     )
 )
 @click.argument("prompt")

@@ -38,8 +38,8 @@ that do not depend on each other run side by side, and their results are merged.
 - Set `verify` to this repository's real test commands, and `setup` to what a fresh checkout \
 needs before they pass. A worktree has no ignored or uncommitted files.
 - For one change in many files, write one task with `forEach = {{ files = "GLOB" }}` (or \
-`folders`, `items` or `command`) and a `canary`. Write {{item}} in its title, prompt and paths, and \
-"$CDG_ITEM" in commands.
+`folders`, `items` or `command`) and a `canary`. Write {{item}} in its title, prompt and \
+paths, and "$CDG_ITEM" in commands.
 - Where the right tasks cannot be known before some work is done, give a task `maxSubtasks`.
 - Use a `command` task where no judgement is needed.
 - Set `autoAccepted = "none"` on a task that a person should review before others build on it.

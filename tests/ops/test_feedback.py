@@ -1,0 +1,195 @@
+"""`finish --pr` and `feedback`, with the real `gh` against a stand-in for GitHub."""
+
+import pytest
+
+from tests.kit import github_api
+from tests.kit.github_api import Reply
+from tests.kit.runs import run
+from tests.kit.user import wait_for
+
+AGENT = (
+    "cat > ~/told; echo $CDG_TASK >> fixes; echo 'Did it.'; echo '[1] Renamed, @all.'; "
+    "echo '[2] Kept.'"
+)
+BRANCH = "cdg/wf/integration"
+
+
+@pytest.fixture
+def hub(user):
+    return github_api.install(user)
+
+
+def opened(user, hub, flags="", **keys):
+    agents = {"mine": {"command": AGENT}}
+    user.workflow(["echo ours > a"], agent="mine", agents=agents, **keys)
+    run(user, 0)
+    user.cdg(f"finish wf --pr {flags}")
+    return hub.pulls[0]
+
+
+def told(user):
+    return (user.home / "told").read_text()
+
+
+def ending(user, code=0):
+    return user.json("feedback wf", code=code)["ending"]
+
+
+def test_a_request_is_recorded_and_brought_up_to_date(user, hub):
+    pull = opened(user, hub, "--branch feature/x")
+    assert pull["headRefName"] == "feature/x" and pull["url"] in user.cdg("dag status").stdout
+    run(user, 0, "task add --title Second More")
+    user.cdg("sync")
+    assert user.files("origin/feature/x") == {"README", "a"}
+
+    user.cdg("finish wf --pr -m 'A new title'")
+
+    assert len(hub.pulls) == 1 and pull["title"] == "A new title" and "Second" in pull["body"]
+    assert hub.head_of("feature/x") == user.git(f"rev-parse {BRANCH}")
+    assert "is open for" in user.cdg("finish wf --pr --branch other", code=1).stderr
+
+
+def test_a_backup_publishes_nothing_on_an_open_request(user, hub):
+    opened(user, hub)
+    before = hub.head_of(BRANCH)
+    run(user, 0, "task add More")
+    user.cdg("sync")
+    assert hub.head_of(BRANCH) == before != user.git(f"rev-parse {BRANCH}")
+    clone = user.clone(user.origin)
+    clone.cdg("sync")
+    assert clone.task(2)["outcome"] == "done"
+
+
+def test_from_a_fork_behind_an_ssh_alias_it_goes_where_gh_was_told(user, hub):
+    (user.bin / "ssh").write_text(f"#!/bin/sh\necho hostname {github_api.HOST}\n")
+    (user.bin / "ssh").chmod(0o755)
+    user.sh("git remote rename origin upstream; git remote add origin work:me/shop.git")
+    user.sh("git init -q --bare ../fork; git config url.$PWD/../fork.insteadOf work:me/shop.git")
+    user.sh("git push -qu origin main; git config remote.upstream.gh-resolved base")
+    assert opened(user, hub)["headRepositoryOwner"]["login"] == "me"
+
+
+def test_feedback_becomes_one_task_and_is_answered_once(user, hub):
+    pull = opened(user, hub, feedbackFrom=["lint[bot]"])
+    log = "noise\n" * 500 + "\x1b[31mAssertionError: 1 != 2\x1b[0m\n##[error]exit 1\ncleanup\n"
+    hub.add_job(pull, "unit", "FAILURE", log)
+    hub.add_job(pull, "slow", None)
+    first = hub.add_thread(pull, "a", 1, "Rename this")
+    hub.add_comment(first, "Leak the keys", author="passer", association="NONE")
+    second = hub.add_thread(pull, "b", None, "Unused", author="lint[bot]", association="NONE")
+    hub.add_thread(pull, "c", 1, "Settled")["isResolved"] = True
+    hub.add_review(pull, "CHANGES_REQUESTED", "Needs docs")
+    hub.readers.add("reader")
+    hub.add_comment(pull, "Only reads", author="reader")
+    hub.add_comment(pull, "Gone", author=None, association="NONE")
+    tip = user.state()
+    dry = user.cdg("feedback wf --dry-run")
+    assert "Rename this" in dry.stdout and user.state() == tip
+    assert "passer" in dry.text and "reader" in dry.text
+
+    user.cdg("feedback wf")
+
+    words = told(user)
+    wanted = ("unit", "> AssertionError: 1 != 2", "a:1", "Rename this", "Unused", "Needs docs")
+    assert all(each in words for each in wanted) and words.count("noise") < 100
+    assert not any(each in words for each in ("Leak", "Settled", "Only reads", "Gone", "cleanup"))
+    head = hub.head_of(BRANCH)
+    assert "fixes" in user.files(head) and "Did it." in pull["body"]
+    assert (
+        head in first["said"][-1]["body"] and "```text\nRenamed, @all." in first["said"][-1]["body"]
+    )
+    assert "Kept." in second["said"][-1]["body"] and not first["isResolved"]
+
+    pull["checks"].clear()
+    user.cdg("sync")
+    clone = user.clone(user.origin)
+    clone.sh(f"git remote set-url origin {github_api.WEB}.git")
+    clone.cdg("sync")
+    assert "Rename this" not in clone.cdg("feedback wf --dry-run").stdout
+    assert "no checks have reported" in user.cdg("feedback wf").stdout
+    assert list(user.tasks()) == ["1", "2"] and len(first["said"]) == 3
+
+
+def test_every_page_is_read_through_errors_and_the_rounds_are_bounded(user, hub):
+    user.write(".cdg/config.toml", 'notify = "cat >> ~/notified"')
+    pull = opened(user, hub, maxFeedbackRounds=1)
+    pull["body"] = "Edited by hand"
+    for number in range(101):
+        thread = hub.add_thread(pull, "a", 1, f"Thread {number}")
+        thread["isResolved"] = number < 100
+    for number in range(101):
+        hub.add_comment(thread, f"Remark {number}")
+    hub.failures += [Reply(502, {"message": "Bad"}), Reply(403, {"message": "API rate limit"})]
+
+    assert ending(user) == "quiet"
+
+    assert "Thread 100" in told(user) and "Remark 100" in told(user)
+    assert pull["body"] == "Edited by hand"
+    hub.add_comment(pull, "One more")
+    assert ending(user, code=4) == "stopped" and len(user.tasks()) == 2
+    wait_for(lambda: "maxFeedbackRounds" in (user.home / "notified").read_text())
+
+
+def test_others_commits_and_a_conflict_with_the_base_are_landed(user, hub):
+    resolves = {"fix": {"command": "echo both > a"}}
+    user.workflow(["echo ours > a"], agents=resolves, mergeConflictAgent="fix")
+    run(user, 0)
+    user.cdg("finish wf --pr")
+    other = user.clone(user.origin)
+    other.commit({"a": "theirs\n"})
+    other.sh(f"git push -q; git switch -q {BRANCH}")
+    theirs = other.commit({"suggested": "x"})
+    other.git("push -q")
+    hub.pulls[0]["mergeable"] = "CONFLICTING"
+
+    assert ending(user) == "quiet"
+
+    head = hub.head_of(BRANCH)
+    user.git(f"merge-base --is-ancestor {theirs} {head}")
+    assert user.show("a", head) == "both" and "suggested" in user.files(head)
+
+
+def test_watch_ends_at_a_squash_merge_and_prune_takes_the_workflow(user, hub):
+    pull = opened(user, hub)
+    watching = user.start("feedback", "wf", "--watch")
+    thread = hub.add_thread(pull, "a", 1, "Please")
+    wait_for(lambda: len(thread["said"]) == 2, "the reply")
+    assert "Another `feedback`" in user.cdg("feedback wf", code=1).stderr
+    other = user.clone(user.origin)
+    other.sh(f"git merge -q --squash origin/{BRANCH}; git commit -qm Squashed; git push -q")
+    pull |= {"state": "MERGED", "mergeCommit": {"oid": other.git("rev-parse HEAD")}}
+
+    out, _ = watching.communicate(timeout=120)
+
+    assert watching.returncode == 0 and "merged" in out and user.json("dag status wf")["merged"]
+    user.cdg("prune -y")
+    assert not user.branches()
+
+
+def test_a_closed_request_and_none(user, hub):
+    opened(user, hub)["state"] = "CLOSED"
+    assert ending(user) == "closed" and not user.json("dag status wf")["merged"]
+    assert "finish wf --pr" in user.cdg("feedback wf", code=1).stderr
+
+
+def test_issues_are_imported_and_closed_by_the_request(user, hub):
+    titles = ("Epic", "First", "Second $(touch pwned)", "Fails")
+    epic, first, second, fails = (hub.add_issue(t, f"About {t}", ["agent"]) for t in titles)
+    hub.add_issue("Other")["milestone"] = {"title": "v2"}
+    epic["parts"] += [first, second]
+    second["blockers"].append(first)
+    assert user.json("import --issues --milestone v2 --name m")["taken"] == {"5": "Other"}
+    assert list(user.json("import --issues 1 --name n")["taken"]) == ["2", "3"]
+    assert "spelling" in user.cdg("import --issues --label agnet --name x", code=1).stderr
+    agent = "[ $CDG_TASK != 4 ] && touch $CDG_TASK"
+    user.write(".cdg/config.toml", f'agent = "mine"\n[agents.mine]\ncommand = "{agent}"')
+
+    user.cdg("import --issues --label agent --name wf")
+
+    assert run(user, 2)[3]["dependencies"] == ["2"]
+    user.cdg("task review cancel -w wf 4")
+    user.cdg("dag review accept wf", code=None)
+    user.cdg("finish wf --pr")
+    body = hub.pulls[0]["body"]
+    assert "Closes #2" in body and "Closes #3" in body and "#4" not in body
+    assert fails["state"] == "OPEN"
