@@ -11,6 +11,8 @@ GROUPS = {
     "graph": merge_queue.graph,
     "bad-night": merge_queue.bad_night,
     "batches": merge_queue.batches,
+    "items": merge_queue.items,
+    "many-items": merge_queue.many_items,
     "small": runs.small,
     "large": runs.large,
     "scale": runs.scale,

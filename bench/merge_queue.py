@@ -37,7 +37,7 @@ def whole_run(tasks, **keys):
                 time.sleep(0.1)
         seconds = time.perf_counter() - began
         assert run.returncode == 0, place.sh("git cdg dag status wf")
-        checks = len((place.root / "checks").read_text())
+        checks = len(place.sh("cat ~/checks 2>&- || true"))
         return seconds, checks, peak, json.loads(place.sh("git cdg summary wf --json"))
 
 
@@ -86,3 +86,22 @@ def bad_night():
     measured = f"{seconds / bound:.2f}x ({ms(seconds)}), {len(blamed - set(red))} wrongly blamed"
     met = seconds <= 1.6 * bound and blamed <= set(red)
     yield Row("the same, 5% red on merging and 5% flaky", measured, "at most 1.6x, none", met)
+
+
+def for_each(count, turn, **keys):
+    task = {"id": "g", "forEach": {"items": [f"f{n}" for n in range(count)]}}
+    return whole_run([task | {"command": f'sleep {turn}; touch "$CDG_ITEM"'}], **keys)
+
+
+def items():
+    count, turn, check, slots = 200, 10, 10, 16
+    verify = COUNTED.format(check) + '; test -z "$CDG_ITEM" || test -e "$CDG_ITEM"'
+    seconds, *_ = for_each(count, turn, verify=verify, maxConcurrency=slots)
+    bound = count * (turn + check) / slots + check
+    yield ratio_row("200 items, 10 s turns and checks, 16 slots", seconds, bound, "the bound", 1.3)
+
+
+def many_items():
+    (few, *_), (many, _, peak, _) = (for_each(count, 0) for count in (200, 2000))
+    yield Row("the runner, 2,000 items", f"{peak / 1e6:.0f} MB", "under 150 MB", peak < 150e6)
+    yield ratio_row("time per task at 2,000 items", many / 2000, few / 200, "that at 200", 1.3)

@@ -2,8 +2,9 @@
 
 import re
 
+from tests.kit import github_api
 from tests.kit.claude_api import CWD, Call, Say
-from tests.kit.user import PROJECT, wait_for
+from tests.kit.user import PROJECT, Clone, wait_for
 
 BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", (PROJECT / "docs/tutorial.md").read_text())
 [WORKFLOW] = [text for language, text in BLOCKS if language == "toml"]
@@ -28,14 +29,23 @@ SCRIPTS = {
         *(write("greet.sh", GREET % "!"), Say("A shout now ends with an exclamation mark.")),
     ],
     "shows how to use": [write("README.md", "sh greet.sh [--shout] NAME\n"), Say("Wrote it.")],
+    "Add an example": [write("EXAMPLE", "sh greet.sh world\n"), Say("[1] Added one.")],
 }
 
 
 def test_the_tutorial(user):
     api = user.claude(SCRIPTS)
     place, printed = user.root, ""
+    project, hub = Clone(user, user.root / "greeter"), None
     for language, text in BLOCKS:
         if language == "sh":
+            if "--pr" in text:  # What the page has a person do on GitHub.
+                hub = github_api.install(project)
+            elif "git pull" in text:
+                project.git("branch -f main cdg/shout/integration", cwd=user.origin)
+                hub.pulls[0]["state"] = "MERGED"
+            elif "feedback" in text:
+                thread = hub.add_thread(hub.pulls[0], "README.md", 1, "Add an example.")
             expected = re.search(r"# exits (\d)", text)
             printed = user.sh(text, cwd=place, code=int(expected[1]) if expected else 0)
             place = user.root / "greeter"
@@ -45,7 +55,8 @@ def test_the_tutorial(user):
     assert "exclamation mark" in str([request.body for request in api.requests])
     assert user.git("branch --format='%(refname:short)'", cwd=place) == "main"
     assert user.git("status --porcelain", cwd=place) == "?? .cdg/"
-    assert {"README.md", "sample.txt"} <= set(user.git("ls-files", cwd=place).split())
+    assert "Added one." in thread["said"][-1]["body"]
+    assert {"EXAMPLE", "README.md", "sample.txt"} <= set(user.git("ls-files", cwd=place).split())
     assert len(user.git("worktree list", cwd=place).splitlines()) == 1
     wait_for(lambda: not user.processes(), "every process to end")
 

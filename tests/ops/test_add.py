@@ -54,7 +54,7 @@ def test_cancelling_goes_back_only_to_what_was_delivered(accepted):
     user.cdg("finish wf --merge")
     delivered = user.git("rev-parse cdg/wf/integration")
     user.workflow(["echo ran >> ~/runs; touch a", "touch b", "false"], **OBEYS)
-    run(user, 2, "dag amend wf -y")
+    run(user, 3, "dag amend wf -y")
     assert "b" in user.files()
 
     user.cdg("dag review cancel wf -y")

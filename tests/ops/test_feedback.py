@@ -186,7 +186,7 @@ def test_issues_are_imported_and_closed_by_the_request(user, hub):
 
     user.cdg("import --issues --label agent --name wf")
 
-    assert run(user, 2)[3]["dependencies"] == ["2"]
+    assert run(user, 3)[3]["dependencies"] == ["2"]
     user.cdg("task review cancel -w wf 4")
     user.cdg("dag review accept wf", code=None)
     user.cdg("finish wf --pr")

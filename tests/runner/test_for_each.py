@@ -40,7 +40,7 @@ def test_an_item_matches_only_itself_and_one_green_does_not_stand_for_another(us
     strays = group(["[ab]"], "echo x > a", paths=["{item}"])
     same = group("xy", "touch same", id="h", verify='[ "$CDG_ITEM" = x ]', verifyRetries=0)
     user.workflow([strays, same])
-    rest = run(user, 2)
+    rest = run(user, 3)
     assert user.show("a") == "" and rest["h-x"]["outcome"] == "done" != rest["h-y"]["outcome"]
 
 
@@ -77,7 +77,7 @@ def test_what_is_refused(user, keys, words):
 def test_a_bad_prompt_costs_the_canaries_and_amend_corrects_the_rest(user):
     bad = 'echo "$CDG_ITEM" >> ~/tried; false'
     user.workflow([group("abcde", bad, canary=2)])
-    run(user, 2)
+    run(user, 3)
     assert sorted((user.home / "tried").read_text().split()) == ["a", "b"]
     said = user.cdg("dag status wf").stdout
     assert "g-a" in said and "g-e" not in said
@@ -91,7 +91,7 @@ def test_a_bad_prompt_costs_the_canaries_and_amend_corrects_the_rest(user):
 def test_max_failures_holds_the_rest(user):
     command = 'test -e ~/fixed && touch "$CDG_ITEM"'
     user.workflow([group("abcde", command, maxFailures=2)], maxConcurrency=1)
-    assert run(user, 2).reasons[1:] == ["runner_failed"] * 2 + ["max_failures"] * 3
+    assert run(user, 3).reasons[1:] == ["runner_failed"] * 2 + ["max_failures"] * 3
     (user.home / "fixed").touch()
     run(user, 0, "task recover g")
 
@@ -115,6 +115,6 @@ def test_commands_take_the_group_and_a_crash_doubles_nothing(user):
 def test_clearing_the_parent_takes_its_tasks_and_keeps_their_work(user):
     user.workflow([group("ab", autoAccepted="none")])
     run(user, 4)
-    user.cdg("task clear g -y")
+    user.cdg("task review clear g")
     assert list(user.tasks()) == ["g"]
     assert any("a" in user.files(f"cdg/wf/{branch}") for branch in user.branches())

@@ -8,6 +8,7 @@ from gitdag.cli.show import parts
 from gitdag.cli.text import bold, dim, dollars, duration, one_line, pad, safe
 from gitdag.model.records import Phase
 from gitdag.model.views import TaskView, clock
+from gitdag.text import listing
 
 if TYPE_CHECKING:
     from gitdag.ops.status import TaskReport
@@ -55,6 +56,8 @@ def task_lines(report: "TaskReport") -> list[str]:
         "Subtasks": dict(parts.report_notes(task, whole=True)).get("Subtasks"),
         "Made By": task.parent,
     }
+    if task.is_group:  # It has no work of its own.
+        facts = {"Tasks": listing(task.children, 20), "Notices": facts["Notices"]}
     known = [_field(label, safe(text)) for label, text in facts.items() if text]
     views = [
         _field("Board", parts.task_badge(task)),
