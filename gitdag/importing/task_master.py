@@ -62,11 +62,10 @@ def _items(data: object, name: str, tag: str) -> list[Item]:
     except msgspec.ValidationError as error:
         raise BadSource(f"{name}, tag {tag}", str(error), "Correct that value.") from None
     items = list(_walk(tasks, None, f"{name}, tag {tag}"))
-    for item_id, uses in Counter(item.id for item in items).items():
-        if uses > 1:
-            raise BadSource(
-                f"{name}, tag {tag}", f"two tasks have the id {item_id}", "Give each its own."
-            )
+    uses = Counter[str]()
+    for item in items:  # Real files repeat ids. A dependency on one means its first use.
+        uses[item.id] += 1
+        item.id += f"-{uses[item.id]}" * (uses[item.id] > 1)
     tell_parts(items)
     return items
 

@@ -115,11 +115,13 @@ def test_task_master(user):
             "testStrategy": "Read",
             "verify": "id",
         },
+        {"id": 1, "title": "The same id"},
         {"id": 4, "title": "Later", "status": "deferred"},
         {"id": 5, "title": "After later", "dependencies": ["4"]},
     ]
     data = {"master": {"tasks": [{"id": 1, "status": "done"}]}, "next": {"tasks": work}}
     tasks, graph, said = imported(user, "tasks.json", json.dumps(data))
+    assert graph.pop("1-2") == []
     assert graph == {"1.1": [], "2.1": ["1.1"], "2.2": ["1.1", "2.1"], "docs": ["2.2"]}
     assert tasks["docs"]["acceptance"] == "Read" and "verify" not in tasks["docs"]
     assert "How" in tasks["2.1"]["prompt"] and "waits for 4" in said
