@@ -52,6 +52,7 @@ def for_items(
         dependencies=(*template.dependencies, *after),
         paths=filled(template.paths),
         closes=None,
+        branch_name=None,
         for_each=None,
         chunk=1,
         canary=0,

@@ -139,7 +139,9 @@ def _usable(state: State, task: Task, commands: tuple[str, ...]) -> tuple[str, .
     if _HINT not in commands or task.id not in state.specs:
         return commands
     is_merge = task.situation is S.UNLANDABLE
-    if (is_merge and not task.workspace) or (task.cause and task.cause.until):
+    if (is_merge and (state.workflow.shared or not task.workspace)) or (
+        task.cause and task.cause.until
+    ):
         return (_RECOVER,)
     is_heard = resolver(state, task) if is_merge else not state.spec(task.id).command
     return tuple(line for line in commands if is_heard or line != _HINT)
@@ -152,6 +154,13 @@ def after_editing(state: State, task: Task) -> str:
     if task.situation in (S.UNLANDABLE, S.FAILED):
         return spell(commands, state.name, task.id)[0]
     return next(iter(next_commands(state, task)), f"git cdg wait {state.name}")
+
+
+def after_amending(state: State, task: Entry) -> list[str]:
+    """With a corrected definition, trying again no longer only repeats itself."""
+    if isinstance(task, Task) and task.situation in (S.FAILED, S.UNLANDABLE):
+        return spell((_RECOVER,), state.name, task.id)
+    return next_commands(state, task)[:1]
 
 
 def _while_running(task: Task) -> tuple[str, ...]:

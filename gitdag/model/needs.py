@@ -10,7 +10,6 @@ from gitdag.model.situations import SETTLED
 from gitdag.model.views import TaskView, WorkflowView
 from gitdag.structs import replace
 
-_FEW = 3
 _URGENCY = {"question": 0, "approval": 0, "your turn": 0, "review": 1}
 _URGENCY |= dict.fromkeys(("failed", "no changes", "hook failed"), 2)
 
@@ -45,7 +44,7 @@ def needs_of(workflow: WorkflowView, tasks: Iterable[TaskView]) -> list[Need]:
         )
     waiting = [task for task in tasks if is_open and _is_for_a_person(task)]
     paused = [task for task in waiting if task.reason == Reason.PAUSED]
-    if len(paused) > _FEW:
+    if len(paused) > 1:
         unpause = spell(("dag unpause {dag}",), workflow.name)
         found.append(Need(None, "paused", f"{len(paused):,} tasks are paused", unpause))
         waiting = [task for task in waiting if task.reason != Reason.PAUSED]

@@ -11,7 +11,7 @@ from gitdag.config.load import Loaded, load
 from gitdag.errors import Refusal
 from gitdag.model.decide import decide
 from gitdag.model.definition import Record
-from gitdag.model.hints import next_commands
+from gitdag.model.hints import after_amending
 from gitdag.model.records import State
 from gitdag.model.rules.adding import can_reopen
 from gitdag.model.rules.commands import require_submitted
@@ -110,5 +110,5 @@ def amend(project: Project, proposal: Proposal) -> AmendResult:
     project.warnings += _kept(state, loaded, late)
     touched = [*(state.task(spec.id) for spec in plan.changed), state.workflow.update]
     stopped = [task for task in touched if task and task.cause and not task.cause.upstream]
-    commands = [command for task in stopped for command in next_commands(state, task)[:1]]
+    commands = [command for task in stopped for command in after_amending(state, task)]
     return AmendResult(state.name, len(plan.added), len(plan.changed), len(plan.removed), commands)

@@ -115,7 +115,7 @@ async def test_steering_answering_and_setting_aside(user):
         await screen.see("Choose with ← and → first.", "Not needed.")
         await screen.press("right", "right")
         await screen.confirm()
-        await screen.see("upstream hold")
+        await screen.see("task 1 is cancelled")
         await screen.press("space", "F")
         await screen.confirm()
     tasks = user.tasks()

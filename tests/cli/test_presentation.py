@@ -50,21 +50,24 @@ def sections(text):
 
 def test_the_board_gives_each_state_its_reason_and_command(user):
     text = user.cdg("dag", "status").stdout
-    assert text.startswith("mixed  [pending] [on-hold] (")
+    assert text.startswith("mixed  needs you  1/7 landed, 4 need you  [pending] [on-hold] (")
     board = sections(text)
     for expected in (
-        "2 [done] [done] Step 2\n Reason: awaiting_review: ",
+        "2 review Step 2 [done] [done]\n Reason: It is finished and waits for review (awaiting_",
         "Next: git cdg task review accept -w mixed 2\n or: git cdg task review request-changes",
-        "3 [pending] [on-hold] Step 3\n Reason: runner_failed: ",
-        "after [pending] [blocked] Step after\n Reason: dependency_blocked: waits for task 3",
+        "3 failed Step 3 [pending] [on-hold]\n Reason: Its command",
         "Waiting: an answer to: CSV or JSON?\n Next: git cdg task answer -w mixed ask",
-        "zero output, awaiting manual review",
+        "ero output, awaiting manual review",
     ):
-        assert expected in board["Submitted Tasks"]
-    assert f"1 [auto-accepted] {SHOWN}" in board["Reviewed Tasks"]
-    assert re.search(r"drop \[cancelled\].*\n Disposition: .*Not needed", board["Reviewed Tasks"])
-    rows = re.findall(r"^  \w+ +\[\S+\] \[.*?(?=Step)", text, re.MULTILINE)
-    assert len(rows) == 5
+        assert expected in board["Needs you (4)"]
+    assert (
+        "after waiting Step after [pending] [blocked]\n Reason: It waits for task 3"
+        in board["Waiting"]
+    )
+    assert f"1 landed {SHOWN} [auto-accepted]" in board["Finished"]
+    assert re.search(r"drop cancelled .*\n Decision: .*Not needed", board["Finished"])
+    rows = re.findall(r"^  \w+ .*?(?=Step)", text, re.MULTILINE)
+    assert len(rows) == 6
     assert len({len(row) for row in rows}) == 1
 
 
@@ -72,8 +75,8 @@ def test_the_list_of_workflows(user):
     text = user.cdg("status").stdout
     assert user.cdg("dag", "ls").stdout == text
     listing = sections(text)
-    assert "mixed [pending] [on-hold] (question) 1/7 landed" in listing["Submitted Workflows"]
-    assert "later [planning] git cdg run later" in listing["Workflows in Planning"]
+    assert "mixed needs you 1/7 landed, 4 need you [pending]" in listing["Submitted Workflows"]
+    assert "git cdg run later" in listing["Workflows in Planning"]
 
 
 def test_task_status_names_the_three_views(user):
@@ -91,21 +94,20 @@ def test_the_summary_groups_what_is_not_done(user):
     )
     groups = sections(text)
     expected = {
-        "Waiting on a person": ["2", "ask"],
-        "Broken": ["3", "empty"],
-        "Waiting on other tasks": ["after"],
-        "Skipped": ["drop"],
+        "Needs you (4)": ["ask", "2", "3", "empty"],
+        "Waiting": ["after"],
+        "Finished": ["drop"],
     }
     assert {name: re.findall(r"Step (\w+)", groups[name]) for name in expected} == expected
-    assert "Work: cdg/mixed/task/3-failed" in groups["Broken"]
-    assert "Next: git cdg task recover -w mixed 3" in groups["Broken"]
+    assert "Work: cdg/mixed/task/3-failed" in groups["Needs you (4)"]
+    assert "Next: git cdg task recover -w mixed 3" in groups["Needs you (4)"]
     assert "Result: cdg/mixed/integration" in text
 
 
 def test_run_without_a_terminal_prints_plain_lines(user):
     progress = user.progress.partition("mixed: 1 done")[0]
     assert "\x1b" not in user.progress
-    assert re.search(r"^\d\d:\d\d:\d\d  1 +\[auto-accepted\]", progress, re.MULTILINE)
+    assert re.search(r"^\d\d:\d\d:\d\d  1 +landed ", progress, re.MULTILINE)
     assert "git cdg task answer -w mixed ask" in progress
 
 
@@ -141,7 +143,7 @@ def test_diff_passes_options_and_paths_to_git(user):
 def test_colour_follows_the_terminal_and_red_is_only_for_what_broke(user):
     with Tty(user, "cdg", "summary") as terminal:
         assert terminal.exit_code() == 3
-    assert set(re.findall(rb"\x1b\[31m(?:\x1b\[1m)?(\w+)", terminal.raw)) == {b"Broken", b"failed"}
+    assert set(re.findall(rb"\x1b\[31m(?:\x1b\[1m)?(\w+)", terminal.raw)) == {b"failed", b"no"}
     with Tty(user, "cdg", "summary", env={"NO_COLOR": "1"}) as plain:
         assert plain.exit_code() == 3
     assert b"\x1b" not in plain.raw
@@ -166,4 +168,4 @@ def test_a_lost_runner_is_stale_here_and_a_clone_names_the_owner(tmp_path):
         for command in ("status", "dag status", "task status 1", "summary"):
             text = clone.cdg(command, code=None).stdout
             assert str(owner.path) in text
-            assert not re.search("stale|Broken", text.replace(str(owner.root), ""))
+            assert not re.search("stale|failed", text.replace(str(owner.root), ""))

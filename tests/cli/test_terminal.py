@@ -53,10 +53,10 @@ def test_ctrl_c_pauses_and_a_second_kills(user):
         terminal.expect("Ctrl-C pauses")
         gate.wait_until_reached()
         terminal.type("\x03")
-        terminal.expect("draining")
+        terminal.expect("pausing")
         terminal.type("\x03")
         terminal.expect("wf: 0 done + 0 failed + 0 hook_failed + 2 blocked")
-        terminal.expect("Next: git cdg dag unpause wf")
+        terminal.expect("Next: git cdg task unpause -w wf 2")
         terminal.exit_code()  # It is git's own, which ends by the signal that it caught.
         assert terminal.echoes
     assert terminal.raw.rfind(b"\x1b[?25h") > terminal.raw.rfind(b"\x1b[?25l"), "cursor is hidden"

@@ -210,7 +210,7 @@ def deliver(world, dice):
         ]
     merged = CommitRange(workflow.request.pushed, world.commit())
     ended = RequestEnded(dice.choice([None, merged]))
-    return [dice.choice([FeedbackTaken(added, (added.id,), ()), FeedbackAnswered(), ended])]
+    return [dice.choice([FeedbackTaken(added, (added.id,), ()), FeedbackAnswered(""), ended])]
 
 
 def relocate(_, dice):

@@ -57,7 +57,7 @@ def test_cancelling_goes_back_only_to_what_was_delivered(accepted):
     run(user, 3, "dag amend wf -y")
     assert "b" in user.files()
 
-    user.cdg("dag review cancel wf -y")
+    user.cdg("dag review cancel wf")
 
     assert user.git("rev-parse cdg/wf/integration") == delivered
     assert user.task(1)["result"] == "auto-accepted"

@@ -160,7 +160,7 @@ def test_claude_goes_on_with_a_raised_budget_and_a_new_prompt_and_mends_an_updat
         readme = {"file_path": f"{CWD}/README"}
         return [Call("Read", readme), Call("Write", readme | {"content": text}), Say("ok")]
 
-    user.claude({"[new]": edit("ours\n"), "the new commits of main": edit("both\n")})
+    user.claude({"[new]": edit("ours\n"), "It cannot land yet": edit("both\n")})
     tasks = [{"prompt": "Intro\n[new]\nOld ending"}]
     user.workflow(tasks, budgetUsd=0.000001)
     assert user.json("run wf", code=4)["tasks"][0]["reason"] == "budget"

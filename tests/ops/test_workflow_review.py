@@ -1,5 +1,6 @@
 """Every decision of `dag review`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,7 @@ def test_accept_passes_to_what_had_begun_and_leaves_the_rest_unreviewed(user):
     tasks = at_rest(user, "summary", code=0)
     assert [row(tasks[n]) for n in "1245"] == [LANDED, ACCEPTED, ACCEPTED, ACCEPTED]
     assert row(tasks["3"]) == UNREVIEWED
-    assert "Unreviewed Tasks" in user.cdg("dag status").stdout
+    assert re.search(r"3 +unreviewed", user.cdg("dag status").stdout)
     assert user.files() == {"README", "by-hand", "1.txt", "2.txt", "4.txt", "5.txt"}
     refused(user, "dag review cancel", "already accepted", "dag review clear wf")
 
@@ -55,7 +56,7 @@ def test_accept_is_refused_while_a_result_cannot_be_taken(user):
     user.cdg("task review cancel 2")
     said = user.cdg("dag review accept", code=1).stderr
 
-    assert "task 3" in said and "task recover -w wf 3" in said
+    assert "task 3" in said and "task shell -w wf 3" in said
     assert standing(user) == "pending on-hold"
     assert "bad" not in user.files()
 

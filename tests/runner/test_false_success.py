@@ -34,7 +34,7 @@ def test_an_interrupt_from_outside_is_no_result(user):
     user.cdg("dag submit wf")
     gate.wait_until_reached()
 
-    [claude] = [p for p in user.runner().children() if "stream-json" in p.cmdline()]
+    [claude] = [p for p in user.runner().children() if p.name() == "claude"]
     claude.send_signal(signal.SIGINT)
 
     rest = run(user, 3)

@@ -123,7 +123,7 @@ def test_an_uncommitted_mend_survives_a_further_conflict(user):
 
     for _ in range(2):
         rest = run(user, 4, "task recover 2")
-        assert rest[2]["detail"].startswith("conflicts in other\n")
+        assert rest[2]["detail"].startswith("conflicts in other;")
 
     assert user.show("README", "cdg/wf/snapshot/2-1") == "both"
     (held_in(rest, 2) / "other").write_text("both too\n")
@@ -146,7 +146,7 @@ def test_conflicts_without_markers_are_not_taken_for_resolved(user):
 
     user.git("checkout --theirs image", cwd=held_in(rest, 2))
     rest = run(user, 4, "task recover 2")
-    assert rest[2]["detail"].startswith("conflicts in README\n")
+    assert rest[2]["detail"].startswith("conflicts in README;")
     user.git("add README", cwd=held_in(rest, 2))
     run(user, 0, "task recover 2")
 
@@ -158,7 +158,7 @@ def test_clear_gives_a_landing_up_and_keeps_the_work(user):
     rest = run(user, 4)
     (held_in(rest, 2) / "README").write_text("half mended\n")
 
-    user.sh(rest[2]["next"][1])
+    user.cdg("task review clear 2")
 
     assert [task["phase"] for task in user.tasks().values()] == ["reviewed", "planning", "planning"]
     kept = {user.show("README", f"cdg/wf/{b}") for b in user.branches() if "snapshot" in b}

@@ -99,7 +99,7 @@ def test_names_in_use_and_several_heads(user):
 def test_a_missing_base_holds_the_workflow_until_it_exists(user):
     user.workflow([MAKE], baseRef="release")
     assert row(at_rest(user, "run wf", code=4)["1"])[2] == "blocked (base_missing)"
-    assert "Waiting on a person" in user.cdg("summary", code=4).stdout
+    assert "Needs you (1)" in user.cdg("summary", code=4).stdout
     refused(user, "task pause 1", "on hold with its workflow (base_missing)", "dag recover wf")
     assert "still held (base_missing): 'release'" in user.cdg("dag recover").stdout
 

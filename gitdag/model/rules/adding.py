@@ -1,7 +1,5 @@
 """One more task, also for a workflow that has been accepted or delivered."""
 
-from typing import Literal
-
 from gitdag.errors import Refusal
 from gitdag.model.definition import MAX_TASKS, AgentChoice, AgentSetup, TaskSpec
 from gitdag.model.draft import Draft, Event
@@ -9,6 +7,7 @@ from gitdag.model.graph import upstream_cause
 from gitdag.model.records import CommitRange, Phase, State, Workflow
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.commands import require_submitted
+from gitdag.model.rules.decisions import drop
 from gitdag.model.rules.defining import define, room_for_tasks
 from gitdag.structs import replace
 
@@ -32,11 +31,12 @@ def reopen(draft: Draft) -> None:
     workflow = draft.workflow
     if not can_reopen(workflow):
         return
-    if last_delivered(workflow) == workflow.integration or workflow.merged:
-        how: Literal["merged", "pushed"] = "merged" if workflow.merged else "pushed"
-        for task in draft.in_order():
-            if task.situation is S.LANDED and task.delivered != "merged":
-                draft.put(replace(task, delivered=how))
+    assert workflow.review
+    for task in draft.in_order():
+        if task.situation is S.SHELVED:  # It was cancelled with its workflow, and stays so.
+            drop(draft, task.id, workflow.review, "commit")
+        elif task.situation is S.LANDED and workflow.merged:
+            draft.put(replace(task, delivered="merged"))
     delivered = workflow.delivered
     if workflow.merged and workflow.integration:  # Release 0.1 did not record it.
         delivered = CommitRange(workflow.integration, workflow.merged)

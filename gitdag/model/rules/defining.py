@@ -53,6 +53,8 @@ def add_children(draft: Draft, parent: Task, specs: Sequence[TaskSpec]) -> None:
 def remove(draft: Draft, task: Task) -> None:
     for snapshot in task.snapshots:
         draft.snapshot(None, snapshot.commit, f"task {task.id}: {snapshot.why}")
+    for child in filter(None, map(draft.tasks.get, task.children)):
+        draft.put(replace(child, parent=None))
     draft.remove(task)
     draft.specs.changes[task.id] = None
     draft.say(task.id, "removed")

@@ -20,7 +20,7 @@ from gitdag.model.records import (
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.attempt import JobEvent, Stopped
 from gitdag.model.rules.commands import STOP_FIRST, applies, applies_now
-from gitdag.model.rules.decisions import drop
+from gitdag.model.rules.decisions import drop, put_work_away
 from gitdag.model.rules.defining import add_children, room_for_tasks
 from gitdag.model.situations import ACTIVE, RUNNING, reason_mark
 from gitdag.structs import replace
@@ -39,7 +39,8 @@ class Expanded(JobEvent, frozen=True):
             cause = Cause(Reason.RUNNER_FAILED, detail)
             Stopped(task.id, task.generation, task.base, Step.WORK, cause).apply(draft)
             return
-        task = replace(task, is_group=True, may_be_empty=True, base=None, work=None, workspace=None)
+        task = put_work_away(draft, task.id, "snapshot", "left by the command of `forEach`")
+        task = replace(task, is_group=True, may_be_empty=True, base=None, workspace=None)
         task = draft.move(replace(task, locks=(), next_prompt=None), S.WAITING, "found its items")
         add_children(draft, task, for_group(spec, items, draft.tasks))
         if not items:
@@ -50,7 +51,8 @@ def follow_groups(draft: Draft) -> None:
     """Hold the rest of a group at `maxFailures`, and end one that has nothing left to wait for."""
     moved = (task for task in draft.tasks.changes.values() if task and task.situation not in ACTIVE)
     names: dict[str, None] = {}
-    for task in list(moved):
+    has_begun = draft.workflow.begun and not draft.before.workflow.begun
+    for task in draft.in_order() if has_begun else list(moved):
         parent = draft.tasks.get(task.parent or "")
         names |= dict.fromkeys(
             filter(None, [task.id, task.parent, parent.parent if parent else None])
@@ -111,6 +113,8 @@ def members(state: State, task_ids: Iterable[str], command: str) -> tuple[str, .
 def _fits(state: State, command: str, task: Task) -> bool:
     if command in ("accept", "request-changes"):
         return task.situation is S.DONE
+    if command == "unpause" and task.job.claim == "lost":
+        return False
     if command == "recover" and task.cause and task.cause.upstream:
         return task.cause.reason is Reason.UPSTREAM_HOLD
     return applies_now(state, command, task) or (

@@ -3,6 +3,7 @@
 from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
 from gitdag.model.records import CommitRange, FollowUp, RequestRecord, State, Workflow
+from gitdag.model.records import Situation as S
 from gitdag.model.rules.adding import TaskAdded
 from gitdag.model.rules.landing import Merged
 from gitdag.model.schedule import budget_left
@@ -23,6 +24,9 @@ class RequestOpened(Event, frozen=True):
         if request != known:
             draft.workflow = replace(draft.workflow, request=request)
             draft.say(None, f"pull request at {request.pushed[:7]}")
+        for task in draft.in_order() if request.pushed == draft.workflow.integration else ():
+            if task.situation is S.LANDED and not task.delivered:
+                draft.put(replace(task, delivered="pushed"))
 
 
 class FeedbackTaken(Event, frozen=True):
@@ -61,6 +65,10 @@ class RequestEnded(Event, frozen=True):
         request = replace(require_open_request(draft), state="merged" if self.merged else "closed")
         draft.workflow = replace(draft.workflow, request=replace(request, follow_up=None))
         draft.say(None, f"pull request {request.state}")
+        is_whole = self.merged and self.merged.before == request.pushed
+        for task in draft.in_order():
+            if task.delivered == "pushed":
+                draft.put(replace(task, delivered="merged" if is_whole else None))
         if self.merged:
             Merged(self.merged.before, self.merged.after).apply(draft)
             draft.workflow = replace(draft.workflow, delivered=self.merged)

@@ -26,7 +26,16 @@ from gitdag.model.rules.attempt import SetAside
 from gitdag.model.rules.commands import refusal, require
 from gitdag.model.rules.decisions import accept, drop, put_work_away
 from gitdag.model.rules.defining import define, remove
-from gitdag.model.situations import ACTIVE, LOST, ON_BRANCH, PENDING, RUNNING, UNDECIDED, describe
+from gitdag.model.situations import (
+    ACTIVE,
+    LOST,
+    ON_BRANCH,
+    PENDING,
+    REVIEWED,
+    RUNNING,
+    UNDECIDED,
+    describe,
+)
 from gitdag.structs import replace
 
 # The values of `--code` and `--downstream`, with the default first.
@@ -254,7 +263,9 @@ def to_clear(state: State, task_ids: Sequence[str]) -> list[Task]:
         if task.review and task.review.result is ReviewResult.UNREVIEWED
     ]
     made = [child for task_id in task_ids for child in state.task(task_id).children]
+    held = (t.id for t in descendants(state, unreviewed) if t.situation not in REVIEWED)
     chosen = {
+        *held,
         *task_ids,
         *made,
         *unreviewed,

@@ -67,7 +67,9 @@ def test_a_merge_waits_for_uncommitted_work_and_leaves_the_rest_alone(accepted):
     done = user.cdg("finish --merge", cwd=user.path / ".cdg")
 
     assert "Merged wf into main" in done.stdout and "git cdg prune" in done.stdout
-    assert not done.stderr, "the git hook must not report the merge as well"
+    assert len(done.stderr.splitlines()) == 1 and "never checked together" in done.stderr, (
+        "the git hook must not report the merge as well"
+    )
     assert user.git("log -1 --format=%P").split() == [tip, user.git("rev-parse cdg/wf/integration")]
     assert user.git("log -1 --format='%an: %s'") == "Test: Merge workflow wf"
     assert "- task 1: Add a $(touch pwned) # file" in user.git("log -1 --format=%b")

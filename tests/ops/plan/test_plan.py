@@ -56,7 +56,9 @@ def test_drafts_go_back_to_one_read_only_session_until_one_can_be_used(user):
 
     done = user.cdg("plan 'Add a CSV export' --model opus")
 
-    assert (user.path / ".cdg/dags/add-csv-export-2.toml").read_text() == GOOD
+    assert (
+        user.path / ".cdg/dags/add-csv-export-2.toml"
+    ).read_text() == f'goal = "Add a CSV export"\n{GOOD}'
     assert mine.read_text() == "mine"
     assert changes(user) == [f"?? .cdg/dags/add-csv-export{n}.toml" for n in ("-2", "")]
     assert user.git("for-each-ref --format='%(refname)'") == "refs/heads/main"
@@ -102,7 +104,9 @@ def test_an_interrupt_leaves_no_process_and_keeps_the_draft(user, number):
     planning.send_signal(number)
     _, said = planning.communicate(timeout=60)
     assert planning.returncode == 130 and not user.processes() and changes(user) == [""]
-    assert Path(re.search("last draft is (.*)", said)[1]).read_text() == "[[tasks]]\nid = 1\n"
+    assert (
+        Path(re.search("last draft is (.*)", said)[1]).read_text().endswith("[[tasks]]\nid = 1\n")
+    )
 
 
 def test_an_agent_of_ones_own_works_on_a_copy_and_is_told_everything_again(user):
@@ -114,14 +118,14 @@ def test_an_agent_of_ones_own_works_on_a_copy_and_is_told_everything_again(user)
     said = user.cdg("plan Tidy up", code=1).stderr
 
     assert "none of 4 drafts" in said and "did you mean 'prompt'" in said
-    assert Path(re.search("last draft is (.*)", said)[1]).read_text() == reply.read_text()
+    assert Path(re.search("last draft is (.*)", said)[1]).read_text().endswith(reply.read_text())
     assert all(words in heard.read_text() for words in ("Tidy up", "promt = 'x'", "did you mean"))
     assert changes(user) == [""] and len(user.git("worktree list").split("\n")) == 1
 
     long = TASK.replace("Do it", "word " * 5000)
     reply.write_text(long)
     user.cdg("plan Tidy up")
-    assert (user.path / ".cdg/dags/tidy-up.toml").read_text() == long
+    assert (user.path / ".cdg/dags/tidy-up.toml").read_text().endswith(long)
     for line, words in {
         "x --name TIDY-UP": "already",
         "x --name ../up": "The name '../up'",
