@@ -103,6 +103,7 @@ PENDING = "to be accepted once committed and checked"
 
 LOST = "lost"
 ASKING = "asking"
+OPEN_GROUP = "open-group"
 
 
 def reason_mark(reason: Reason) -> str:
@@ -126,6 +127,8 @@ def marks(entry: Entry) -> list[str]:
         found.append(LOST)
     if isinstance(entry, Task) and entry.ask and entry.situation in RUNNING:
         found.append(ASKING)
+    if isinstance(entry, Task) and entry.is_group and entry.situation is S.WAITING:
+        found.append(OPEN_GROUP)
     return found
 
 

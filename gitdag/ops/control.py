@@ -28,7 +28,7 @@ def control(
     with changing(project, wf) as change:
         state = change.store.read()
         events: list[Event] = []
-        ids = None if ids is None else members(state, project.resolve_ids(state, ids), command)
+        ids = None if ids is None else project.resolve_ids(state, ids)
         if command == "recover" and lacks_baseline(state.workflow):
             checkout = users_checkout(project.repo, state)
             saved = checkout.snapshot("The checkout before a workflow began")
@@ -38,7 +38,8 @@ def control(
             change.wants_runner = command == "recover"
             events.append(ControlWorkflow(command))
         else:
-            events += [ControlTask(command, task_id) for task_id in ids]
+            outermost = [task_id for task_id in ids if state.task(task_id).parent not in ids]
+            events += [ControlTask(command, task_id) for task_id in outermost]
         await_orders(change, change.apply(*events))
     store, result = change.store, ControlResult(state.name, change.transitions, command)
     if command == "recover":

@@ -107,6 +107,7 @@ class FeedbackResult(Struct):
     url: str
     ending: Literal["merged", "closed", "quiet", "waiting", "stopped", "dry-run"]
     detail: str = ""
+    next: list[str] = []
 
 
 class TakeOverResult(Struct):

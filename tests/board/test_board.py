@@ -233,3 +233,39 @@ async def test_from_no_workflow_to_a_plan_and_in_another_clone(user):
         assert "\x1b" not in screen.screen() and "a accept" not in screen.screen()
         await screen.press("a")
         await screen.see("wf belongs to the clone at", "--take-over")
+
+
+@scenario
+async def test_a_group_opens_landed_work_gets_one_more_task_and_the_workflow_is_finished(user):
+    group = {"id": "g", "title": "Do {item}", "forEach": {"items": ["left", "right"]}}
+    agents = {"mine": {"command": "cat > told"}}
+    user.workflow([group | {"command": 'echo x > "$CDG_ITEM"'}], agent="mine", agents=agents)
+    user.cdg("run wf")
+    user.commit({"theirs": "1"})
+    async with board(user, size=(120, 30), first="wf") as screen:
+        await screen.see("2 landed")
+        assert "g-left" not in screen.screen()
+        await screen.press("down", "enter")
+        await screen.see("g-left", "g-right")
+
+        await screen.press("g", "down", "d", "d")
+        await screen.see("1 +x")
+        await screen.press("G", "c")
+        await screen.paste("Not x.")
+        await screen.confirm()
+        await screen.press("s")
+        await screen.see("Add a task to wf")
+        await screen.confirm()
+        await screen.see("Address the comments")
+        user.cdg("wait wf")
+        assert "left:1\n> x\nNot x." in user.show("told")
+
+        await screen.press("escape", "g")
+        await screen.see("U update", "f finish")
+        await screen.press("U")
+        await screen.confirm()
+        assert "theirs" in user.files()
+        await screen.press("f")
+        await screen.see("Finish wf?")
+        await screen.confirm()
+    assert {"left", "right", "told", "theirs"} <= user.files("main")

@@ -2,6 +2,8 @@ import re
 import shlex
 import sys
 
+from tests.kit.user import wait_for
+
 FAULT = """\
 from gitdag.board.screen import MainScreen
 from gitdag.cli.main import main
@@ -55,3 +57,17 @@ def test_in_a_real_terminal_without_colour(user):
     terminal.wait_for("code 1")
     assert "The board met a fault" in terminal.screen() and "Traceback" not in terminal.screen()
     assert "ZeroDivisionError" in (user.path / ".git/cdg/board.log").read_text()
+
+
+def test_a_shell_opens_in_the_workspace_and_the_board_comes_back(user):
+    user.workflow([{"command": "echo text > f", "verify": "test -e mended"}])
+    user.cdg("run wf", code=3)
+    terminal = user.terminal(size=(100, 24))
+    terminal.type("SHELL=/bin/sh git cdg board")
+    terminal.wait_for("Needs you (1)")
+    terminal.press("Space", "!")
+    wait_for(lambda: "Needs you" not in terminal.screen(), "the shell")
+    terminal.type("touch mended; exit")
+    terminal.wait_for("Needs you (1)")
+    terminal.press("r")
+    wait_for(lambda: "mended" in user.files(), "the mended work to land")

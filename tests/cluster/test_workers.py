@@ -175,3 +175,20 @@ def test_a_local_cluster_stays_on_loopback_and_ends_with_the_run(user, dask):
     assert "on the worker tcp://127.0.0.1:" in user.log(2)
     wait_for(lambda: not user.processes(), "every process to end")
     assert set((user.root / "hosts").read_text().split()) == {"'127.0.0.1'"}
+
+
+def test_items_and_subtasks_are_made_and_run_on_workers_in_the_sandbox(user, farm):
+    require_program("bwrap")
+    user.git(f"config cdg.cluster {farm.address}")
+    split = 'echo \'{"tasks": [{"id": "a", "prompt": "Go"}]}\' > "$CDG_SUBTASKS"'
+    where = 'echo $MACHINE > "where-$CDG_TASK"; ! touch ~/escaped'
+    agent = f'if [ -n "$CDG_SUBTASKS" ]; then {split}; else {where}; fi'
+    tasks = [
+        {"id": "g", "forEach": {"command": "echo x; echo y"}, "command": where},
+        {"id": "p", "prompt": "Split.", "maxSubtasks": 1, "dependencies": ["g"]},
+    ]
+    user.workflow(tasks, sandbox=True, agent="mine", agents={"mine": {"command": agent}})
+
+    user.cdg("run wf")
+
+    assert {user.show(f"where-{name}") for name in ("g-x", "g-y", "p-a")} == {"steady"}

@@ -71,7 +71,7 @@ def type_in(world, line):
         case ["task", "recover", "-w", "wf", task, "-m", hint]:
             events = [Retried(each, hint) for each in members(world.state, [task], "recover")]
         case ["task", control, "-w", "wf", task]:
-            events = [ControlTask(control, each) for each in members(world.state, [task], control)]
+            events = [ControlTask(control, task)]
         case ["dag", "recover", "wf"]:
             events = [BaselineTaken(world.commit(world.root)), ControlWorkflow("recover")]
         case ["dag", "amend", "wf"]:  # Printed only for a budget, which is to be raised first.

@@ -24,6 +24,7 @@ from gitdag.model.rules.commands import (
     require,
     require_submitted,
 )
+from gitdag.model.rules.groups import members
 from gitdag.model.schedule import budget_left
 from gitdag.model.situations import FINISHING, ON_BRANCH, RUNNING, describe
 from gitdag.model.verdicts import awaits_clean_check
@@ -128,7 +129,8 @@ class ControlTask(Event, frozen=True):
     task: str
 
     def apply(self, draft: Draft) -> None:
-        _CONTROLS[self.command](draft, require(draft, self.task, self.command))
+        for task_id in members(draft, [self.task], self.command):
+            _CONTROLS[self.command](draft, require(draft, task_id, self.command))
 
 
 class UpdateRetried(Event, frozen=True):

@@ -22,7 +22,7 @@ from gitdag.model.rules.attempt import JobEvent, Stopped
 from gitdag.model.rules.commands import STOP_FIRST, applies, applies_now
 from gitdag.model.rules.decisions import drop, put_work_away
 from gitdag.model.rules.defining import add_children, room_for_tasks
-from gitdag.model.situations import ACTIVE, RUNNING, reason_mark
+from gitdag.model.situations import ACTIVE, OPEN_GROUP, RUNNING, reason_mark
 from gitdag.structs import replace
 
 _HELD = reason_mark(Reason.MAX_FAILURES)
@@ -49,19 +49,29 @@ class Expanded(JobEvent, frozen=True):
 
 def follow_groups(draft: Draft) -> None:
     """Hold the rest of a group at `maxFailures`, and end one that has nothing left to wait for."""
-    moved = (task for task in draft.tasks.changes.values() if task and task.situation not in ACTIVE)
-    names: dict[str, None] = {}
+    has_ended = True
+    while has_ended:  # Another group may have waited only for the one that ended.
+        has_ended = False
+        for group in _touched_groups(draft):
+            _follow_failures(draft, group)
+            is_met_all = all(is_met(group, draft.task(i)) for i in reversed(group.dependencies))
+            if group.situation is S.WAITING and is_met_all and draft.workflow.begun:
+                _end(draft, group)
+                has_ended = True
+
+
+def _touched_groups(draft: Draft) -> list[Task]:
+    """A group's own dependencies can land after it has found its items, once it is resubmitted."""
+    moved = [task for task in draft.tasks.changes.values() if task and task.situation not in ACTIVE]
     has_begun = draft.workflow.begun and not draft.before.workflow.begun
-    for task in draft.in_order() if has_begun else list(moved):
+    may_free = any(not task.parent and task.situation in (S.LANDED, S.DROPPED) for task in moved)
+    if has_begun or (may_free and draft.workflow.count(OPEN_GROUP)):
+        moved = draft.in_order()
+    names: dict[str | None, None] = {}
+    for task in moved:
         parent = draft.tasks.get(task.parent or "")
-        names |= dict.fromkeys(
-            filter(None, [task.id, task.parent, parent.parent if parent else None])
-        )
-    for group in filter(lambda task: task.is_group, map(draft.task, names)):
-        _follow_failures(draft, group)
-        is_met_all = all(is_met(group, draft.task(i)) for i in reversed(group.dependencies))
-        if group.situation is S.WAITING and is_met_all and draft.workflow.begun:
-            _end(draft, group)
+        names |= dict.fromkeys([task.id, task.parent, parent.parent if parent else None])
+    return [task for task in map(draft.task, filter(None, names)) if task.is_group]
 
 
 def _follow_failures(draft: Draft, group: Task) -> None:
@@ -85,7 +95,9 @@ def _end(draft: Draft, group: Task) -> None:
     tip = draft.workflow.integration
     assert tip
     if group.children and all(draft.task(i).situation is S.DROPPED for i in group.children):
-        drop(draft, group.id, Review(ReviewResult.CANCELLED, draft.now), "snapshot")
+        # It gets this far only if each was cancelled with leave to proceed.
+        cancelled = Review(ReviewResult.CANCELLED, draft.now, downstream="proceed")
+        drop(draft, group.id, cancelled, "snapshot")
         return
     result, review = Result(tip, zero_output=True), Review(ReviewResult.AUTO_ACCEPTED, draft.now)
     group = replace(group, base=tip, work=tip, result=result, landed=CommitRange(tip, tip))

@@ -21,7 +21,7 @@ def running_among(state: State, task_ids: Iterable[str]) -> list[str]:
 
 def waiting_among(state: State, task_ids: Iterable[str]) -> list[str]:
     waiting = (task for task in map(state.task, task_ids) if task.situation is S.WAITING)
-    return [task.id for task in waiting if not shows_on_hold(state, task)]
+    return [task.id for task in waiting if not (task.is_group or shows_on_hold(state, task))]
 
 
 class AsIfStopped(Event, frozen=True):

@@ -12,6 +12,7 @@ from gitdag.forge.registry import choose_forge
 from gitdag.git.transport import Remote, Unreachable
 from gitdag.model import finish, names
 from gitdag.model.draft import Event
+from gitdag.model.needs import needs_of
 from gitdag.model.records import CommitRange, FollowUp, RequestRecord
 from gitdag.model.rules.adding import TaskAdded, next_id
 from gitdag.model.rules.landing import UpdateArrived
@@ -136,10 +137,7 @@ class RequestFollower:
         if self._dry_run:
             return self._result("dry-run", self._prompt(found) if found.keys else "")
         if not is_ready_to_publish(workflow):
-            what = (
-                "an update has not landed" if workflow.update else f"{state.name} is not accepted"
-            )
-            return self._result("waiting", what) if is_at_rest(self._store) else None
+            return self._waiting() if is_at_rest(self._store) else None
         if self._take_their_commits(state, request, theirs) or self._update(state, request, seen):
             return None
         if workflow.integration and workflow.integration != theirs:
@@ -160,6 +158,15 @@ class RequestFollower:
             return self._result("stopped", why)
         self._add_task(state, request, found)
         return None
+
+    def _waiting(self) -> FeedbackResult:
+        report = status.report(self._project, self._store.name)
+        if not (needs := needs_of(report.workflow, report.tasks)):
+            return self._result("waiting", f"{self._store.name} is not accepted")
+        need = needs[0]
+        who = f"task {need.task.id}" if need.task else self._store.name
+        result = self._result("waiting", f"{who} needs you: {need.words.rstrip('.')}")
+        return replace(result, next=list(need.next))
 
     def _take_their_commits(
         self, state: Stored, request: RequestRecord, theirs: str | None
