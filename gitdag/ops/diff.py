@@ -50,6 +50,11 @@ def _own_range(project: Project, wf: str | None, task_id: str | None) -> tuple[s
     state = store.read()
     if task_id is not None:
         task = state.task(project.resolve_ids(state, [task_id])[0])
+        if task.is_group:
+            raise Refusal(
+                f"Task {task.id} is a group, and each of its tasks has its own diff.",
+                f"List them: git cdg dag status {state.name} --all",
+            )
         if not task.base:
             raise refusal(state, task, "has not started, so it has changed nothing")
         return task.base, _latest_work(store, state, task) or task.base
