@@ -6,6 +6,7 @@ from collections.abc import Sequence
 PROGRAM = "git cdg"  # As a person types it.
 # Control characters but tab and newline, and the marks that reorder or break a line.
 UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+_JOINERS = "\u200c\u200d"  # Part of Persian words and of emoji.
 
 
 def safe(text: str) -> str:
@@ -16,7 +17,7 @@ def safe(text: str) -> str:
 
 
 def one_line(text: str, width: int = 72) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    line = " ".join("".join(c if c.isprintable() or c in _JOINERS else " " for c in text).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 

@@ -76,7 +76,9 @@ def _read_json(text: str, name: str, tag: str | None) -> Source:
         tags = tags_of(json.loads(text))
     except json.JSONDecodeError as error:
         raise BadSource(
-            f"{name}, line {error.lineno}", f"it is not valid JSON ({error.msg})", "Correct that."
+            f"{name}, line {error.lineno}",
+            f"it is not valid JSON ({error.msg})",
+            "Correct the file there.",
         ) from None
     except RecursionError:
         tags = {}

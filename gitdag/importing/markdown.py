@@ -30,6 +30,7 @@ class Checklist(Struct):
 
 
 def read_checklist(text: str) -> Checklist:
+    text = text.replace("\xa0", " ")  # Text pasted from a web page has no-break spaces.
     text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
     lines, found = text.split("\n"), Checklist("", [], [], [])
     headings: dict[str, str] = {}

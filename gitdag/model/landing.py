@@ -60,4 +60,5 @@ def hold_cause(
     if cause.until is not None:
         words = f"{detail}\nThe merge waits in {workspace} for the usage limit to end"
         return Cause(problem.reason, words, cause.until)
-    return Cause(problem.reason, f"{detail}\nIn {workspace}:\n{problem.remedy} Then recover.")
+    way_on = f"{problem.remedy} Then recover, which keeps your edits."
+    return Cause(problem.reason, f"{detail}\nIn {workspace}:\n{way_on}")

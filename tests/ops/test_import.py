@@ -79,7 +79,7 @@ def link(other, kind="blocks"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_spec_kit(user, encoding):
     user.write("specs/1/plan.md", "")
-    saved = SPEC_KIT.replace("\n", "\r\n").encode(encoding)
+    saved = SPEC_KIT.replace("\n", "\r\n").replace("] T003 ", "]\xa0T003\xa0").encode(encoding)
     tasks, graph, said = imported(user, "specs/1/tasks.md", saved)
     assert {key: set(ids) for key, ids in graph.items()} == {
         "T001": set(),

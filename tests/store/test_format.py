@@ -16,6 +16,8 @@ from tests.model.test_walk import Walk
 
 FIXTURE = PROJECT / "fixtures/format-1"
 WORKFLOWS = ("finished", "wf", "queued", "shared")
+FIXTURE_2 = PROJECT / "fixtures/format-2"
+WORKFLOWS_2 = (*WORKFLOWS, "grown", "published")
 BOARD = ("phase", "status", "substatus", "result", "reason")
 OF_A_TASK = (
     *("id", "title", *BOARD, "lifecycle", "outcome", "attempt", "workspace", "branch", "commit"),
@@ -28,6 +30,14 @@ def what_is_shown(clone, name):
     shown = clone.json(f"dag status {name}")
     tasks = [{key: task[key] for key in OF_A_TASK} for task in shown["tasks"]]
     return {key: shown[key] for key in (*BOARD, "base", "owner")} | {"tasks": tasks}
+
+
+def what_format_2_shows(clone, name):
+    shown, facts = clone.json(f"dag status {name}"), what_is_shown(clone, name)
+    for task, known in zip(shown["tasks"], facts["tasks"], strict=True):
+        known |= {key: task[key] for key in ("parent", "children", "subtasks", "report", "rounds")}
+        known["attempts"] = [[each["agent"], each["ending"]] for each in task["attempts"]]
+    return facts | {key: shown[key] for key in ("cleanCheck", "pullRequest")}
 
 
 def stored_fields():
@@ -85,3 +95,19 @@ def test_a_saved_repository_opens_and_its_run_can_be_finished(user):
         pattern = ".*".join(map(re.escape, output.strip().split("...")))
         said = clone.sh(command)
         assert re.fullmatch(pattern, said, re.DOTALL), f"{command}\n{said}"
+
+
+def test_a_saved_repository_of_format_2_opens_and_its_graph_goes_on_growing(user):
+    clone = user.clone(FIXTURE_2 / "repository.bundle")
+    expected = json.loads((FIXTURE_2 / "expected.json").read_text())
+    assert {name: what_format_2_shows(clone, name) for name in WORKFLOWS_2} == expected
+    clone.cdg("restore")
+
+    clone.cdg("dag recover --take-over grown")
+    clone.cdg("task review accept -w grown each split")
+    clone.cdg("wait grown", code=4)
+    clone.cdg("task review accept -w grown split-part")
+
+    assert clone.json("wait grown", code=0)["counts"]["done"] == 9
+    assert {"x", "y", "z", "k", "part", "by-ladder"} < clone.files("cdg/grown/integration")
+    clone.git("fsck --strict")

@@ -177,7 +177,9 @@ def folded(tasks: Sequence[TaskView]) -> list[TaskView]:
     return [
         replace(
             task,
-            title=f"{task.title} [{counts[task.id]}]" if task.is_group else task.title,
+            title=f"{task.title.replace('{item}', 'each item')} [{counts[task.id]}]"
+            if task.is_group
+            else task.title,
             dependencies=tuple(other for other in task.dependencies if other in shown),
         )
         if counts
