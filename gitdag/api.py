@@ -131,12 +131,12 @@ class Run:
         self,
         prompt: str,
         *,
-        after: Sequence[str] = (),
+        after: Sequence[str | int] = (),
         title: str | None = None,
         agent: str | None = None,
     ) -> str:
         """Returns its id."""
-        ids = [after] if isinstance(after, str) else after
+        ids = [str(after)] if isinstance(after, str | int) else list(map(str, after))
         return add.add_task(
             self._project, self.name, prompt, after=ids, title=title, agent=agent
         ).task
@@ -144,7 +144,7 @@ class Run:
     def review(
         self,
         decision: Decision,
-        *task_ids: str,
+        *task_ids: str | int,
         message: str | None = None,
         downstream: Literal["proceed", "hold", "cascade"] | None = None,
     ) -> None:
@@ -154,18 +154,20 @@ class Run:
             raise Refusal(f"'{decision}' is no decision here.", f"Use one of: {', '.join(known)}")
         where = self._project, self.name, decision
         if task_ids:
-            review.review_tasks(*where, task_ids, message=message, downstream=downstream)
+            review.review_tasks(
+                *where, list(map(str, task_ids)), message=message, downstream=downstream
+            )
         else:
             review.review_workflow(*where, message=message, downstream=downstream)
 
-    def answer(self, task_id: str, message: str) -> None:
-        reply.answer(self._project, self.name, [task_id], message)
+    def answer(self, task_id: str | int, message: str) -> None:
+        reply.answer(self._project, self.name, [str(task_id)], message)
 
-    def approve(self, task_id: str, *, allow: bool = True, message: str = "") -> None:
-        reply.reply(self._project, self.name, [task_id], allow, message=message)
+    def approve(self, task_id: str | int, *, allow: bool = True, message: str = "") -> None:
+        reply.reply(self._project, self.name, [str(task_id)], allow, message=message)
 
-    def recover(self, task_id: str, message: str | None = None) -> None:
-        control.retry(self._project, self.name, [task_id], message)
+    def recover(self, task_id: str | int, message: str | None = None) -> None:
+        control.retry(self._project, self.name, [str(task_id)], message)
 
     def finish(
         self,

@@ -30,15 +30,19 @@ def test_a_file_a_question_a_new_task_and_the_same_facts_as_json(user):
         repo = gitdag.Repository()
         run = repo.submit(".cdg/dags/wf.toml")
         assert run.wait().exit_code == 4
-        run.answer("1", "Blue")
+        run.answer(1, "Blue")
         run.wait()
-        assert run.add_task("Blue again", after=["1"]) == "2"
+        assert run.add_task("Blue again", after=[1]) == "added-1"
         summary = run.wait(100)
         assert [each.name for each in repo.status()] == ["wf"]
         print(json.dumps(gitdag.as_json(summary)))
         """,
     )
-    assert json.loads(said) == user.json("summary wf") and user.files() == {"README", "1", "2"}
+    assert json.loads(said) == user.json("summary wf") and user.files() == {
+        "README",
+        "1",
+        "added-1",
+    }
 
 
 def test_errors_carry_the_hint_and_a_timeout_stops_nothing(user):

@@ -5,7 +5,7 @@ from gitdag.agents.output import describe_exit, last_line
 from gitdag.agents.protocol import AgentUnavailable, Emit, Running, Turn
 from gitdag.agents.turn import ProcessTurn
 from gitdag.model.excerpts import question
-from gitdag.model.turns import Ended, How
+from gitdag.model.turns import Ended, How, gives_up
 
 QUESTION_EXIT_CODE = 75
 
@@ -20,7 +20,7 @@ class CommandAdapter(Adapter):
     def start(self, turn: Turn, emit: Emit) -> Running:
         if not self._command:
             raise AgentUnavailable(str(self.unavailable()))
-        return _CommandTurn(self._command, turn, emit).begin()
+        return _CommandTurn(self._command, turn, emit, is_agent=self.name != "command").begin()
 
     def unavailable(self) -> str | None:
         fix = f"Give it a `command` under [agents.{self.name}] in .cdg/config.toml."
@@ -28,9 +28,9 @@ class CommandAdapter(Adapter):
 
 
 class _CommandTurn(ProcessTurn):
-    def __init__(self, command: str, turn: Turn, emit: Emit) -> None:
+    def __init__(self, command: str, turn: Turn, emit: Emit, *, is_agent: bool) -> None:
         super().__init__(turn, emit)
-        self._command = command
+        self._command, self._is_agent = command, is_agent
 
     def run(self) -> Ended:
         # Output goes through a pipe: given the file itself, `echo >/dev/stderr` would empty it.
@@ -42,7 +42,8 @@ class _CommandTurn(ProcessTurn):
         if self.interrupted:
             return Ended(How.INTERRUPTED, exit_code=code)
         if code == 0:
-            return Ended(How.FINISHED, last_line(self.log.tail), exit_code=code)
+            giving_up = self._is_agent and gives_up(self.log.tail, self.turn.prompt)
+            return Ended(How.FINISHED, giving_up or last_line(self.log.tail), exit_code=code)
         if code == QUESTION_EXIT_CODE:
             return Ended(How.QUESTION, question(self.log.tail), exit_code=code)
         return Ended(How.CRASHED, describe_exit(code, self.log.tail), exit_code=code)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Checks = Literal["none", "pending", "failed", "passed"]
+Checks = Literal["none", "pending", "stopped", "failed", "passed"]
 
 
 class Remark(Struct, frozen=True):

@@ -24,6 +24,7 @@ _URL = re.compile(r"https?://([^/]+)/([\w.-]+)/([\w.-]+)/pull/(\d+)")
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _FAILED = ("FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE")
 _PASSED = ("SUCCESS", "NEUTRAL", "SKIPPED")
+_STOPPED = ("CANCELLED", "ACTION_REQUIRED", "STALE")
 _SAID = "id body isMinimized viewerDidAuthor authorAssociation author { __typename login }"
 _PAGE = "pageInfo { hasNextPage endCursor }"
 _THREAD = (
@@ -82,6 +83,8 @@ class GitHub(Forge):
         failed = [check for check, ending in checks.items() if ending in _FAILED]
         is_green = all(ending in _PASSED for ending in checks.values())
         unfailed: Checks = "none" if not checks else "passed" if is_green else "pending"
+        if any(ending in _STOPPED for ending in checks.values()):
+            unfailed = "stopped"
         reviews = self._all(url, "reviews", f"state {_SAID}")
         # An approval takes back what its author asked for before.
         approved = {_login(r): place for place, r in enumerate(reviews) if r["state"] == "APPROVED"}

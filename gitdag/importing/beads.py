@@ -70,6 +70,7 @@ def _item(bead: _Bead, place: str, known: Collection[str]) -> Item:
     criteria = bead.acceptance_criteria or (section[1].strip() if section else "")
     prompt = "\n\n".join(filter(None, [bead.title, bead.description, bead.design, bead.notes]))
     item = Item(bead.id, place, bead.title, prompt, criteria)
+    item.has_own_work = bead.issue_type not in ("epic", "milestone", "molecule")
     item.needs = [link.depends_on_id for link in links if link.type in _BLOCKING]
     parents = [link.depends_on_id for link in links if link.type == "parent-child"]
     item.parent = next((other for other in parents if other in known), None)

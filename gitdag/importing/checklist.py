@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from gitdag.importing.items import (
+    EMPTY,
     FINISHED,
     HAS_PARTS,
     ONLY_TESTS,
@@ -37,6 +38,8 @@ def read_tasks(
             item.left_out = "optional; --optional takes it"
         elif item.id in wholes and not _ONLY_A_REFERENCE.sub("", box.details).strip():
             item.left_out = HAS_PARTS
+        elif not (box.text or box.details):
+            item.left_out = EMPTY
         elif only_runs_tests(item.title, box.details):
             item.left_out = ONLY_TESTS
         under = [*(box.headings[1:] or box.headings), *([whole.title] if whole else [])]

@@ -11,17 +11,20 @@ from gitdag.config.graph import cycles
 from gitdag.config.problems import shorten
 from gitdag.errors import CdgError
 
+_CHECKS = r"(tests?|suite|pytest|lint\w*|build|quickstart\S*|typecheck\w*)"
+_CHECKPOINT = re.compile(r"(?i)\W*((final|last) )?checkpoint[\s\d*]*($|[-\u2013\u2014:(.])")
 _RUNS_TESTS = re.compile(
-    r"(?i)\W*((final|last) )?(checkpoint\b"
-    r"|(re-?)?(run|execute|ensure|verify|confirm|make sure|check)\b"
-    r".*\b(tests?|suite|pytest|lint\w*|build|quickstart\S*|typecheck)\b)"
+    rf"(?i)\W*((final|last) )?((re-?)?(run|execute)\b.*\b{_CHECKS}\b"
+    rf"|(ensure|verify|confirm|make sure|check)\b.*\b{_CHECKS} (still |all )?"
+    r"(pass(es)?|succeeds?|(are|is) (green|passing))\s*($|[.,;(]|and\b))"
 )
 _CHANGES_FILES = re.compile(
     r"(?i)\b(fix|add|write|update|create|implement|remove|delete|refactor|generate|document|migrat\w+"
-    r"|resolve|address|record|cover|configure|set up|commit|parallel)\b"
+    r"|resolve|address|record|cover|configure|set up|commit|parallel"
+    r"|in CI|on (every|each)|automatically|nightly)\b"
 )
 _MANY = 30
-_MAX_CONTEXT = 3000
+_MAX_CONTEXT = 8000
 _END = "\0end"
 
 
@@ -37,6 +40,7 @@ class Item(Struct):
     parent: str | None = None  # What that needs, this needs too; what needs that, waits for this.
     left_out: str | None = None  # Why it becomes no task.
     is_postponed: bool = False  # It is not done either, so what needs it is left out too.
+    has_own_work: bool = False  # Even if its parts are finished.
     is_a_step: bool = False  # It is in no source, and only orders others.
 
 
@@ -55,9 +59,13 @@ class BadSource(CdgError):
 FINISHED = "finished"
 ONLY_TESTS = "only runs the tests, so it is kept as order"
 HAS_PARTS = "its parts are the tasks"
+PARTS_FINISHED = "all its parts are finished"
+EMPTY = "is empty"
 
 
 def only_runs_tests(title: str, details: str = "") -> bool:
+    if _CHECKPOINT.match(title):  # The rest of its title often names what was built before.
+        return not _CHANGES_FILES.search(details or title)
     return bool(_RUNS_TESTS.match(title)) and not _CHANGES_FILES.search(f"{title}\n{details}")
 
 
@@ -157,12 +165,16 @@ def tell_parts(items: Sequence[Item]) -> None:
     for whole in items:
         if not (own := parts.get(whole.id)):
             continue
-        whole.left_out = whole.left_out or HAS_PARTS
+        if any(part.left_out != FINISHED for part in own):
+            whole.left_out = whole.left_out or HAS_PARTS
+        elif not whole.has_own_work:
+            whole.left_out = whole.left_out or PARTS_FINISHED
+        rest = f"\n(The rest is in {whole.place}.)" * (len(whole.prompt) > _MAX_CONTEXT)
         criteria = f"\nThe whole is judged by: {whole.acceptance}" * bool(whole.acceptance)
         needed = {name for part in own for name in part.needs}
         last = [part for part in own if part.left_out is None and part.id not in needed]
         for part in own:
-            about = shorten(f"{whole.prompt}{criteria}", _MAX_CONTEXT)
+            about = shorten(whole.prompt, _MAX_CONTEXT) + rest + criteria
             part.prompt += (
                 f"\n\nThis is one part of the following, and other tasks do the rest:\n{about}"
             )

@@ -10,7 +10,8 @@ from gitdag.importing.markdown import Checklist, plain
 
 _ID = r"T\d+(?:[a-z]|\.\d+)?"
 _TASK = re.compile(rf"[*_`\[]*({_ID})\b[*_`\]:.]*\s*((?:[*`]*\[[\w -]+][*`]*\s*)*)(.*)", re.DOTALL)
-_IDS = rf"{_ID}\b(?:(?:\s|[,+&/*`\u2013-]|\.\.|and|through|to)+{_ID}\b)*"
+_NOTE = r"\((?:(?!T\d)[^()]){1,80}\)"  # As in "T001 (the model), T002".
+_IDS = rf"{_ID}\b(?:(?:\s|{_NOTE}|[,+&/*`\u2013-]|\.\.|and|through|to)+{_ID}\b)*"
 _WAITS = "(?i:depends? (?:up)?on|dependencies|requires?|needs?|after|blocked by)"
 _DEPENDS = rf"{_WAITS}[:*`\s]+(?:tasks? )?({_IDS})"
 _ASIDE = r"[*`:)\s]*(?:\([^)]*\)\s*)?"
@@ -21,7 +22,9 @@ _BESIDE = ("spec.md", "plan.md", "data-model.md", "research.md", "contracts")
 
 
 def is_spec_kit(checklist: Checklist) -> bool:
-    return any(_TASK.match(box.text) for box in checklist.boxes)
+    """One item that only starts like an id, such as "T1000 support", does not make it so."""
+    ids = [found[1] for box in checklist.boxes if (found := _TASK.match(box.text))]
+    return any(name.startswith("T0") for name in ids) or 2 * len(ids) > len(checklist.boxes)
 
 
 def read_spec_kit(

@@ -18,7 +18,7 @@ from gitdag.importing.items import (
 )
 from gitdag.text import listing
 
-_FINISHED = ("done", "completed", "cancelled")
+_FINISHED = ("done", "completed")
 
 
 class _Task(Struct, rename="camel"):
@@ -70,7 +70,9 @@ def _items(data: object, name: str, tag: str) -> list[Item]:
     return items
 
 
-def _walk(tasks: list[_Task], parent: str | None, place: str) -> Iterator[Item]:
+def _walk(
+    tasks: list[_Task], parent: str | None, place: str, *, is_cancelled: bool = False
+) -> Iterator[Item]:
     def full(given: object) -> str:
         return (
             f"{parent}.{given}"
@@ -90,11 +92,12 @@ def _walk(tasks: list[_Task], parent: str | None, place: str) -> Iterator[Item]:
         item.needs = [
             near if near in siblings and (near != own or not parent) else far for near, far in named
         ]
-        if status in _FINISHED:
+        is_off = is_cancelled or status == "cancelled"
+        if status in _FINISHED or is_off:
             item.left_out = FINISHED
         elif status == "deferred":
             item.left_out, item.is_postponed = status, True
         elif not task.subtasks and only_runs_tests(title, prompt):
             item.left_out = ONLY_TESTS
         yield item
-        yield from _walk(task.subtasks or [], own, place)
+        yield from _walk(task.subtasks or [], own, place, is_cancelled=is_off)

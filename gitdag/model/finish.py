@@ -10,6 +10,7 @@ from gitdag.model.names import ISSUE, integration_branch
 from gitdag.model.records import Phase, State, Task
 from gitdag.model.situations import Outcome, describe
 from gitdag.model.summary import Summary
+from gitdag.structs import replace
 from gitdag.text import safe
 
 _LISTED = 200  # Lines of tasks or notices. GitHub takes 65,536 characters in a request's body.
@@ -57,7 +58,7 @@ def commit_message(
     state: State, summary: Summary, given: str | None, *, squash: bool, linted: bool
 ) -> CommitMessage:
     """`linted`: a hook reads the message, and skips only a merge that has git's own subject."""
-    name = state.name
+    name, summary = state.name, _unmerged(state, summary)
     settings = [state.definition.settings, *map(state.settings, _done(state, summary))]
     text = given or _squash_text(state, summary)
     if not (given or squash or _speaker(state, summary)[1].commit_message):
@@ -66,6 +67,13 @@ def commit_message(
     subject, _, rest = (text.strip(), "", "") if given else text.strip().partition("\n")
     body = "\n\n".join([subject, "\n".join(_account(summary)), rest.strip()])
     return CommitMessage(body, f"Cdg-Workflow: {name}", any(each.sign_off for each in settings))
+
+
+def _unmerged(state: State, summary: Summary) -> Summary:
+    """Without the tasks that an earlier delivery took."""
+    tasks = [task for task in summary.tasks if state.task(task.id).delivered != "merged"]
+    counts = {outcome: sum(task.outcome == outcome for task in tasks) for outcome in summary.counts}
+    return replace(summary, tasks=tasks, counts=counts, total=len(tasks))
 
 
 def _done(state: State, summary: Summary) -> list[Task]:
@@ -95,6 +103,7 @@ def request_body(state: State, summary: Summary, target: str | None) -> str:
 
     `target` is the repository that gets it, as OWNER/REPO.
     """
+    summary = _unmerged(state, summary)
     notices = _capped([f"- {_line(notice, 120)}" for notice in summary.notices])
     headline, *rest = _account(summary)
     warning = [_line(line, 600) for line in summary.head.split("\n")[1:]]

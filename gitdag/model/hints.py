@@ -21,7 +21,8 @@ _DAG_RECOVER = "dag recover {dag}"
 _ACCEPT = "task review accept {task}"
 _SHELL = "task shell {task}"
 _HINT = "task recover {task} -m HINT"
-_FOR_A_MERGE = (_SHELL, _HINT, "task review rework {task}")
+_REWORK = "task review rework {task}"
+_FOR_A_MERGE = (_SHELL, _HINT, _REWORK)
 HINTS: dict[R, Hint] = {
     R.DEPENDENCY_BLOCKED: Hint("a dependency has not landed", ()),
     R.QUEUED: Hint("it waits for a slot, a workspace or the queue", ()),
@@ -143,6 +144,8 @@ def _usable(state: State, task: Task, commands: tuple[str, ...]) -> tuple[str, .
         task.cause and task.cause.until
     ):
         return (_RECOVER,)
+    if task.is_base_red and not is_merge and task.base != state.workflow.integration:
+        commands = (_REWORK, *commands)  # Only that starts from the tip, which may be green now.
     is_heard = resolver(state, task) if is_merge else not state.spec(task.id).command
     return tuple(line for line in commands if is_heard or line != _HINT)
 

@@ -335,6 +335,10 @@ class Task(Entry, frozen=True, kw_only=True):
     last_message: str | None = None
     output: str | None = None  # Of an agent that is a command, whose message is only its last line.
     reviewed: Oid | None = None  # The work that changes were last requested to.
+    hand_edits: tuple[
+        CommitRange, ...
+    ] = ()  # What a person changed in its work, if it has `protect`.
+    is_base_red: bool = False  # The check that it last failed is red on its base too.
 
     work: Oid | None = None  # The latest saved work, be it the result or not.
     side_ref: SideRef | None = None  # The branch that holds `work`.
@@ -451,6 +455,7 @@ class RequestRecord(Record, frozen=True):
     handled: tuple[str, ...] = ()  # The keys of the feedback that a task has been given.
     rounds: int = 0
     follow_up: FollowUp | None = None
+    is_outdated: bool = False  # The workflow was cleared, so its branch has work that is given up.
 
 
 class Workflow(Record, frozen=True):

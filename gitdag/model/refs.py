@@ -68,7 +68,8 @@ def entry_commits(entry: Entry | None) -> list[str]:
             [*filter(None, (entry.base, entry.commit, onto, entry.job.resolved))] if entry else []
         )
     landed = (entry.landed.before, entry.landed.after) if entry.landed else ()
-    edits = (commit for change in entry.resolutions for commit in (change.before, change.after))
+    changes = (*entry.resolutions, *entry.hand_edits)
+    edits = (commit for change in changes for commit in (change.before, change.after))
     named = (
         entry.base,
         entry.work,

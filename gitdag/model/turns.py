@@ -98,6 +98,12 @@ def after_turn(
     return Cause(_REASONS.get(ended.how, Reason.RUNNER_FAILED), ended.message or silence, until)
 
 
+def gives_up(output: str, prompt: str) -> str | None:
+    """A program may print more after its agent's reply, and may repeat its prompt."""
+    lines = reversed(output.splitlines())
+    return next((line for line in lines if _GIVING_UP.match(line) and line not in prompt), None)
+
+
 def with_sandbox_hint(ended: Ended) -> Ended:
     """For a turn in the sandbox that may have failed for a refused write."""
     failed = ended.how is How.CRASHED or _GIVING_UP.search(ended.message)

@@ -82,6 +82,8 @@ def _kept(state: State, loaded: Loaded, kept: dict[str, str]) -> Iterator[KeptDe
         if task_id not in wanted:
             can_cancel = not state.task(task_id).review
             yield KeptDefinition(state.name, [task_id], why, "removal", can_cancel)
+        elif state.task(task_id).is_group and not state.task(task_id).review:
+            yield KeptDefinition(state.name, [task_id], why, "items")
         elif replace(state.specs[task_id], settings=wanted[task_id].settings) == wanted[task_id]:
             only_settings.setdefault(why, []).append(task_id)
         else:

@@ -82,6 +82,12 @@ def own_start(repo: Repo, state: State, *, whole: bool = False) -> str:
     return start
 
 
+def has_delivered(repo: Repo, workflow: Workflow, tip: str | None) -> bool:
+    """Whether a branch at `tip` has the commit that the workflow was last merged as."""
+    last = workflow.delivered
+    return bool(last and tip and repo.objects.is_ancestor(last.after, tip))
+
+
 def _delivered(repo: Repo, workflow: Workflow) -> str | None:
     """Unless that merge has been undone."""
     last, objects = workflow.delivered, repo.objects

@@ -71,7 +71,9 @@ class HandEdits:
         brief = task_input(state, task)
         message = spelled(self._store.repo, result_message(brief), task)
         try:
-            result = workspace.commit_result(task.base, message, Limits(brief.spec.paths))
+            result = workspace.commit_result(
+                task.base, message, Limits(brief.spec.paths, landed=brief.tip)
+            )
         except MessageRefused as refusal:
             raise Refusal(
                 f"A commit hook refused the message for the edits in {workspace.path}:\n"

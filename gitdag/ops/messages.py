@@ -60,7 +60,7 @@ class KeptDefinition(Struct):
     workflow: str
     tasks: list[str]
     situation: str
-    edit: Literal["removal", "definition", "settings"]
+    edit: Literal["removal", "definition", "settings", "items"]
     can_cancel: bool = False
 
 

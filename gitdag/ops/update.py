@@ -15,7 +15,7 @@ from gitdag.model.rules.landing import (
 )
 from gitdag.model.situations import ACTIVE
 from gitdag.ops import user_commits
-from gitdag.ops.base import own_start
+from gitdag.ops.base import has_delivered, own_start
 from gitdag.ops.change import changing
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import HandEdits
@@ -50,7 +50,7 @@ def update(
         require_takes_update(workflow)
         to, tip = _target(repo, workflow, onto), workflow.integration
         assert tip
-        start = own_start(repo, state)
+        start = own_start(repo, state, whole=not has_delivered(repo, workflow, to.commit))
         replays = not objects.is_ancestor(start, to.commit)
         if not replays and objects.is_ancestor(to.commit, tip):
             if onto:

@@ -24,6 +24,7 @@ class Host(Struct, frozen=True):
     snapshot_every: float = SNAPSHOT_EVERY
     checks_under_way: dict[str, object] = {}  # By verdict key, the job that runs each.
     job_ids_seen: set[str] = set()
+    commits_made: set[str] = set()  # By tasks, which may not keep them in their results.
 
     def lease(self, inputs: JobInput, limit: int | None = None) -> Lease | None:
         if inputs.checkout:

@@ -32,8 +32,8 @@ class _Seen(Struct):
 class RefWatch:
     """What it has seen is in a file, so that a runner's crash hides nothing."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._repo = store, store.repo
+    def __init__(self, store: Store, commits_made: set[str]) -> None:
+        self._store, self._repo, self._commits_made = store, store.repo, commits_made
         self._file = store.files.folder / "user-refs"
         self._due = 0.0
         try:
@@ -96,7 +96,7 @@ class RefWatch:
         bases = filter(None, (old, state.workflow.base, state.workflow.updated_to))
         asked = "".join(f"{line}\n" for line in (*works, *(f"^{base}" for base in bases)))
         made = self._repo.bare_git("rev-list", "--first-parent", "--stdin", input=asked)
-        return not gained.isdisjoint(made.split())
+        return not gained.isdisjoint([*made.split(), *self._commits_made])
 
     def _name(self, ref: str, old: str, how: str) -> None:
         kind, kept = "branch" if ref.startswith(HEADS) else "tag", KEPT + old[:12]

@@ -131,6 +131,7 @@ class JobState(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     flaky: tuple[str, ...] = ()
     room_for_tasks: int = 0
+    tip: str | None = None
 
     @classmethod
     def of(cls, state: State, task_id: str | None) -> "JobState":
@@ -140,7 +141,9 @@ class JobState(Struct, frozen=True):
         flow = state.workflow
         checks = flow.verdicts, flow.flaky
         room = room_for_tasks(state) if task and state.specs[task.id].max_subtasks else 0
-        return cls(task, update, flow.allowed, allowance(state), judged, *checks, room)
+        return cls(
+            task, update, flow.allowed, allowance(state), judged, *checks, room, flow.integration
+        )
 
     @property
     def entry(self) -> Entry | None:

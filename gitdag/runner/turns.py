@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
 from gitdag.agents.adapter import Adapter
@@ -158,6 +158,9 @@ class Turns:
             yield
         finally:
             reap(self._inputs.token)
+            if self._workspace.is_exclusive:
+                with suppress(GitError):
+                    self._host.commits_made.update(self._workspace.worktree.commits_made())
             for entry in restore_stash(repo, stash):
                 text = f"a stash entry vanished while it ran, and was put back: {entry}"
                 self._log.notice(text)

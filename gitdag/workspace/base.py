@@ -17,7 +17,7 @@ from gitdag.git.run import file_errors, printable
 from gitdag.git.worktree import Worktree
 from gitdag.model.definition import Sandbox
 from gitdag.model.names import label, process_token
-from gitdag.model.records import Entry, State
+from gitdag.model.records import CommitRange, Entry, State
 from gitdag.workspace import record
 from gitdag.workspace.launcher import Launcher
 from gitdag.workspace.processes import MARKER
@@ -46,6 +46,8 @@ class Limits(Struct, frozen=True):
     paths: Sequence[str] = ()  # Only these, if there are any.
     protect: Sequence[str] = ()  # Not these, unless they are new.
     fixed: Sequence[str] = ()  # Nor these, even if they are.
+    landed: str | None = None  # The integration tip. What it takes in from there is not its change.
+    hand_edits: Sequence[CommitRange] = ()  # `protect` does not bind a person.
 
 
 NO_LIMITS = Limits()

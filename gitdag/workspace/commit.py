@@ -5,13 +5,11 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from gitdag.git import gc, run, submodules
 from gitdag.git.errors import HookRefused, MessageRefused, Unsavable
 from gitdag.git.files import delete, folds_case, inside
-from gitdag.git.globs import pathspecs, pathspecs_outside
 from gitdag.git.index import Difference
 from gitdag.git.merge import merge_trees, signed_commit
 from gitdag.git.object_store import message_bytes
@@ -22,6 +20,7 @@ from gitdag.workspace import snapshot
 from gitdag.workspace.base import Committed, Follows, Limits, Workspace
 from gitdag.workspace.confinement import folder_of
 from gitdag.workspace.launcher import Launcher
+from gitdag.workspace.limits import beyond_limits, landed_under, undoes_others
 from gitdag.workspace.own_commits import uncommit_unless
 from gitdag.workspace.record import editing
 
@@ -97,8 +96,13 @@ class Committer:
         if follows and self._head != self._base:
             uncommit_unless(self._workspace, follows, self._base)
             self._head = self._workspace.head()
-        result = self._head
+        tips = [self._head, *worktree.merge_heads()]
+        if not self._theirs:
+            self._reference = landed_under(worktree, tips, self._base, self._limits.landed)
         self._unstage_beyond_limits()
+        if not self._theirs and undoes_others(worktree, tips, self._reference, self._outside):
+            self._squash()
+        result = self._head
         if changes or suspect or worktree.merge_heads():
             result = self._commit()
         tree = self._store.tree_of(result)
@@ -133,17 +137,19 @@ class Committer:
         return changes
 
     def _unstage_beyond_limits(self) -> None:
-        limits, differences = self._limits, partial(self._index.differences, self._reference)
-        queries = pathspecs_outside(limits.paths) if limits.paths else []
-        found = [d for specs in queries for d in differences(specs)]
-        if specs := pathspecs(limits.protect):
-            found += [d for d in differences(specs) if d.old_mode != ABSENT]
-        if specs := pathspecs(limits.fixed):
-            found += differences(specs)
+        found = beyond_limits(self._workspace.repo, self._index, self._reference, self._limits)
         # A conflict has to be resolved, wherever it is.
-        self._outside = [d for d in dict.fromkeys(found) if d.path not in self._conflicts]
+        self._outside = [d for d in found if d.path not in self._conflicts]
         self._whole_tree = self._index.tree() if self._outside else None
         self._index.revert(self._outside)
+
+    def _squash(self) -> None:
+        """Leave the commits since the reference to a snapshot. What is staged stays."""
+        with editing(self._worktree.git_dir) as known:
+            known.abandoned = [*known.abandoned, self._head]
+        self._head = self._reference
+        self._worktree.point_head(self._head)
+        self._worktree.set_merge_heads([])
 
     def _repair_head(self) -> bool:
         """Leave a detached HEAD whose next commit descends from the base. Says if it took work."""

@@ -143,13 +143,14 @@ def missing_from(workspace: Workspace, tip: str) -> list[str]:
     """The abandoned commits with changes that `tip` lacks."""
     repo, store = workspace.repo, workspace.repo.objects
     left = [oid for oid in abandoned_commits(workspace) if not store.is_ancestor(oid, tip)]
-    found = []
-    for oid in left:
-        if not any(other != oid and store.is_ancestor(oid, other) for other in left):
-            merge = merge_trees(repo, tip, oid)
-            if merge.conflicts or merge.tree != store.tree_of(tip):
-                found.append(oid)
-    return found
+
+    def adds(oid: str) -> bool:
+        merge = merge_trees(repo, tip, oid)
+        return bool(merge.conflicts) or merge.tree != store.tree_of(tip)
+
+    tips = (a for a in left if not any(a != b and store.is_ancestor(a, b) for b in left))
+    # A stash has its untracked files in a third parent.
+    return [oid for oid in tips if any(map(adds, [oid, *store.parents(oid)[2:]]))]
 
 
 def leaks(workspace: Workspace, tips: Sequence[str], base: str) -> bool:

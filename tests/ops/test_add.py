@@ -23,11 +23,13 @@ def test_a_task_joins_a_running_workflow_and_survives_amend(user):
     assert "nobody" in user.cdg("task add x --agent nobody", code=1).stderr
 
     user.cdg("task add - --after 1 --title Copy", input="do: cp a b")
-    user.workflow([f"{gate}; echo 1 > a", {"id": "new", "command": "touch c"}], **OBEYS)
+    user.workflow(["true", {"id": "added-1", "command": "true"}], **OBEYS)
+    assert "another id" in user.cdg("dag amend wf -y", code=1).stderr
+    user.workflow([f"{gate}; echo 1 > a", "touch c"], **OBEYS)
     user.cdg("dag amend wf -y")
     gate.open()
 
-    assert run(user, 0)[2]["title"] == "Copy"
+    assert run(user, 0)["added-1"]["title"] == "Copy"
     assert user.files() == {"README", "a", "b", "c"}
 
 

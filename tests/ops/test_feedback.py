@@ -57,7 +57,7 @@ def test_a_backup_publishes_nothing_on_an_open_request(user, hub):
     assert hub.head_of(BRANCH) == before != user.git(f"rev-parse {BRANCH}")
     clone = user.clone(user.origin)
     clone.cdg("sync")
-    assert clone.task(2)["outcome"] == "done"
+    assert clone.task("added-1")["outcome"] == "done"
 
 
 def test_from_a_fork_behind_an_ssh_alias_it_goes_where_gh_was_told(user, hub):
@@ -107,7 +107,7 @@ def test_feedback_becomes_one_task_and_is_answered_once(user, hub):
     clone.cdg("sync")
     assert "Rename this" not in clone.cdg("feedback wf --dry-run").stdout
     assert "no checks have reported" in user.cdg("feedback wf").stdout
-    assert list(user.tasks()) == ["1", "2"] and len(first["said"]) == 3
+    assert list(user.tasks()) == ["1", "feedback-1"] and len(first["said"]) == 3
 
 
 def test_every_page_is_read_through_errors_and_the_rounds_are_bounded(user, hub):
@@ -164,6 +164,60 @@ def test_watch_ends_at_a_squash_merge_and_prune_takes_the_workflow(user, hub):
     assert watching.returncode == 0 and "merged" in out and user.json("dag status wf")["merged"]
     user.cdg("prune -y")
     assert not user.branches()
+
+
+def test_a_cleared_workflow_publishes_nothing_until_it_is_finished_again(user, hub):
+    opened(user, hub)
+    before = hub.head_of(BRANCH)
+    user.cdg("dag review clear wf")
+    user.cdg("sync")
+    user.workflow(["touch b"])
+    run(user, 0)
+    user.cdg("sync")
+    assert "finish wf --pr" in user.cdg("feedback wf", code=1).stderr
+    assert hub.head_of(BRANCH) == before
+
+    user.cdg("finish wf --pr")
+
+    assert user.files(hub.head_of(BRANCH)) == {"README", "b"} and ending(user) == "quiet"
+
+
+@pytest.mark.parametrize("has_more", [False, True])
+def test_what_someone_took_off_the_branch_stays_off(user, hub, has_more):
+    hub.add_job(opened(user, hub), "unit", "CANCELLED")
+    assert "cancelled" in user.json("feedback wf")["detail"]
+    other = user.clone(user.origin)
+    other.git(f"switch -q {BRANCH}")
+    dropped = other.commit({"secret": "x"})
+    other.git("push -q")
+    user.cdg("feedback wf")
+    other.sh("git reset -q --hard HEAD~1; git push -qf")
+    assert "taken commits off" in user.cdg("finish wf --pr", code=1).stderr
+    if has_more:
+        other.sh("echo redone > a; git commit -qa --amend -m Redone; git push -qf")
+        run(user, 0, "task add More")
+
+    assert ending(user) == "quiet"
+
+    head = hub.head_of(BRANCH)
+    assert user.files(head) == {"README", "a", *["fixes"] * has_more}
+    assert user.show("a", head) == ("redone" if has_more else "ours")
+    assert dropped not in user.git(f"rev-list {head}") and head == user.git(f"rev-parse {BRANCH}")
+
+
+def test_a_second_request_after_a_squash_has_only_the_new_work(user, hub):
+    pull, other = opened(user, hub), user.clone(user.origin)
+    other.sh(f"git merge -q --squash origin/{BRANCH}; git commit -qm Squashed; git push -q")
+    pull |= {"state": "MERGED", "mergeCommit": {"oid": other.git("rev-parse HEAD")}}
+    user.cdg("feedback wf")
+    run(user, 0, "task add More", "dag update wf")
+    assert "a" in user.files()  # Though the local base has yet to be pulled.
+
+    user.sh(user.cdg("finish wf --pr", code=1).stderr.partition("First: ")[2])
+    user.cdg("finish wf --pr")
+
+    assert user.git(f"diff --name-only origin/main...{hub.head_of(BRANCH)}") == "fixes"
+    assert "More" in hub.pulls[1]["body"] and "Task 1" not in hub.pulls[1]["body"]
 
 
 def test_a_closed_request_and_none(user, hub):

@@ -23,7 +23,7 @@ description: "Tasks"
 ### Tests
 - [ ] T003 [P] [US1] [US2] Test the model
 - [ ] T004 [P] [US1] Test the view
-- [ ] T005 [P] Test both (depends on T003 + T004)
+- [ ] T005 [P] Test both (depends on T003 (the model) + T004)
 - [ ] T006 Run the test suite
 
 ## Phase 4: Polish
@@ -173,3 +173,40 @@ def test_two_wide_phases_fit_in_a_workflow_file(user):
     )
     graph = imported(user, "tasks.md", "".join(lines))[1]
     assert len(graph) == 2000 and len(graph["T1001"]) == 1000 and graph["T2000"] == ["T1001"]
+
+
+def test_work_is_not_taken_for_a_run_of_the_tests_or_for_spec_kit(user):
+    work = [
+        "T1000 support",
+        "Ensure the Docker build uses Node 22",
+        "Checkpoint the model after each epoch",
+        "Check for null in the build config",
+        "Make sure the tests pass on Windows",
+        "Run the tests in CI",
+    ]
+    order = ["", "Checkpoint - Update flow\n  - Ensure all tests pass", "Verify all tests pass."]
+    tasks = imported(user, "t.md", "".join(f"- [ ] {text}\n" for text in work + order))[0]
+    assert [task["title"] for task in tasks.values()] == work
+
+
+def test_parts_that_are_finished_cancelled_or_side_by_side(user):
+    closed = {"status": "closed"}
+    text = jsonl(
+        {"id": "bug", "issue_type": "bug"},
+        {"id": "epic", "issue_type": "epic"},
+        *(
+            {"id": f"{n}.1", "dependencies": [link(n, "parent-child")]} | closed
+            for n in ("bug", "epic")
+        ),
+    )
+    tasks, _, said = imported(user, "issues.jsonl", text)
+    assert list(tasks) == ["bug"] and "all its parts are finished" in said
+
+    parts = [{"id": 1, "title": "A"}, {"id": 2, "title": "B"}]
+    long = {"id": 1, "details": "word " * 2000, "testStrategy": "Time it", "subtasks": parts}
+    off = {"id": 2, "status": "cancelled", "subtasks": parts}
+    tasks = imported(user, "tasks.json", json.dumps({"tasks": [long, off]}))[0]
+    assert list(tasks) == ["1.1", "1.2"]
+    assert all(
+        words in tasks["1.2"]["prompt"] for words in ("Time it", "The rest is in tasks.json")
+    )

@@ -118,3 +118,16 @@ def test_clearing_the_parent_takes_its_tasks_and_keeps_their_work(user):
     user.cdg("task review clear g")
     assert list(user.tasks()) == ["g"]
     assert any("a" in user.files(f"cdg/wf/{branch}") for branch in user.branches())
+
+
+def test_a_group_keeps_its_items_and_its_id_covers_their_subtasks(user):
+    parts = '{"tasks": [{"id": "p", "prompt": "Part."}]}'
+    agents = {"a": {"command": f"echo '{parts}' > ${{CDG_SUBTASKS:-$CDG_TASK}}"}}
+    keys = {"agent": "a", "agents": agents, "taskAutoAccepted": "none"}
+    split = {"id": "g", "prompt": "Split {item}.", "maxSubtasks": 1}
+    user.workflow([split | {"forEach": {"items": ["x"]}}], **keys)
+    run(user, 4)
+    user.workflow([split | {"forEach": {"items": ["x", "y"]}}], **keys)
+    assert "has found its items, so it keeps them" in user.cdg("dag amend wf -y").text
+    run(user, 4, "task review accept g")
+    assert list(run(user, 0, "task review accept g").tasks) == ["g", "g-x", "g-x-p"]

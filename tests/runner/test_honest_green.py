@@ -118,3 +118,57 @@ def test_a_lost_branch_or_tag_is_named_and_can_be_put_back(user, crash):
         "for-each-ref refs/heads/main refs/heads/private refs/heads/rewound refs/tags"
     )
     assert "Private" not in user.git("log --format=%s --branches=cdg")
+
+
+@pytest.mark.parametrize("how", ["merge -q --no-edit", "rebase -q"])
+@pytest.mark.parametrize("source", ["cdg/wf/integration", "main"])
+def test_limits_revert_nothing_that_the_task_took_in_from_others(user, how, source):
+    user.commit({"tests/t": "old\n", "tests/u": "old\n"})
+    gate, mine = user.gate(), "touch a; git add a; git commit -qm a"
+    second = {"command": f"{mine}; {gate}; git {how} {source}", "paths": ["a", "tests"]}
+    first = {"command": "echo new > tests/t; touch b", "protect": []}
+    user.workflow([first, second], protect="tests/**", taskAutoAccepted="none")
+    user.cdg("dag submit wf")
+    gate.wait_until_reached()
+    user.until(reason="awaiting_review")
+    user.cdg("task review accept 1")
+    user.until(outcome="done")
+    user.commit({"tests/u": "new\n", "c": ""})
+    gate.open()
+    run(user, 4)
+
+    rest = run(user, 0, "task review accept 2")
+
+    assert ("set aside" in rest.notices) == (source == "main")
+    user.cdg("finish wf --merge")
+    assert {"a", "b", "c"} < user.files("main")
+    assert user.show("tests/t", "main") == user.show("tests/u", "main") == "new"
+
+
+def test_protect_keeps_a_persons_version_from_later_rounds(user):
+    user.commit({"tests/t": "old\n", "tests/u": "old\n"})
+    agents = {"a": {"command": "touch a$CDG_ROUND; echo agent | tee tests/t > tests/u"}}
+    tasks = [{"prompt": "Go.", "autoAccepted": "none"}, "touch b; false"]
+    user.workflow(tasks, agent="a", agents=agents, protect="tests/**")
+    (run(user, 3).workspace(1) / "tests/t").write_text("mine\n")
+    user.cdg("task shell 2", input="echo mine > tests/u", env={"SHELL": "/bin/sh"})
+    run(user, 3, "task review request-changes 1 -m More")
+
+    run(user, 0, "task review accept 1 2")
+
+    assert "a2" in user.files() and user.show("tests/t") == user.show("tests/u") == "mine"
+
+
+def test_a_command_agent_gives_up_whatever_it_prints_afterwards(user):
+    agents = {"a": {"command": "touch a; echo 'GIVE UP: no API'; echo '12 tokens used'"}}
+    agents |= {"echoes": {"command": "touch b; cat; echo; echo Done"}}
+    tasks = [{"prompt": "Go.", "agent": "a"}, {"prompt": "Go.\nGIVE UP: never", "agent": "echoes"}]
+    user.workflow(tasks, agents=agents)
+    rest = run(user, 3)
+    assert rest.reasons == ["gave_up", "done"] and rest[1]["detail"] == "no API"
+
+
+def test_a_branch_is_named_when_the_commit_that_it_was_moved_onto_is_not_kept(user):
+    user.workflow(["touch a; git add a; git commit -qm a; git branch -f mine"], signOff=True)
+    user.git("branch mine")
+    assert "mine was moved onto a task's commit" in run(user, 0).notices

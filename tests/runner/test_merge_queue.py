@@ -59,6 +59,7 @@ def test_a_hung_batch_is_shown_survives_a_crash_and_can_be_killed(user):
     wait_for(lambda: "no output" in (user.task(2)["diagnostic"] or ""))
     assert "place 1 in the queue, being checked with 3 for" in user.cdg("dag status wf").stdout
     user.crash_runner()
+    assert "dag recover wf" in user.cdg("task recover 2", code=1).stderr
     user.cdg("dag recover wf")
     gate.wait_until_reached(2)
 
@@ -149,3 +150,20 @@ def test_locks_the_longest_chain_and_regenerated_files(user):
     run(user, 4, name="deps")
     run(user, 0, "task review accept -w deps 1 2 3", name="deps")
     assert user.show("lock", "cdg/deps/integration") == "A\nB\nC" and lines(order) == ["4", "agent"]
+
+
+def test_a_task_that_failed_on_a_red_base_is_offered_the_fixed_tip(user):
+    user.commit({"broken": ""})
+    user.workflow(["touch a"], verify="test ! -e broken")
+    assert "rework" not in str(run(user, 3)[1]["next"])
+    user.sh("git rm -q broken; git commit -qm Fix")
+    user.cdg("dag update wf")
+    run(user, 0, user.task(1)["next"][0].removeprefix("git cdg "))
+
+
+def test_one_flaky_run_on_the_base_holds_nobody(user):
+    flake = f"if mkdir {user.root}/once 2>&-; then echo FAILED net; false; fi"
+    verify = f"if test -e a; then echo FAILED a; false; else {flake}; fi"
+    user.workflow(["touch a", "touch b"], verify=verify, maxConcurrency=1)
+    rest = run(user, 3)
+    assert rest.reasons == ["review_exhausted", "done"] and "flaky" in rest.notices

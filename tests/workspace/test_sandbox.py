@@ -249,3 +249,11 @@ def test_yolo_without_it_gets_one_warning(user):
     assert user.cdg("dag validate wf").text.count("sandbox = true") == 1
     user.workflow([{"prompt": "a"}], mode="yolo", sandbox=True)
     assert "warning" not in user.cdg("dag validate wf").text
+
+
+def test_a_stash_keeps_its_untracked_files_and_a_filters_words_are_no_scripts(user):
+    user.commit({"clean": "old\n"})
+    user.git("config filter.lfs.clean 'git-lfs clean -- %f'")
+    user.workflow(["echo work > new; git stash -qu; echo new > clean"], sandbox=True)
+    (snapshot,) = run(user, 0)[1]["snapshots"]
+    assert user.show("new", f"{snapshot}^3") == "work" and user.show("clean") == "new"

@@ -151,6 +151,8 @@ def _kept_definition(kept: m.KeptDefinition) -> str:
     if kept.edit == "settings":
         tasks = f"task{'s' * (len(kept.tasks) > 1)} {ids}"
         return f"the new settings do not apply to {tasks} ({kept.situation})"
+    if kept.edit == "items":
+        return f"task {ids} has found its items, so it keeps them; give others a task with a new id"
     if kept.edit == "definition":
         return f"task {ids} is {kept.situation}, so it keeps its definition"
     cancel = f"; to drop it: git cdg task review cancel -w {kept.workflow} {ids}"

@@ -1,5 +1,7 @@
 """One more task, also for a workflow that has been accepted or delivered."""
 
+from itertools import count
+
 from gitdag.errors import Refusal
 from gitdag.model.definition import MAX_TASKS, AgentChoice, AgentSetup, TaskSpec
 from gitdag.model.draft import Draft, Event
@@ -14,7 +16,7 @@ from gitdag.structs import replace
 
 def last_delivered(workflow: Workflow) -> str | None:
     """The latest integration tip that has left the workflow, for its base or a pull request."""
-    if request := workflow.open_request:
+    if (request := workflow.open_request) and not request.is_outdated:
         return request.pushed
     return workflow.delivered.before if workflow.delivered else None
 
@@ -46,8 +48,10 @@ def reopen(draft: Draft) -> None:
     draft.say(None, "reopened")
 
 
-def next_id(state: State) -> str:
-    return str(1 + max((int(name) for name in state.tasks if name.isdecimal()), default=0))
+def next_id(state: State, prefix: str = "added") -> str:
+    """Not the next number, which the file may be about to use."""
+    taken = set(map(str.casefold, state.tasks))
+    return next(name for number in count(1) if (name := f"{prefix}-{number}") not in taken)
 
 
 class TaskAdded(Event, frozen=True):

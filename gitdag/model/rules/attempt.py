@@ -307,7 +307,8 @@ class CheckFailed(JobEvent, frozen=True):
     def apply(self, draft: Draft) -> None:
         task = self.held(draft, *RUNNING)
         spec = draft.spec(task.id)
-        task = draft.put(replace(task.at_step(Step.WORK), next_prompt=self.detail))
+        task = replace(task.at_step(Step.WORK), is_base_red=bool(self.on_base))
+        task = draft.put(replace(task, next_prompt=self.detail))
         draft.say(task.id, f"round {task.round} is red")
         if self.on_base:
             draft.notice(task.id, f"`verify` is red on its base too: {self.on_base}")

@@ -6,7 +6,7 @@ from gitdag.model.merge_queue import is_set_apart
 from gitdag.model.names import label
 from gitdag.model.records import Entry, Phase, Reason, State, Task
 from gitdag.model.records import Situation as S
-from gitdag.model.situations import ACTIVE, REVIEWED, RUNNING, STOPPED, UNDECIDED, describe
+from gitdag.model.situations import ACTIVE, LOST, REVIEWED, RUNNING, STOPPED, UNDECIDED, describe
 
 _IDLE = UNDECIDED - RUNNING
 _CONTROLLED = RUNNING | {S.WAITING, S.PAUSED, S.KILLED}
@@ -80,6 +80,8 @@ def refusal(state: State, task: Entry, problem: str) -> Refusal:
     name, commands = label(task.task_id), next_commands(state, task)
     if not commands and task.situation in REVIEWED and not state.workflow.count(*ACTIVE):
         commands = [f"git cdg task review clear -w {state.name} {name}"]
+    if not commands and state.workflow.count(LOST):  # Nothing moves until then.
+        commands = [f"git cdg dag recover {state.name}"]
     commands = commands or [f"git cdg wait {state.name}"]
     return Refusal(f"Task {name} {problem}.", "What works now: " + "\n  or: ".join(commands))
 

@@ -43,7 +43,14 @@ def put_work_away(draft: Draft, task_id: str, code: Code, why: str) -> Task:
     kept = work if code == "commit" else None
     result = Result(kept) if kept else None
     return draft.put(
-        replace(draft.task(task_id), work=kept, result=result, reviewed=None, side_ref=None)
+        replace(
+            draft.task(task_id),
+            work=kept,
+            result=result,
+            reviewed=None,
+            hand_edits=(),
+            side_ref=None,
+        )
     )
 
 

@@ -111,6 +111,7 @@ def members(state: State, task_ids: Iterable[str], command: str) -> tuple[str, .
     found: list[str] = []
     for task in map(state.task, task_ids):
         children = list(map(state.task, task.children)) if command != "clear" else []
+        children += [state.task(subtask) for child in children for subtask in child.children]
         fitting = [child for child in children if _fits(state, command, child)]
         if command == "recover" and any(child.situation is S.FAILED for child in fitting):
             # The hold on the rest lifts as these are tried again, and comes back if they fail.

@@ -122,7 +122,8 @@ class UpdateArrived(Event, frozen=True):
     commit: str
     title: str
     to: BaseTip | None = None
-    fork: str | None = None  # With it, `commit` is the integration branch, to replay on the base.
+    fork: str | None = None  # With it, `commit` is the integration branch, to replay on the base,
+    onto: str | None = None  # or on this commit, which has the base.
 
     def apply(self, draft: Draft) -> None:
         workflow = draft.workflow
@@ -134,7 +135,7 @@ class UpdateArrived(Event, frozen=True):
             base=self.fork or workflow.base,
             result=Result(self.commit),
             to=self.to,
-            onto=self.to.commit if self.to and self.fork else None,
+            onto=self.onto or self.to.commit if self.to and self.fork else None,
             fork=self.fork,
         )
         draft.put(update)

@@ -18,10 +18,9 @@ class RequestOpened(Event, frozen=True):
     def apply(self, draft: Draft) -> None:
         known, request = draft.workflow.request, self.request
         if known and known.url == request.url:
-            request = replace(
-                known, pushed=request.pushed, body_digest=request.body_digest, state="open"
-            )
-        if request != known:
+            known = replace(known, state="open", is_outdated=False)
+            request = replace(known, pushed=request.pushed, body_digest=request.body_digest)
+        if request != draft.workflow.request:
             draft.workflow = replace(draft.workflow, request=request)
             draft.say(None, f"pull request at {request.pushed[:7]}")
         for task in draft.in_order() if request.pushed == draft.workflow.integration else ():
@@ -69,7 +68,7 @@ class RequestEnded(Event, frozen=True):
         for task in draft.in_order():
             if task.delivered == "pushed":
                 draft.put(replace(task, delivered="merged" if is_whole else None))
-        if self.merged:
+        if self.merged and not request.is_outdated:
             Merged(self.merged.before, self.merged.after).apply(draft)
             draft.workflow = replace(draft.workflow, delivered=self.merged)
 
@@ -90,6 +89,14 @@ def is_ready_to_publish(workflow: Workflow) -> bool:
     """Whether all that is on its integration branch is accepted, and nothing more is on its way."""
     is_decided = workflow.review is not None and not workflow.update
     return is_decided and not (workflow.clean_check and workflow.clean_check.status == "pending")
+
+
+def require_current(state: State) -> None:
+    if require_open_request(state).is_outdated:
+        raise Refusal(
+            f"{state.name} was cleared, and its pull request still has the earlier work.",
+            f"Replace that, once the new work is accepted: git cdg finish {state.name} --pr",
+        )
 
 
 def why_no_more_rounds(state: State) -> str | None:

@@ -10,6 +10,7 @@ from gitdag.model.graph import can_be_held_back, descendants
 from gitdag.model.records import (
     Attempt,
     Code,
+    CommitRange,
     Downstream,
     Entry,
     Phase,
@@ -115,6 +116,13 @@ def result_to_accept(state: State, task: Task) -> str | None:
     return task.commit if task.situation is S.DONE else task.work or task.base
 
 
+def _edited(state: State, task: Task, work: str) -> Task:
+    before = task.work or task.base
+    if before and before != work and state.settings(task).protect:
+        task = replace(task, hand_edits=(*task.hand_edits, CommitRange(before, work)))
+    return replace(task, work=work)
+
+
 class WorkSaved(Event, frozen=True):
     """What a stopped task's workspace holds, hand edits included, just before a decision."""
 
@@ -130,7 +138,7 @@ class WorkSaved(Event, frozen=True):
             # Not every decision gives the work a branch, so a side-ref holds it meanwhile.
             is_on_branch = self.work in (task.base, task.commit)
             side_ref: SideRef | None = None if is_on_branch else task.side_ref or "blocked"
-            draft.put(replace(task, work=self.work, side_ref=side_ref))
+            draft.put(replace(_edited(draft, task, self.work), side_ref=side_ref))
 
 
 class ResultReplaced(Event, frozen=True):
@@ -150,7 +158,7 @@ class ResultReplaced(Event, frozen=True):
             result = replace(
                 result, commit=self.commit, zero_output=self.zero_output, risks=self.risks
             )
-            draft.put(replace(task, work=self.commit, result=result, side_ref=None))
+            draft.put(replace(_edited(draft, task, self.commit), result=result, side_ref=None))
             draft.say(task.id, f"result is now {self.commit[:7]}")
 
 
@@ -225,6 +233,7 @@ def _rework(draft: Draft, task: Task, code: Code, message: str | None) -> None:
         base=None,
         review=None,
         resolutions=(),
+        is_base_red=False,
         rung=0,
         proposed=None,
         workspace=None,

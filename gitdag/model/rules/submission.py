@@ -85,12 +85,15 @@ class Submitted(Event, frozen=True):
 
 def _with_those_not_in_the_file(state: State, specs: Sequence[TaskSpec]) -> list[TaskSpec]:
     named = {spec.id for spec in specs}
-    if clash := next((t for t in map(state.tasks.get, named) if t and t.parent), None):
+    if clash := next(
+        (t for t in map(state.tasks.get, named) if t and (t.parent or t.is_added)), None
+    ):
+        maker = f"task {clash.parent}" if clash.parent else "`task add` or `feedback`"
         raise Refusal(
-            f"The file has a task {clash.id}, and task {clash.parent} has made one of that name.",
+            f"The file has a task {clash.id}, and {maker} has made one of that name.",
             "Give the one in the file another id.",
         )
-    added = (state.specs[t.id] for t in state.in_order() if t.is_added and t.id not in named)
+    added = (state.specs[t.id] for t in state.in_order() if t.is_added)
     return list(with_children(state, (*specs, *added)))
 
 
@@ -205,6 +208,8 @@ def amendment(state: State, specs: Sequence[TaskSpec]) -> Amendment:
             new = replace(old, settings=spec.settings)
         elif task.situation not in REVIEWED | ACTIVE:
             new = spec
+        if task.is_group:  # It has found its items.
+            new = replace(new, for_each=old.for_each, chunk=old.chunk)
         if new != old:
             plan.changed.append(new)
         if new != spec and not task.parent:

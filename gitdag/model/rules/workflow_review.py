@@ -130,7 +130,7 @@ def _clear(draft: Draft) -> None:
     for task in tasks:
         return_to_planning(draft, task)
     remove_children(draft, draft.in_order(), set(draft.tasks))
-    workflow = draft.workflow
+    workflow, request = draft.workflow, draft.workflow.open_request
     for tip in (workflow.integration, workflow.result):
         if tip and tip != workflow.base:
             draft.snapshot(None, tip, "cleared")
@@ -141,7 +141,7 @@ def _clear(draft: Draft) -> None:
         integration=None,
         result=None,
         delivered=None,
-        request=None,
+        request=request and replace(request, follow_up=None, is_outdated=True),
         allowed=(),
         notices=(),
     )

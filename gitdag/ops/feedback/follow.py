@@ -13,8 +13,9 @@ from gitdag.git.transport import Remote, Unreachable
 from gitdag.model import finish, names
 from gitdag.model.draft import Event
 from gitdag.model.needs import needs_of
-from gitdag.model.records import CommitRange, FollowUp, RequestRecord
+from gitdag.model.records import BaseTip, CommitRange, FollowUp, RequestRecord
 from gitdag.model.rules.adding import TaskAdded, next_id
+from gitdag.model.rules.base import built_on
 from gitdag.model.rules.landing import UpdateArrived
 from gitdag.model.rules.request import (
     FeedbackAnswered,
@@ -22,6 +23,7 @@ from gitdag.model.rules.request import (
     RequestEnded,
     RequestOpened,
     is_ready_to_publish,
+    require_current,
     require_open_request,
     why_no_more_rounds,
 )
@@ -53,6 +55,7 @@ _CHECKS = {
     "none": "no checks have reported on its head",
     "pending": "its checks are not finished",
     "failed": "its checks are red, and a task has had them already",
+    "stopped": "a check was cancelled or waits for approval, so they are not green",
     "passed": "its checks are green",
 }
 Ending = Literal["merged", "closed", "quiet", "waiting", "stopped", "dry-run"]
@@ -124,6 +127,7 @@ class RequestFollower:
         request, workflow = require_open_request(state), state.workflow
         if seen.state != "open":
             return self._end(seen, request)
+        require_current(state)
         theirs = remote_tip(self._repo, request.remote, request.branch)
         found = text.new_feedback(
             seen,
@@ -174,10 +178,15 @@ class RequestFollower:
         if theirs in (None, request.pushed, state.workflow.integration):
             return False
         commit = self._fetch(request.remote, request.branch)
-        if not self._has(state, commit):
-            self._land(
-                UpdateArrived(commit, f"the commits pushed to {request.remote}/{request.branch}")
-            )
+        title = f"the commits pushed to {request.remote}/{request.branch}"
+        objects, workflow = self._repo.objects, state.workflow
+        if self._has(state, request.pushed) and not objects.is_ancestor(request.pushed, commit):
+            # They rewrote the branch, and a merge would bring back what they dropped.
+            base = objects.merge_base(built_on(workflow) or commit, commit) or commit
+            to, tip = BaseTip(workflow.base_ref or base, base), workflow.integration or commit
+            self._land(UpdateArrived(tip, title, to, fork=request.pushed, onto=commit))
+        elif not self._has(state, commit):
+            self._land(UpdateArrived(commit, title))
         elif commit != request.pushed:
             self._apply(RequestOpened(replace(request, pushed=commit)))
         return True
@@ -204,7 +213,9 @@ class RequestFollower:
 
     def _add_task(self, state: Stored, request: RequestRecord, found: text.Feedback) -> None:
         title = f"Address feedback, round {request.rounds + 1}"
-        task = TaskAdded(next_id(state), title, self._prompt(found), may_be_empty=not found.checks)
+        task = TaskAdded(
+            next_id(state, "feedback"), title, self._prompt(found), may_be_empty=not found.checks
+        )
         self._apply(FeedbackTaken(task, tuple(found.keys), tuple(t.id for t in found.threads)))
         self._may_add = False
         counts = len(found.checks), len(found.threads), len(found.remarks)

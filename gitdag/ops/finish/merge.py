@@ -21,7 +21,7 @@ from gitdag.model.rules.landing import Merged
 from gitdag.model.verdicts import awaits_clean_check
 from gitdag.model.views import Surroundings, workflow_view
 from gitdag.ops import status
-from gitdag.ops.base import own_start
+from gitdag.ops.base import has_delivered, own_start
 from gitdag.ops.change import changing
 from gitdag.ops.finish.settings_changes import changed_settings
 from gitdag.ops.follow import wait_until
@@ -180,10 +180,7 @@ def _own_changes(repo: Repo, state: State, branch: str, tip: str) -> _OwnChanges
             f"{_NOTHING_CHANGED}: {branch} shares no history with {name}.",
             f"Name another, or first: git cdg dag update --onto {shlex.quote(branch)} {name}",
         )
-    last = state.workflow.delivered
-    has_it = (
-        last and repo.objects.is_commit(last.after) and repo.objects.is_ancestor(last.after, tip)
-    )
+    has_it = has_delivered(repo, state.workflow, tip)
     replay = Replay(repo, tip, [own_start(repo, state, whole=not has_it)])
     merge = replay.merge(result)
     if not merge.conflicts:

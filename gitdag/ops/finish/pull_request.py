@@ -15,13 +15,14 @@ from gitdag.model import finish, names
 from gitdag.model.records import RequestRecord, State, Workflow
 from gitdag.model.rules.request import RequestOpened
 from gitdag.ops import status
-from gitdag.ops.base import base_problem, own_start
+from gitdag.ops.base import base_problem, has_delivered, own_start
 from gitdag.ops.change import changing
 from gitdag.ops.finish.merge import accepted_result, after_clean_check, is_empty, merged_before
 from gitdag.ops.finish.settings_changes import changed_settings
 from gitdag.ops.messages import ExtraCommits, Pushing
 from gitdag.ops.project import Project
 from gitdag.ops.results import MergedUpstream, NothingToDeliver, RequestResult
+from gitdag.runner.start import resolve_base
 from gitdag.store.state_branch import Stored
 from gitdag.sync import pushed
 from gitdag.sync.remote import was_our_tip
@@ -67,6 +68,8 @@ def open_request(
     project.warnings += changed_settings(repo, start, result)
     if branch and not known and remote_tip(repo, pushed_to, head) not in (None, result):
         raise Refusal(f"{pushed_to} has a branch {head} already.", "Choose another with --branch.")
+    if known:
+        _require_not_rewound(repo, name, known)
     push(project, state, pushed_to, head, quiet=quiet)
     summary = status.summary(project, name)
     given, title = title, " ".join((title or finish.title(state, summary)).split())
@@ -119,16 +122,36 @@ def push(project: Project, state: Stored, remote: str, head: str, *, quiet: bool
     pushed.record_request(repo, state.name, remote, result)
 
 
+def _require_not_rewound(repo: Repo, name: str, request: RequestRecord) -> None:
+    """A push would quietly bring back what someone took off the branch."""
+    objects, last = repo.objects, request.pushed
+    now = remote_tip(repo, request.remote, request.branch)
+    if now and now != last and objects.is_commit(last) and objects.is_ancestor(now, last):
+        back = shlex.join(["git", "push", request.remote, f"{last}:{names.HEADS}{request.branch}"])
+        raise Refusal(
+            f"Someone has taken commits off {request.branch} on {request.remote}.",
+            f"To go on without them: git cdg feedback {name}\nTo put them back: {back}",
+        )
+
+
 def _require_its_base(repo: Repo, state: Stored, start: str, target: str) -> None:
     """A request shows every commit that its target lacks. Only unpushed ones may be among them."""
     name, theirs = state.name, repo.objects.ref(target)
     if theirs and repo.objects.is_ancestor(start, theirs):
         return
+    branch = target.removeprefix("refs/remotes/")
+    if theirs and has_delivered(repo, state.workflow, theirs):
+        is_pulled = has_delivered(repo, state.workflow, resolve_base(repo, state.workflow))
+        onto = "" if is_pulled else f"--onto {shlex.quote(branch)} "
+        raise Refusal(
+            f"No request was opened, as {branch} has the earlier work of {name} in other commits, "
+            "so a request would show it again.",
+            f"First: git cdg dag update {onto}{name}",
+        )
     if problem := base_problem(repo, state.workflow, start):
         raise Refusal(f"No request was opened, as {problem.words}.", f"First: {problem.command}")
     former = theirs and fork_point(repo, target, start)
     if theirs and former and not repo.objects.is_ancestor(former, theirs):
-        branch = target.removeprefix("refs/remotes/")
         raise Refusal(
             f"No request was opened, as {branch} has dropped commits that {name} was built on.",
             f"First: git cdg dag update --onto {shlex.quote(branch)} {name}",
@@ -136,8 +159,11 @@ def _require_its_base(repo: Repo, state: Stored, start: str, target: str) -> Non
 
 
 def _lease(repo: Repo, state: Stored, remote: str, head: str) -> list[str]:
-    """After a replay, our branch there is replaced, if it still is as we left it."""
-    if (request := state.workflow.open_request) and state.workflow.replays:
+    """After a replay or a clear, our branch there is replaced, if it still is as we left it."""
+    request, tip = state.workflow.open_request, state.workflow.integration
+    if request and tip:
+        if repo.objects.is_ancestor(request.pushed, tip):
+            return []
         return [f"--force-with-lease={names.HEADS}{head}:{request.pushed}"]
     last = pushed.read(repo, state.name).get(remote, pushed.Pushed()).request
     seen = repo.objects.ref(f"refs/remotes/{remote}/{head}") or last

@@ -163,7 +163,8 @@ class AttemptJob(BaseJob):
     def _commit(self) -> None:
         self._require_own_branch(self.log.task)
         message, by_person = result_message(self.inputs), self.log.task.in_person
-        limits = self.inputs.limits
+        tip = self.client.state().tip if self.host.is_owner else self.inputs.tip
+        limits = replace(self.inputs.limits, landed=tip, hand_edits=self.log.task.hand_edits)
         agent = None if self.spec.command or self.spec.is_manual else self.settings
         try:
             result = commit_work(self, self.base, message, limits, agent=agent, by_person=by_person)
@@ -213,7 +214,11 @@ class AttemptJob(BaseJob):
     def _check(self, task: Task) -> None:
         assert task.commit
         failure = self._verify(task, task.commit)
-        on_base = check_base(self, self.base) if failure else None
+        on_base = (
+            check_base(self, self.base, failure, blames=is_last_round(self.spec, task))
+            if failure
+            else None
+        )
         remarks = None
         if not failure and self.client.state().judged:
             verdict = judge(self, self.inputs, self.base, task.commit)

@@ -10,7 +10,7 @@ from gitdag.model.rules.attempt import must_stop
 from gitdag.model.rules.checks import Checked, Flaked
 from gitdag.model.rules.landing import LeftOver
 from gitdag.model.turns import Failure
-from gitdag.model.verdicts import check_id, failing_lines, find, verdict_key
+from gitdag.model.verdicts import check_id, failing_lines, find, is_confirmed, verdict_key
 from gitdag.runner.jobs.base import BaseJob
 from gitdag.runner.supervise import Stop
 from gitdag.text import listing
@@ -64,7 +64,9 @@ def _run(job: BaseJob, commit: str) -> Failure | None:
     return failure
 
 
-def check_afresh(job: BaseJob, commit: str, *, blames: bool) -> Verdict:
+def check_afresh(
+    job: BaseJob, commit: str, *, blames: bool, earlier: Verdict | None = None
+) -> Verdict:
     """In a new worktree, with only what `copy` and `setup` bring."""
     with job.aside() as other:
         workspace = other.occupy(job.host.pool.lease_new(job.inputs.workflow))
@@ -73,7 +75,7 @@ def check_afresh(job: BaseJob, commit: str, *, blames: bool) -> Verdict:
             workspace.reset(commit, other.set_aside("stray changes in a workspace"))
             workspace.disown()
             other.make_ready()
-            return check(other, commit, blames=blames)[0]
+            return check(other, commit, blames=blames, earlier=earlier)[0]
         except Stop as stop:
             if not stop.cause or job.is_disk_full():
                 raise
@@ -83,14 +85,22 @@ def check_afresh(job: BaseJob, commit: str, *, blames: bool) -> Verdict:
                 workspace.remove(other.set_aside("stray changes in a workspace"))
 
 
-def check_base(job: BaseJob, base: str) -> str | None:
-    """Why `verify` is red where the task began, if it is. Tasks with one base share one run."""
+def check_base(job: BaseJob, base: str, own: Failure, *, blames: bool) -> str | None:
+    """Why `verify` is red where the task began, if it is. Tasks with one base share one run.
+
+    Before it holds other tasks, a red run is repeated, unless the task's `own` bears it out.
+    """
     if job.inputs.checkout:
         return None
     with _one_at_a_time(job, key_of(job, base)):
         if not (verdict := known_verdict(job, base)):
             job.log.say(f"checking its base, {base[:7]}, in a new worktree")
             verdict = check_afresh(job, base, blames=False)
+            job.log.emit(Checked(job.id, verdict))
+        is_doubtful = verdict.red_runs and verdict.failure != own.detail
+        if blames and is_doubtful and not is_confirmed(verdict, job.settings.verify_retries):
+            job.log.say("its base was red in another way, so that runs again")
+            verdict = check_afresh(job, base, blames=True, earlier=verdict)
             job.log.emit(Checked(job.id, verdict))
     return verdict.failure
 

@@ -17,7 +17,10 @@ _NEEDS_THE_WORKTREE = re.compile(r"\S*git[- ](lfs|crypt)\b")
 
 def run_by_git(repo: Repo) -> list[str]:
     """Globs for the files that git runs or obeys by itself, so that no result may change them."""
-    commands = (value for key, value in repo.settings.all().items() if _COMMAND.fullmatch(key))
+    named = (value for key, value in repo.settings.all().items() if _COMMAND.fullmatch(key))
+    commands = (
+        text for text in named if not _NEEDS_THE_WORKTREE.match(text)
+    )  # They run no script.
     words = {word.removeprefix("./") for text in commands for word in re.findall(r"[\w./-]+", text)}
     top = repo.main_checkout or repo.common_dir
     scripts = [word for word in sorted(words) if word[:1] != "/" and os.path.isfile(top / word)]
