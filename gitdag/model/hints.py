@@ -144,7 +144,8 @@ def _usable(state: State, task: Task, commands: tuple[str, ...]) -> tuple[str, .
         task.cause and task.cause.until
     ):
         return (_RECOVER,)
-    if task.is_base_red and not is_merge and task.base != state.workflow.integration:
+    has_moved = not state.workflow.shared and task.base != state.workflow.integration
+    if task.is_base_red and has_moved and not is_merge:
         commands = (_REWORK, *commands)  # Only that starts from the tip, which may be green now.
     is_heard = resolver(state, task) if is_merge else not state.spec(task.id).command
     return tuple(line for line in commands if is_heard or line != _HINT)

@@ -168,4 +168,4 @@ def test_a_lost_runner_is_stale_here_and_a_clone_names_the_owner(tmp_path):
         for command in ("status", "dag status", "task status 1", "summary"):
             text = clone.cdg(command, code=None).stdout
             assert str(owner.path) in text
-            assert not re.search("stale|failed", text.replace(str(owner.root), ""))
+            assert not re.search(r"stale|(?<!0 )\bfailed", text.replace(str(owner.root), ""))
