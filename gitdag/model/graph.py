@@ -69,9 +69,10 @@ def ancestors(state: State, task: Task) -> list[Task]:
 def chain_lengths(tasks: Sequence[Task]) -> dict[str, int]:
     """For each of these, the most of them that have to run one after another from it on."""
     lengths = {task.id: 1 for task in tasks}
-    graph = {task.id: [other for other in task.dependencies if other in lengths] for task in tasks}
+    needs = {task.id: task.dependencies for task in tasks if task.dependencies}
+    graph = {task_id: needs.keys() & others for task_id, others in needs.items()}
     for task_id in reversed(list(TopologicalSorter(graph).static_order())):
-        for other in graph[task_id]:
+        for other in lengths.keys() & needs[task_id]:
             lengths[other] = max(lengths[other], lengths[task_id] + 1)
     return lengths
 
