@@ -15,7 +15,10 @@ from gitdag.text import PROGRAM
 MIN_VERSION = (2, 38)
 _INSTALL = "Install git 2.38 or later and put it on PATH."
 _FREE_SPACE = "Free some disk space, then try again."
-_NO_SPACE = re.compile(r"No space left on device|Dis[ck] quota exceeded|Out of diskspace")
+# A checkout that cannot write gives no reason.
+_NO_SPACE = re.compile(
+    r"error: unable to write file |No space left on device|Dis[ck] quota exceeded|Out of diskspace"
+)
 _BAD_USAGE = 129
 
 # Set for hooks and aliases, or changing what a path argument means.

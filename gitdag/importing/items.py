@@ -65,7 +65,9 @@ EMPTY = "is empty"
 
 def only_runs_tests(title: str, details: str = "") -> bool:
     if _CHECKPOINT.match(title):  # The rest of its title often names what was built before.
-        return not _CHANGES_FILES.search(details or title)
+        if any(map(_RUNS_TESTS.match, details.split("\n"))):
+            return not _CHANGES_FILES.search(details)
+        return not _CHANGES_FILES.search(f"{title}\n{details}")
     return bool(_RUNS_TESTS.match(title)) and not _CHANGES_FILES.search(f"{title}\n{details}")
 
 

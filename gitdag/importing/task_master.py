@@ -92,6 +92,7 @@ def _walk(
         item.needs = [
             near if near in siblings and (near != own or not parent) else far for near, far in named
         ]
+        item.has_own_work = all(part.status == "cancelled" for part in task.subtasks or ())
         is_off = is_cancelled or status == "cancelled"
         if status in _FINISHED or is_off:
             item.left_out = FINISHED

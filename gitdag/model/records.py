@@ -293,6 +293,7 @@ class Update(Entry, frozen=True, kw_only=True):
     to: BaseTip | None = None  # The workflow's base, once this has landed.
     onto: Oid | None = None
     fork: Oid | None = None  # Where the changes that are replayed begin.
+    pushed: Oid | None = None  # Where the pull request's branch is, if it comes from there.
 
 
 class Task(Entry, frozen=True, kw_only=True):

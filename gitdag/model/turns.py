@@ -11,6 +11,7 @@ from gitdag.structs import replace
 
 _UNKNOWN_RESET = 15 * 60  # How long to wait out a usage limit that names no time.
 _SOONEST_RESET = 2  # So that a reset time in the past cannot make a tight loop.
+_LAST_LINES = 10
 GIVE_UP = "GIVE UP:"
 _GIVING_UP = re.compile(rf"^[*_` ]*{GIVE_UP}[*_`]*(.*)", re.MULTILINE | re.DOTALL)
 _REFUSED_WRITE = re.compile(r"(?i)read-only file system|\bEROFS\b|operation not permitted")
@@ -100,8 +101,8 @@ def after_turn(
 
 def gives_up(output: str, prompt: str) -> str | None:
     """A program may print more after its agent's reply, and may repeat its prompt."""
-    lines = reversed(output.splitlines())
-    return next((line for line in lines if _GIVING_UP.match(line) and line not in prompt), None)
+    lines, told = reversed(output.strip().splitlines()[-_LAST_LINES:]), prompt.splitlines()
+    return next((line for line in lines if _GIVING_UP.match(line) and line not in told), None)
 
 
 def with_sandbox_hint(ended: Ended) -> Ended:

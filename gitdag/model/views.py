@@ -499,6 +499,8 @@ def _next_for_the_whole(workflow: Workflow, pair: Pair | None) -> list[str]:
     if accepted and unmerged and not workflow.shared and not workflow.update:
         if not (request := workflow.open_request):
             return spell(("finish {dag} --merge",), name)
+        if request.is_outdated:
+            return spell(("finish {dag} --pr",), name)
         if request.program == "gh":
             return spell(("feedback {dag} --watch",), name)
         return spell(("finish {dag} --pr",) * (request.pushed != workflow.integration), name)

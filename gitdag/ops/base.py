@@ -66,7 +66,7 @@ def own_start(repo: Repo, state: State, *, whole: bool = False) -> str:
     assert start and integration and workflow.base
     if start == integration:
         return workflow.base if workflow.merged else start
-    if not whole and (tip := _delivered(repo, workflow)) not in (None, integration):
+    if not whole and (tip := delivered_tip(repo, workflow)) not in (None, integration):
         start = tip if tip and objects.is_ancestor(start, tip) else start
     if not (branch := base_branch(repo, workflow)):
         return start
@@ -88,7 +88,7 @@ def has_delivered(repo: Repo, workflow: Workflow, tip: str | None) -> bool:
     return bool(last and tip and repo.objects.is_ancestor(last.after, tip))
 
 
-def _delivered(repo: Repo, workflow: Workflow) -> str | None:
+def delivered_tip(repo: Repo, workflow: Workflow) -> str | None:
     """Unless that merge has been undone."""
     last, objects = workflow.delivered, repo.objects
     if not last or not workflow.integration or not all(map(objects.is_commit, astuple(last))):

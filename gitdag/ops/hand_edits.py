@@ -9,6 +9,7 @@ from gitdag.model import refs
 from gitdag.model.draft import Event
 from gitdag.model.records import Code, Entry, State, Task
 from gitdag.model.rules.attempt import Noticed, SetAside
+from gitdag.model.rules.base import may_be_merged_in
 from gitdag.model.rules.review import ResultReplaced, found_in_workspace, hand_edits
 from gitdag.model.rules.session import WorkspaceAssigned
 from gitdag.runner.host import local_host
@@ -72,7 +73,9 @@ class HandEdits:
         message = spelled(self._store.repo, result_message(brief), task)
         try:
             result = workspace.commit_result(
-                task.base, message, Limits(brief.spec.paths, landed=brief.tip)
+                task.base,
+                message,
+                Limits(brief.spec.paths, upstreams=may_be_merged_in(state.workflow)),
             )
         except MessageRefused as refusal:
             raise Refusal(

@@ -15,7 +15,7 @@ from gitdag.model.rules.landing import (
 )
 from gitdag.model.situations import ACTIVE
 from gitdag.ops import user_commits
-from gitdag.ops.base import has_delivered, own_start
+from gitdag.ops.base import delivered_tip, has_delivered, own_start
 from gitdag.ops.change import changing
 from gitdag.ops.follow import wait_until
 from gitdag.ops.hand_edits import HandEdits
@@ -56,6 +56,15 @@ def update(
             if onto:
                 change.apply(BaseChosen(to))
             return UpdateResult(state.name, to.ref, False, is_new_base=to.ref != workflow.base_ref)
+        if (
+            not onto
+            and delivered_tip(repo, workflow)
+            and not has_delivered(repo, workflow, to.commit)
+        ):
+            raise Refusal(
+                f"{to.ref} lacks the commit that {state.name} was merged as on its remote.",
+                f"Bring {to.ref} up to date with git pull, then run the command again.",
+            )
         if replays:
             title = f"the changes of {state.name} replayed on {to.ref}"
             change.apply(UpdateArrived(tip, title, to, start))

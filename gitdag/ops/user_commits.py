@@ -16,6 +16,7 @@ from gitdag.git.repo import Repo
 from gitdag.model.draft import Event
 from gitdag.model.names import HEADS, label
 from gitdag.model.records import Entry, Situation, State, Task, Update, Workflow
+from gitdag.model.rules.base import may_be_merged_in
 from gitdag.model.rules.control import ControlTask, UpdateRetried
 from gitdag.model.rules.landing import Merged
 from gitdag.model.rules.review import ResultReplaced
@@ -23,6 +24,7 @@ from gitdag.model.rules.session import DeclaredDone, awaits_its_person
 from gitdag.model.situations import RUNNING
 from gitdag.store import catalog, hook_markers, local
 from gitdag.store.store import Store
+from gitdag.workspace.limits import reference_for
 
 _TRAILERS_REMEMBERED = 1000
 
@@ -158,7 +160,10 @@ class UserCommits:
             return self._remark(task, "keeps its result: this commit is not on top of its base")
         if ever_touches(repo, task.base, head, spec.settings.copy):
             return self._remark(task, "keeps its result: a `copy` file has been committed")
-        if spec.paths and (outside := paths_outside(repo, task.base, head, spec.paths)):
+        since = reference_for(
+            workspace.worktree, [head], task.base, may_be_merged_in(state.workflow)
+        )
+        if spec.paths and (outside := paths_outside(repo, since.commit, head, spec.paths)):
             return self._remark(task, f"keeps its result: {outside[0]} is outside its `paths`")
         saving = ExitStack()
         saving.enter_context(workspace.saving(result))

@@ -11,7 +11,7 @@ from gitdag.model.definition import Definition, Settings, TaskSpec
 from gitdag.model.draft import Event
 from gitdag.model.records import Entry, State, Task, Update, Verdict
 from gitdag.model.rules.attempt import needs_judging
-from gitdag.model.rules.base import lands_on, upstreams
+from gitdag.model.rules.base import lands_on, may_be_merged_in, upstreams
 from gitdag.model.rules.defining import room_for_tasks
 from gitdag.model.schedule import allowance
 from gitdag.store.store import Store
@@ -131,7 +131,7 @@ class JobState(Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     flaky: tuple[str, ...] = ()
     room_for_tasks: int = 0
-    tip: str | None = None
+    upstreams: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, state: State, task_id: str | None) -> "JobState":
@@ -142,7 +142,14 @@ class JobState(Struct, frozen=True):
         checks = flow.verdicts, flow.flaky
         room = room_for_tasks(state) if task and state.specs[task.id].max_subtasks else 0
         return cls(
-            task, update, flow.allowed, allowance(state), judged, *checks, room, flow.integration
+            task,
+            update,
+            flow.allowed,
+            allowance(state),
+            judged,
+            *checks,
+            room,
+            may_be_merged_in(flow),
         )
 
     @property

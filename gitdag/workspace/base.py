@@ -46,7 +46,7 @@ class Limits(Struct, frozen=True):
     paths: Sequence[str] = ()  # Only these, if there are any.
     protect: Sequence[str] = ()  # Not these, unless they are new.
     fixed: Sequence[str] = ()  # Nor these, even if they are.
-    landed: str | None = None  # The integration tip. What it takes in from there is not its change.
+    upstreams: Sequence[str] = ()  # What it merges from these is not its change.
     hand_edits: Sequence[CommitRange] = ()  # `protect` does not bind a person.
 
 

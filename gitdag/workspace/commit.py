@@ -20,7 +20,7 @@ from gitdag.workspace import snapshot
 from gitdag.workspace.base import Committed, Follows, Limits, Workspace
 from gitdag.workspace.confinement import folder_of
 from gitdag.workspace.launcher import Launcher
-from gitdag.workspace.limits import beyond_limits, landed_under, undoes_others
+from gitdag.workspace.limits import beyond_limits, reference_for, undoes_others
 from gitdag.workspace.own_commits import uncommit_unless
 from gitdag.workspace.record import editing
 
@@ -97,11 +97,13 @@ class Committer:
             uncommit_unless(self._workspace, follows, self._base)
             self._head = self._workspace.head()
         tips = [self._head, *worktree.merge_heads()]
+        merged: Sequence[str] = ()
         if not self._theirs:
-            self._reference = landed_under(worktree, tips, self._base, self._limits.landed)
+            found = reference_for(worktree, tips, self._base, self._limits.upstreams)
+            self._reference, merged, self._conflicts = found
         self._unstage_beyond_limits()
         if not self._theirs and undoes_others(worktree, tips, self._reference, self._outside):
-            self._squash()
+            self._squash(merged)
         result = self._head
         if changes or suspect or worktree.merge_heads():
             result = self._commit()
@@ -143,13 +145,13 @@ class Committer:
         self._whole_tree = self._index.tree() if self._outside else None
         self._index.revert(self._outside)
 
-    def _squash(self) -> None:
+    def _squash(self, merged: Sequence[str]) -> None:
         """Leave the commits since the reference to a snapshot. What is staged stays."""
         with editing(self._worktree.git_dir) as known:
             known.abandoned = [*known.abandoned, self._head]
-        self._head = self._reference
+        self._head = self._base
         self._worktree.point_head(self._head)
-        self._worktree.set_merge_heads([])
+        self._worktree.set_merge_heads(merged)
 
     def _repair_head(self) -> bool:
         """Leave a detached HEAD whose next commit descends from the base. Says if it took work."""

@@ -1,14 +1,41 @@
 """Which of a workspace's staged changes `paths` and `protect` keep out of its result."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gitdag.git.globs import pathspecs, pathspecs_outside
 from gitdag.git.index import Difference, Index
+from gitdag.git.merge import merge_trees
 from gitdag.git.repo import Repo
 from gitdag.git.run import fields, printable
 from gitdag.git.status import ABSENT
 from gitdag.git.worktree import Worktree
 from gitdag.workspace.base import Limits
+
+
+class Reference(NamedTuple):
+    """What a task's changes count from: its base, and what it has merged from its upstreams."""
+
+    commit: str
+    merged: Sequence[str] = ()
+    conflicts: Sequence[str] = ()
+
+
+def reference_for(
+    worktree: Worktree, tips: Sequence[str], base: str, upstreams: Sequence[str]
+) -> Reference:
+    objects, reference = worktree.repo.objects, Reference(base)
+    for upstream in upstreams if set(tips) != {base} else ():
+        found = worktree.try_git("merge-base", "--end-of-options", upstream, *tips).out
+        is_new = found and not objects.is_ancestor(found, reference.commit)
+        if is_new and found not in worktree.commits_made():
+            merge = merge_trees(worktree.repo, reference.commit, found)
+            reference = Reference(
+                objects.commit_tree(merge.tree, [reference.commit, found], "Reference\n"),
+                [*reference.merged, found],
+                [*reference.conflicts, *merge.conflicts],
+            )
+    return reference
 
 
 def beyond_limits(repo: Repo, index: Index, reference: str, limits: Limits) -> list[Difference]:
@@ -19,22 +46,15 @@ def beyond_limits(repo: Repo, index: Index, reference: str, limits: Limits) -> l
         for edit in limits.hand_edits:  # From there on, it is the person's version that is kept.
             theirs = set(repo.changed_paths(edit.before, edit.after))
             altered = [d for d in altered if printable(d.path) not in theirs]
+            kept = merge_trees(repo, reference, edit.after)
+            theirs -= set(kept.conflicts)
             altered += (
-                d for d in index.differences(edit.after, specs) if printable(d.path) in theirs
+                d for d in index.differences(kept.tree, specs) if printable(d.path) in theirs
             )
         found += [d for d in altered if d.old_mode != ABSENT]
     if specs := pathspecs(limits.fixed):
         found += index.differences(reference, specs)
     return list({d.path: d for d in reversed(found)}.values())[::-1]
-
-
-def landed_under(worktree: Worktree, tips: Sequence[str], base: str, landed: str | None) -> str:
-    """The latest landed commit that the task has merged or rebased onto, or else its base."""
-    objects = worktree.repo.objects
-    if not landed or set(tips) == {base} or not objects.is_commit(landed):
-        return base
-    found = worktree.try_git("merge-base", landed, *tips).out
-    return found if found and objects.is_ancestor(base, found) else base
 
 
 def undoes_others(

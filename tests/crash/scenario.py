@@ -156,7 +156,10 @@ class Run:
             self.user.git(f"merge-base --is-ancestor {commit} cdg/wf/{branch}")
         runs = Counter(step.split()[-1] for step in self.steps() if " shell " in step)
         again = runs - RUNS
-        assert again.total() <= bool(self.point.fault), f"more ran again than was cut off: {again}"
+        # When a batch's verdict cannot be written, its two results are checked one by one.
+        is_split = "task batched: cannot land (disk_full)" in clauses(self.user)
+        most = bool(self.point.fault) + (is_split and again["verify"] == 2)
+        assert again.total() <= most, f"more ran again than was cut off: {again}"
 
     def check_ending(self):
         user, state = self.user, self.state()

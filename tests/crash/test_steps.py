@@ -95,3 +95,7 @@ def test_a_file_that_a_full_disk_cut_short_does_not_land_as_resolved(tmp_path):
 
 def test_a_clone_id_that_was_cut_short_is_made_again(tmp_path):
     play(tmp_path / "run", Point("torn", "command write clone", 1))
+
+
+def test_a_checkout_that_fills_the_disk_fails_no_task(tmp_path):
+    play(tmp_path / "run", Point("once", "runner git reset", 3))

@@ -202,6 +202,8 @@ def test_what_someone_took_off_the_branch_stays_off(user, hub, has_more):
     head = hub.head_of(BRANCH)
     assert user.files(head) == {"README", "a", *["fixes"] * has_more}
     assert user.show("a", head) == ("redone" if has_more else "ours")
+    assert ("dropped its work in a" in str(user.task(1)["notices"])) == has_more
+    assert "secret" in user.files("cdg/wf/snapshot/workflow-1")
     assert dropped not in user.git(f"rev-list {head}") and head == user.git(f"rev-parse {BRANCH}")
 
 
@@ -212,6 +214,8 @@ def test_a_second_request_after_a_squash_has_only_the_new_work(user, hub):
     user.cdg("feedback wf")
     run(user, 0, "task add More", "dag update wf")
     assert "a" in user.files()  # Though the local base has yet to be pulled.
+    user.commit({"local": ""})
+    assert "git pull" in user.cdg("dag update wf", code=1).stderr
 
     user.sh(user.cdg("finish wf --pr", code=1).stderr.partition("First: ")[2])
     user.cdg("finish wf --pr")
@@ -220,10 +224,44 @@ def test_a_second_request_after_a_squash_has_only_the_new_work(user, hub):
     assert "More" in hub.pulls[1]["body"] and "Task 1" not in hub.pulls[1]["body"]
 
 
+@pytest.mark.parametrize("theirs", ["git commit -q --allow-empty -m More", "git reset -q HEAD~1"])
+@pytest.mark.parametrize("ours", ["replay", "clear"])
+def test_when_both_sides_have_changed_the_branch_there_is_a_way_on(user, hub, ours, theirs):
+    user.sh("git commit -q --allow-empty -m Old; git push -q")
+    opened(user, hub)
+    user.clone(user.origin).sh(f"git switch -q {BRANCH}; {theirs}; git push -qf")
+    if ours == "replay":
+        user.sh("git commit -q --amend --allow-empty -m New; git push -qf; git cdg dag update wf")
+    else:
+        user.cdg("dag review clear wf")
+        user.workflow(["touch b"])
+        run(user, 0)
+    command = user.json("dag status wf")["next"][0].removeprefix("git cdg ").removesuffix("--watch")
+
+    if (ours, "More" in theirs) != ("replay", True):
+        user.sh(user.cdg(command, code=1).stderr.partition("after this: ")[2])
+    user.cdg(command)
+
+    assert hub.head_of(BRANCH) == user.git(f"rev-parse {BRANCH}") and ending(user) == "quiet"
+
+
+def test_a_request_that_was_rewritten_and_merged_unseen_is_named(user, hub):
+    pull, other = opened(user, hub), user.clone(user.origin)
+    other.sh(f"git switch -q {BRANCH}; git mv a b; git commit -q --amend -m B; git push -qf")
+    other.git("push -q origin HEAD:main")
+    pull |= {"state": "MERGED", "mergeCommit": {"oid": other.git("rev-parse HEAD")}}
+    assert "may lack landed work" in user.cdg("feedback wf").stderr
+
+
 def test_a_closed_request_and_none(user, hub):
     opened(user, hub)["state"] = "CLOSED"
     assert ending(user) == "closed" and not user.json("dag status wf")["merged"]
     assert "finish wf --pr" in user.cdg("feedback wf", code=1).stderr
+    user.cdg("dag review clear wf")
+    user.workflow(["touch b"])
+    run(user, 0)
+    user.cdg("finish wf --pr")
+    assert user.files(hub.head_of(BRANCH)) == {"README", "b"}
 
 
 def test_issues_are_imported_and_closed_by_the_request(user, hub):

@@ -183,10 +183,11 @@ def test_work_is_not_taken_for_a_run_of_the_tests_or_for_spec_kit(user):
         "Check for null in the build config",
         "Make sure the tests pass on Windows",
         "Run the tests in CI",
+        "Checkpoint: implement saving\n  - Weights go to a file",
     ]
     order = ["", "Checkpoint - Update flow\n  - Ensure all tests pass", "Verify all tests pass."]
     tasks = imported(user, "t.md", "".join(f"- [ ] {text}\n" for text in work + order))[0]
-    assert [task["title"] for task in tasks.values()] == work
+    assert [task["title"] for task in tasks.values()] == [w.split("\n")[0] for w in work]
 
 
 def test_parts_that_are_finished_cancelled_or_side_by_side(user):
@@ -204,9 +205,10 @@ def test_parts_that_are_finished_cancelled_or_side_by_side(user):
 
     parts = [{"id": 1, "title": "A"}, {"id": 2, "title": "B"}]
     long = {"id": 1, "details": "word " * 2000, "testStrategy": "Time it", "subtasks": parts}
+    left = {"id": 3, "subtasks": [{"id": 1, "status": "cancelled"}]}
     off = {"id": 2, "status": "cancelled", "subtasks": parts}
-    tasks = imported(user, "tasks.json", json.dumps({"tasks": [long, off]}))[0]
-    assert list(tasks) == ["1.1", "1.2"]
+    tasks = imported(user, "tasks.json", json.dumps({"tasks": [long, off, left]}))[0]
+    assert list(tasks) == ["1.1", "1.2", "3"]
     assert all(
         words in tasks["1.2"]["prompt"] for words in ("Time it", "The rest is in tasks.json")
     )

@@ -121,7 +121,7 @@ def test_a_lost_branch_or_tag_is_named_and_can_be_put_back(user, crash):
 
 
 @pytest.mark.parametrize("how", ["merge -q --no-edit", "rebase -q"])
-@pytest.mark.parametrize("source", ["cdg/wf/integration", "main"])
+@pytest.mark.parametrize("source", ["cdg/wf/integration", "main", "other"])
 def test_limits_revert_nothing_that_the_task_took_in_from_others(user, how, source):
     user.commit({"tests/t": "old\n", "tests/u": "old\n"})
     gate, mine = user.gate(), "touch a; git add a; git commit -qm a"
@@ -133,13 +133,16 @@ def test_limits_revert_nothing_that_the_task_took_in_from_others(user, how, sour
     user.until(reason="awaiting_review")
     user.cdg("task review accept 1")
     user.until(outcome="done")
+    user.git("switch -qc other")
     user.commit({"tests/u": "new\n", "c": ""})
+    user.sh("git switch -q main" + "; git merge -q other" * (source != "other"))
     gate.open()
     run(user, 4)
 
     rest = run(user, 0, "task review accept 2")
 
-    assert ("set aside" in rest.notices) == (source == "main")
+    assert ("set aside" in rest.notices) == (source == "other")
+    user.git("merge -q other")
     user.cdg("finish wf --merge")
     assert {"a", "b", "c"} < user.files("main")
     assert user.show("tests/t", "main") == user.show("tests/u", "main") == "new"
@@ -166,9 +169,31 @@ def test_a_command_agent_gives_up_whatever_it_prints_afterwards(user):
     user.workflow(tasks, agents=agents)
     rest = run(user, 3)
     assert rest.reasons == ["gave_up", "done"] and rest[1]["detail"] == "no API"
+    assert run(user, 3, "task recover 1").reasons[0] == "gave_up"
 
 
 def test_a_branch_is_named_when_the_commit_that_it_was_moved_onto_is_not_kept(user):
     user.workflow(["touch a; git add a; git commit -qm a; git branch -f mine"], signOff=True)
     user.git("branch mine")
     assert "mine was moved onto a task's commit" in run(user, 0).notices
+
+
+def test_a_persons_version_of_a_protected_file_is_merged_with_what_has_landed(user):
+    user.commit({"tests/t": TESTS})
+    agents = {"a": {"command": "touch a$CDG_ROUND; git merge -q --no-edit cdg/wf/integration"}}
+    tasks = [{"prompt": "Go."}, {"command": "echo landed >> tests/t", "protect": []}]
+    user.workflow(tasks, agent="a", agents=agents, protect="tests/**", taskAutoAccepted="none")
+    (run(user, 4).workspace(1) / "tests/t").write_text(f"mine\n{TESTS}")
+    run(user, 4, "task review accept 2")
+    run(user, 4, "task review request-changes 1 -m Merge")
+    run(user, 0, "task review accept 1")
+    assert user.show("tests/t") == f"mine\n{TESTS}landed"
+
+
+def test_a_person_may_merge_landed_work_into_a_task_with_paths(user):
+    user.workflow([{"command": "touch a", "paths": ["a"]}, "touch b"], taskAutoAccepted="none")
+    workspace = run(user, 4).workspace(1)
+    run(user, 4, "task review accept 2")
+    user.git("merge -q --no-edit cdg/wf/integration", cwd=workspace)
+    assert "outside" not in user.cdg("task review accept 1").text
+    assert not run(user, 0).notices and user.files() == {"README", "a", "b"}

@@ -144,7 +144,10 @@ def _feedback_lines(result: r.FeedbackResult) -> list[str]:
     name, url, detail = result.workflow, result.url, result.detail
     way_on = next(iter(result.next), f"git cdg dag status {name}")
     return {
-        "merged": [f"{url} is merged. {detail}".strip(), "Next: git pull, then git cdg prune"],
+        "merged": [
+            f"{url} is merged. {detail}".strip(),
+            f"Next: {way_on if result.next else 'git pull, then git cdg prune'}",
+        ],
         "closed": [f"{url} was closed without a merge. The work stays on its branch."],
         "quiet": [f"{url} has no new feedback; {detail}."],
         "waiting": [f"Nothing was pushed, as {detail}.", f"Next: {way_on}"],

@@ -35,6 +35,11 @@ def upstreams(state: State, entry: Entry) -> tuple[str, ...]:
     return (*(replayed.after for replayed in reversed(state.workflow.replays)), *own_base)
 
 
+def may_be_merged_in(workflow: Workflow) -> tuple[str, ...]:
+    """What a task can merge without making those changes its own: landed work, and the base."""
+    return tuple(filter(None, (workflow.integration, workflow.base_ref)))
+
+
 def may_choose_base(workflow: Workflow) -> bool:
     """Whether nothing has been built on its base yet."""
     return workflow.phase is Phase.SUBMITTED and not workflow.base and not workflow.shared
@@ -78,7 +83,14 @@ def update_landed(draft: Draft, update: Update, tip: str) -> None:
     if update.to:
         _follow(draft, update.to)
     draft.say(None, "outside commits landed")
+    _caught_up(draft, update)
     draft.remove(update)
+
+
+def _caught_up(draft: Draft, update: Update) -> None:
+    """Commits that land as copies leave no other sign that they have been taken."""
+    if update.pushed and (request := draft.workflow.request):
+        draft.workflow = replace(draft.workflow, request=replace(request, pushed=update.pushed))
 
 
 def _replayed(draft: Draft, update: Update, tip: str) -> None:
@@ -92,7 +104,8 @@ def _replayed(draft: Draft, update: Update, tip: str) -> None:
         return
     draft.say(None, f"replayed on {to.commit[:7]}")
     draft.remove(update)
-    if old != fork:
+    _caught_up(draft, update)
+    if old != fork or update.pushed:
         draft.snapshot(None, old, BEFORE_REPLAY)
     draft.workflow = replace(
         draft.workflow,

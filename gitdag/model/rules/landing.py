@@ -123,7 +123,7 @@ class UpdateArrived(Event, frozen=True):
     title: str
     to: BaseTip | None = None
     fork: str | None = None  # With it, `commit` is the integration branch, to replay on the base,
-    onto: str | None = None  # or on this commit, which has the base.
+    pushed: str | None = None  # or on this tip of the pull request's branch.
 
     def apply(self, draft: Draft) -> None:
         workflow = draft.workflow
@@ -135,7 +135,8 @@ class UpdateArrived(Event, frozen=True):
             base=self.fork or workflow.base,
             result=Result(self.commit),
             to=self.to,
-            onto=self.onto or self.to.commit if self.to and self.fork else None,
+            onto=(self.pushed or self.to.commit) if self.to and self.fork else None,
+            pushed=self.pushed,
             fork=self.fork,
         )
         draft.put(update)

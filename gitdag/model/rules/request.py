@@ -1,7 +1,10 @@
 """A pull request: opened, given feedback, pushed to, and merged or closed."""
 
+import shlex
+
 from gitdag.errors import Refusal
 from gitdag.model.draft import Draft, Event
+from gitdag.model.names import HEADS, integration_branch
 from gitdag.model.records import CommitRange, FollowUp, RequestRecord, State, Workflow
 from gitdag.model.records import Situation as S
 from gitdag.model.rules.adding import TaskAdded
@@ -97,6 +100,20 @@ def require_current(state: State) -> None:
             f"{state.name} was cleared, and its pull request still has the earlier work.",
             f"Replace that, once the new work is accepted: git cdg finish {state.name} --pr",
         )
+
+
+def both_changed(state: State, request: RequestRecord, theirs: str) -> Refusal:
+    """Neither history goes on from the other, so only a person can choose."""
+    name, ref = state.name, HEADS + request.branch
+    refspec = f"{integration_branch(name)}:{ref}"
+    force = shlex.join(
+        ["git", "push", f"--force-with-lease={ref}:{theirs}", request.remote, refspec]
+    )
+    return Refusal(
+        f"Someone has changed {request.branch} on {request.remote}, "
+        f"and {name} was replayed or cleared meanwhile. Nothing was pushed.",
+        f"Save what you want of theirs, and run the command again after this: {force}",
+    )
 
 
 def why_no_more_rounds(state: State) -> str | None:

@@ -13,9 +13,9 @@ from gitdag.git.transport import Remote, Unreachable
 from gitdag.model import finish, names
 from gitdag.model.draft import Event
 from gitdag.model.needs import needs_of
-from gitdag.model.records import BaseTip, CommitRange, FollowUp, RequestRecord
+from gitdag.model.records import CommitRange, FollowUp, RequestRecord
 from gitdag.model.rules.adding import TaskAdded, next_id
-from gitdag.model.rules.base import built_on
+from gitdag.model.rules.attempt import Noticed
 from gitdag.model.rules.landing import UpdateArrived
 from gitdag.model.rules.request import (
     FeedbackAnswered,
@@ -31,6 +31,7 @@ from gitdag.ops import status
 from gitdag.ops.base import base_branch, own_start
 from gitdag.ops.change import changing
 from gitdag.ops.feedback import text
+from gitdag.ops.feedback.their_commits import taking_in
 from gitdag.ops.finish.pull_request import push, remote_tip
 from gitdag.ops.follow import is_at_rest, wait_until
 from gitdag.ops.messages import (
@@ -67,7 +68,7 @@ def feedback(
     store = project.store(wf)
     state = store.read() if dry_run else store.require_owned()
     if (known := state.workflow.request) and known.state == "merged":
-        return FeedbackResult(state.name, known.url, "merged")
+        return _merged(state)
     request = require_open_request(state)
     if (lock := local.take(store.files.folder / "feedback.lock")) is None:
         raise Refusal(f"Another `feedback` is following {state.name}.", "End that one first.")
@@ -76,6 +77,16 @@ def feedback(
         return follower.watch() if watch and not dry_run else follower.look()
     finally:
         os.close(lock)
+
+
+def _merged(state: Stored) -> FeedbackResult:
+    assert state.workflow.request
+    result = FeedbackResult(state.name, state.workflow.request.url, "merged")
+    if state.workflow.merged:
+        return result
+    return replace(
+        result, detail="Later work is not in it.", next=[f"git cdg dag status {state.name}"]
+    )
 
 
 class RequestFollower:
@@ -178,17 +189,11 @@ class RequestFollower:
         if theirs in (None, request.pushed, state.workflow.integration):
             return False
         commit = self._fetch(request.remote, request.branch)
-        title = f"the commits pushed to {request.remote}/{request.branch}"
-        objects, workflow = self._repo.objects, state.workflow
-        if self._has(state, request.pushed) and not objects.is_ancestor(request.pushed, commit):
-            # They rewrote the branch, and a merge would bring back what they dropped.
-            base = objects.merge_base(built_on(workflow) or commit, commit) or commit
-            to, tip = BaseTip(workflow.base_ref or base, base), workflow.integration or commit
-            self._land(UpdateArrived(tip, title, to, fork=request.pushed, onto=commit))
-        elif not self._has(state, commit):
-            self._land(UpdateArrived(commit, title))
-        elif commit != request.pushed:
-            self._apply(RequestOpened(replace(request, pushed=commit)))
+        if commit != request.pushed:
+            first, *notices = taking_in(self._repo, state, request, commit)
+            if isinstance(first, UpdateArrived):
+                self._project.progress(LandingCommits(first.title))
+            self._apply(first, *notices)
         return True
 
     def _update(self, state: Stored, request: RequestRecord, seen: RequestState) -> bool:
@@ -259,14 +264,18 @@ class RequestFollower:
             return self._result("closed")
         with suppress(CdgError):
             self._fetch(request.upstream, request.base)
+            if seen.head != request.pushed:
+                self._fetch(request.remote, request.branch)
         objects = self._repo.objects
         is_earlier = objects.is_commit(seen.head) and objects.is_ancestor(seen.head, request.pushed)
         tip = seen.head if is_earlier else request.pushed  # A push may have come too late.
-        self._apply(RequestEnded(CommitRange(tip, seen.merge_commit or tip)))
-        is_whole = tip == self._store.read().workflow.integration
-        return self._result(
-            "merged", "" if is_whole else "Later work is not in it: `finish` that too."
-        )
+        words = f"someone changed {request.branch} before it was merged, so it may lack landed work"
+        is_unseen = seen.head != request.pushed and not is_earlier
+        is_added_to = objects.is_commit(seen.head) and objects.is_ancestor(tip, seen.head)
+        notices = [Noticed(None, words)] * (is_unseen and not is_added_to)
+        self._apply(RequestEnded(CommitRange(tip, seen.merge_commit or tip)), *notices)
+        self._project.warnings += [notice.text for notice in notices]
+        return _merged(self._store.read())
 
     def _has(self, state: Stored, commit: str) -> bool:
         return self._repo.objects.is_ancestor(commit, state.workflow.integration or commit)
@@ -283,9 +292,9 @@ class RequestFollower:
         self._project.progress(LandingCommits(arrived.title))
         self._apply(arrived)
 
-    def _apply(self, event: Event) -> None:
+    def _apply(self, *events: Event) -> None:
         with changing(self._project, self._store.name) as change:
-            change.apply(event)
+            change.apply(*events)
 
     def _notify(self, words: str) -> None:
         notifier = Notifier(self._store, self._repo.checkout)

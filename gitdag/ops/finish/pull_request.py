@@ -13,7 +13,7 @@ from gitdag.git.transport import Remote
 from gitdag.git.user_merge import attended
 from gitdag.model import finish, names
 from gitdag.model.records import RequestRecord, State, Workflow
-from gitdag.model.rules.request import RequestOpened
+from gitdag.model.rules.request import RequestOpened, both_changed
 from gitdag.ops import status
 from gitdag.ops.base import base_problem, has_delivered, own_start
 from gitdag.ops.change import changing
@@ -69,7 +69,7 @@ def open_request(
     if branch and not known and remote_tip(repo, pushed_to, head) not in (None, result):
         raise Refusal(f"{pushed_to} has a branch {head} already.", "Choose another with --branch.")
     if known:
-        _require_not_rewound(repo, name, known)
+        _require_not_rewound(repo, state, known)
     push(project, state, pushed_to, head, quiet=quiet)
     summary = status.summary(project, name)
     given, title = title, " ".join((title or finish.title(state, summary)).split())
@@ -122,11 +122,15 @@ def push(project: Project, state: Stored, remote: str, head: str, *, quiet: bool
     pushed.record_request(repo, state.name, remote, result)
 
 
-def _require_not_rewound(repo: Repo, name: str, request: RequestRecord) -> None:
+def _require_not_rewound(repo: Repo, state: State, request: RequestRecord) -> None:
     """A push would quietly bring back what someone took off the branch."""
-    objects, last = repo.objects, request.pushed
+    objects, last, name = repo.objects, request.pushed, state.name
     now = remote_tip(repo, request.remote, request.branch)
-    if now and now != last and objects.is_commit(last) and objects.is_ancestor(now, last):
+    if not now or now in (last, state.workflow.integration):
+        return
+    if request.is_outdated:
+        raise both_changed(state, request, now)
+    if objects.is_commit(last) and objects.is_ancestor(now, last):
         back = shlex.join(["git", "push", request.remote, f"{last}:{names.HEADS}{request.branch}"])
         raise Refusal(
             f"Someone has taken commits off {request.branch} on {request.remote}.",
@@ -167,7 +171,7 @@ def _lease(repo: Repo, state: Stored, remote: str, head: str) -> list[str]:
         return [f"--force-with-lease={names.HEADS}{head}:{request.pushed}"]
     last = pushed.read(repo, state.name).get(remote, pushed.Pushed()).request
     seen = repo.objects.ref(f"refs/remotes/{remote}/{head}") or last
-    if not (state.workflow.replays and seen and was_our_tip(repo, remote, state, seen)):
+    if not (seen and was_our_tip(repo, remote, state, seen)):
         return []
     return [f"--force-with-lease={names.HEADS}{head}:{seen}"]
 

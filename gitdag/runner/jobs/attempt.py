@@ -163,8 +163,10 @@ class AttemptJob(BaseJob):
     def _commit(self) -> None:
         self._require_own_branch(self.log.task)
         message, by_person = result_message(self.inputs), self.log.task.in_person
-        tip = self.client.state().tip if self.host.is_owner else self.inputs.tip
-        limits = replace(self.inputs.limits, landed=tip, hand_edits=self.log.task.hand_edits)
+        upstreams = self.client.state().upstreams if self.host.is_owner else (self.inputs.tip,)
+        limits = replace(
+            self.inputs.limits, upstreams=upstreams, hand_edits=self.log.task.hand_edits
+        )
         agent = None if self.spec.command or self.spec.is_manual else self.settings
         try:
             result = commit_work(self, self.base, message, limits, agent=agent, by_person=by_person)
