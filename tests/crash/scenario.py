@@ -156,8 +156,9 @@ class Run:
             self.user.git(f"merge-base --is-ancestor {commit} cdg/wf/{branch}")
         runs = Counter(step.split()[-1] for step in self.steps() if " shell " in step)
         again = runs - RUNS
-        # When a batch's verdict cannot be written, its two results are checked one by one.
-        is_split = "task batched: cannot land (disk_full)" in clauses(self.user)
+        # When a full disk holds one result of the batch, the two are checked one by one.
+        held = {f"task {name}: cannot land (disk_full)" for name in ("merged", "batched")}
+        is_split = not held.isdisjoint(clauses(self.user))
         most = bool(self.point.fault) + (is_split and again["verify"] == 2)
         assert again.total() <= most, f"more ran again than was cut off: {again}"
 
