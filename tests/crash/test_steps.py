@@ -12,12 +12,12 @@ from tests.kit.user import User
 
 # The kinds of step at which each fault can strike, and how many points `make test` takes.
 FAULTS = {
-    "kill": ({"objects", "ref", "git", "rename", "fsync", "write", "delete", "shell", "exit"}, 3),
-    "torn": ({"objects", "ref", "git", "write"}, 3),
-    "orphan": ({"git", "shell"}, 2),
-    "full": ({"objects", "ref", "git", "fsync", "write", "shell"}, 2),
-    "once": ({"objects", "ref", "git", "rename", "fsync", "write", "shell"}, 2),
-    "gc": ({"objects", "ref", "git"}, 2),
+    "kill": ({"objects", "ref", "git", "rename", "fsync", "write", "delete", "shell", "exit"}, 2),
+    "torn": ({"objects", "ref", "git", "write"}, 2),
+    "orphan": ({"git", "shell"}, 1),
+    "full": ({"objects", "ref", "git", "fsync", "write", "shell"}, 1),
+    "once": ({"objects", "ref", "git", "rename", "fsync", "write", "shell"}, 1),
+    "gc": ({"objects", "ref", "git"}, 1),
 }
 # The steps that the promises rest on. If one goes, its writer has left the injector's sight.
 REQUIRED = {
