@@ -175,8 +175,8 @@ def tell_parts(items: Sequence[Item]) -> None:
         criteria = f"\nThe whole is judged by: {whole.acceptance}" * bool(whole.acceptance)
         needed = {name for part in own for name in part.needs}
         last = [part for part in own if part.left_out is None and part.id not in needed]
+        about = shorten(whole.prompt, _MAX_CONTEXT) + rest + criteria
         for part in own:
-            about = shorten(whole.prompt, _MAX_CONTEXT) + rest + criteria
             part.prompt += (
                 f"\n\nThis is one part of the following, and other tasks do the rest:\n{about}"
             )

@@ -51,7 +51,7 @@ def result_to_finish(state: State) -> str:
 
 
 def title(state: State, summary: Summary) -> str:
-    return _squash_text(state, summary).partition("\n")[0]
+    return _squash_text(state, _unmerged(state, summary)).partition("\n")[0]
 
 
 def commit_message(
@@ -78,7 +78,7 @@ def _unmerged(state: State, summary: Summary) -> Summary:
 
 def _done(state: State, summary: Summary) -> list[Task]:
     done = (state.task(task.id) for task in summary.tasks if task.outcome is Outcome.DONE)
-    return [task for task in done if task.delivered != "merged" and not task.is_group]
+    return [task for task in done if not task.is_group]
 
 
 def _speaker(state: State, summary: Summary) -> tuple[Task | None, Settings]:

@@ -336,9 +336,7 @@ class Task(Entry, frozen=True, kw_only=True):
     last_message: str | None = None
     output: str | None = None  # Of an agent that is a command, whose message is only its last line.
     reviewed: Oid | None = None  # The work that changes were last requested to.
-    hand_edits: tuple[
-        CommitRange, ...
-    ] = ()  # What a person changed in its work, if it has `protect`.
+    hand_edits: tuple[CommitRange, ...] = ()  # A person's, if it has `protect`.
     is_base_red: bool = False  # The check that it last failed is red on its base too.
 
     work: Oid | None = None  # The latest saved work, be it the result or not.

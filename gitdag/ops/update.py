@@ -50,17 +50,14 @@ def update(
         require_takes_update(workflow)
         to, tip = _target(repo, workflow, onto), workflow.integration
         assert tip
-        start = own_start(repo, state, whole=not has_delivered(repo, workflow, to.commit))
+        has_it = has_delivered(repo, workflow, to.commit)
+        start = own_start(repo, state, whole=not has_it)
         replays = not objects.is_ancestor(start, to.commit)
         if not replays and objects.is_ancestor(to.commit, tip):
             if onto:
                 change.apply(BaseChosen(to))
             return UpdateResult(state.name, to.ref, False, is_new_base=to.ref != workflow.base_ref)
-        if (
-            not onto
-            and delivered_tip(repo, workflow)
-            and not has_delivered(repo, workflow, to.commit)
-        ):
+        if not onto and not has_it and delivered_tip(repo, workflow):
             raise Refusal(
                 f"{to.ref} lacks the commit that {state.name} was merged as on its remote.",
                 f"Bring {to.ref} up to date with git pull, then run the command again.",

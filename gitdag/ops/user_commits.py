@@ -160,11 +160,11 @@ class UserCommits:
             return self._remark(task, "keeps its result: this commit is not on top of its base")
         if ever_touches(repo, task.base, head, spec.settings.copy):
             return self._remark(task, "keeps its result: a `copy` file has been committed")
-        since = reference_for(
-            workspace.worktree, [head], task.base, may_be_merged_in(state.workflow)
-        )
-        if spec.paths and (outside := paths_outside(repo, since.commit, head, spec.paths)):
-            return self._remark(task, f"keeps its result: {outside[0]} is outside its `paths`")
+        if spec.paths:
+            upstreams = may_be_merged_in(state.workflow)
+            since = reference_for(workspace.worktree, [head], task.base, upstreams)
+            if outside := paths_outside(repo, since.commit, head, spec.paths):
+                return self._remark(task, f"keeps its result: {outside[0]} is outside its `paths`")
         saving = ExitStack()
         saving.enter_context(workspace.saving(result))
         self._results.append((head, saving))

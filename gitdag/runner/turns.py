@@ -158,7 +158,7 @@ class Turns:
             yield
         finally:
             reap(self._inputs.token)
-            if self._workspace.is_exclusive:
+            if self._workspace.is_exclusive and self._host.is_owner:
                 with suppress(GitError):
                     self._host.commits_made.update(self._workspace.worktree.commits_made())
             for entry in restore_stash(repo, stash):

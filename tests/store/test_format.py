@@ -70,11 +70,17 @@ def test_no_state_that_the_core_makes_would_be_refused_in_a_clone():
             assert first_problem(walk.world.state) is None, seed
 
 
-def test_a_saved_repository_opens_and_its_run_can_be_finished(user):
-    clone = user.clone(FIXTURE / "repository.bundle")
-    expected = json.loads((FIXTURE / "expected.json").read_text())
-    assert {name: what_is_shown(clone, name) for name in WORKFLOWS} == expected
+def restored(user, fixture, workflows, shown):
+    """A clone of a saved repository, which shows what it showed when it was saved."""
+    clone = user.clone(fixture / "repository.bundle")
+    expected = json.loads((fixture / "expected.json").read_text())
+    assert {name: shown(clone, name) for name in workflows} == expected
     clone.cdg("restore")
+    return clone
+
+
+def test_a_saved_repository_opens_and_its_run_can_be_finished(user):
+    clone = restored(user, FIXTURE, WORKFLOWS, what_is_shown)
 
     clone.cdg("dag recover --take-over wf")
     clone.cdg("task review accept -w wf review empty")
@@ -98,10 +104,7 @@ def test_a_saved_repository_opens_and_its_run_can_be_finished(user):
 
 
 def test_a_saved_repository_of_format_2_opens_and_its_graph_goes_on_growing(user):
-    clone = user.clone(FIXTURE_2 / "repository.bundle")
-    expected = json.loads((FIXTURE_2 / "expected.json").read_text())
-    assert {name: what_format_2_shows(clone, name) for name in WORKFLOWS_2} == expected
-    clone.cdg("restore")
+    clone = restored(user, FIXTURE_2, WORKFLOWS_2, what_format_2_shows)
 
     clone.cdg("dag recover --take-over grown")
     clone.cdg("task review accept -w grown each split")

@@ -190,10 +190,7 @@ class RequestFollower:
             return False
         commit = self._fetch(request.remote, request.branch)
         if commit != request.pushed:
-            first, *notices = taking_in(self._repo, state, request, commit)
-            if isinstance(first, UpdateArrived):
-                self._project.progress(LandingCommits(first.title))
-            self._apply(first, *notices)
+            self._apply(*taking_in(self._repo, state, request, commit))
         return True
 
     def _update(self, state: Stored, request: RequestRecord, seen: RequestState) -> bool:
@@ -206,7 +203,7 @@ class RequestFollower:
         if not objects.is_ancestor(
             own_start(self._repo, state), base
         ):  # A replay would drop commits.
-            self._land(UpdateArrived(base, f"the new commits of {name}"))
+            self._apply(UpdateArrived(base, f"the new commits of {name}"))
         else:
             with suppress(NotLanded):  # The next step says so.
                 update(
@@ -288,11 +285,10 @@ class RequestFollower:
         remote.track(ref, tip)
         return tip
 
-    def _land(self, arrived: UpdateArrived) -> None:
-        self._project.progress(LandingCommits(arrived.title))
-        self._apply(arrived)
-
     def _apply(self, *events: Event) -> None:
+        for event in events:
+            if isinstance(event, UpdateArrived):
+                self._project.progress(LandingCommits(event.title))
         with changing(self._project, self._store.name) as change:
             change.apply(*events)
 
